@@ -99,6 +99,9 @@ class InputSettings(Section):
         Literal["id", "text", "email", "email_base64", "author", "channel", "timestamp"], str
     ] = Field({}, description="A JMESPath for each message field, over the preset's")
     only: str | None = Field(None, description="A JMESPath that is true for events to judge")
+    private_messages: bool = Field(
+        False, description="Also judge and store Discourse's private messages"
+    )
     max_record_bytes: int = Field(
         10_000_000, ge=1000, description="Larger records become dead letters"
     )

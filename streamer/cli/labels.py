@@ -1,4 +1,4 @@
-"""`streamer labels ...` and `streamer forget`."""
+"""`streamer labels ...`."""
 
 import re
 import sys
@@ -66,8 +66,7 @@ def export(
     from streamer.cli.label_rows import export_rows
     from streamer.cli.output import note, print_json
     from streamer.store import undoing
-    from streamer.store.log import STANDS
-    from streamer.store.schema import labels
+    from streamer.store.log import LEARNT
     from streamer.store.store import Store
 
     file = None if str(file) == "-" else file
@@ -76,7 +75,7 @@ def export(
     if not as_csv and suffix not in ("", ".jsonl", ".ndjson", ".json"):
         raise UsageError(f"cannot write a {suffix} file: end its name with .jsonl or .csv")
     with Store(settings_with(state), create=False) as store:
-        chosen = _choice(None, moderator, since).condition(store) & STANDS & labels.c.learn
+        chosen = _choice(None, moderator, since).condition(store) & LEARNT
         count = export_rows(
             undoing.every(store, chosen), store.head().generation.task, file, as_csv
         )
@@ -126,34 +125,6 @@ def add_class(name: str, state: State = None, as_json: Json = False) -> None:
     if as_json:
         return print_json(task.model_dump())
     return say(f"The labels are now: {', '.join(task.classes)}")
-
-
-def forget(
-    author: Annotated[str | None, typer.Option(help="Erase all by this author.")] = None,
-    id: Annotated[str | None, typer.Option("--id", help="Erase this message.")] = None,
-    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for workers.")] = 600,
-    abandon_stopped: Annotated[
-        bool, typer.Option("--abandon-stopped", help="Stopped workers' folders are gone.")
-    ] = False,
-    state: State = None,
-    as_json: Json = False,
-) -> None:
-    """Erase text from the store, its journal, the snapshots and the model, for good."""
-    from streamer.cli.output import note, print_json, say
-    from streamer.events import as_name
-    from streamer.service import forgetting
-    from streamer.store.store import Store
-
-    if not (author or id):
-        raise UsageError("say what to forget, with --author or --id")
-    settings = settings_with(state)
-    id, author = (as_name(name) if name else None for name in (id, author))
-    with Store(settings, create=False) as store:
-        erased = forgetting.forget(store, settings.state, id, author, wait, abandon_stopped, note)
-    if as_json:
-        return print_json(erased._asdict())
-    say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
-    return say("Kafka's topics and your backups keep their own copies until those expire.")
 
 
 def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, json: bool) -> None:

@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli import bootstrap, compare, demo, evaluate, labels, lines, review, run, status
+from streamer.cli import (
+    bootstrap,
+    compare,
+    demo,
+    evaluate,
+    forget,
+    labels,
+    lines,
+    review,
+    run,
+    status,
+)
 from streamer.errors import Unavailable, UsageError
 
 app = typer.Typer(
@@ -29,7 +40,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     lines.feedback,
     lines.explain,
     status.status,
-    labels.forget,
+    forget.forget,
     review.review,
 )
 for command in COMMANDS:

@@ -34,6 +34,7 @@ class Example(NamedTuple):
     answer: bool = False  # it answers an audit, and so is a fair sample
     replaces: Truth | None = None  # the label that this one corrects
     at: float = 0.0
+    automatic: bool = False  # a machine gave the label
 
 
 def agrees(label: Label, truth: Truth) -> bool:

@@ -44,6 +44,8 @@ class LogRow:
     author: str | None
     text: str
     traits: str | None
+    source: str | None = None
+    automatic: bool = False
 
     @property
     def document(self) -> Document:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, select
 
 from streamer.settings import ModelSettings
-from streamer.store.schema import counters, generations
+from streamer.store.schema import counters, generations, labels
 from streamer.task import Task
 
 TIDY = "changed labels"
@@ -65,3 +65,9 @@ def begin(
     connection.execute(generations.insert().values(values))
     connection.execute(counters.update().values(stale_since=None))
     return newest(connection)
+
+
+def fixed_task(connection: Connection) -> Task | None:
+    """The task, once any label depends on it."""
+    has_labels = connection.execute(select(labels.c.position).limit(1)).first()
+    return newest(connection).task if has_labels else None

@@ -20,6 +20,7 @@ from streamer.store.schema import counters, labels
 from streamer.text.document import Document
 
 STANDS = and_(labels.c.effective, labels.c.superseded_at.is_(None), labels.c.truth.is_not(None))
+LEARNT = and_(STANDS, labels.c.learn)
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 
 _TO_LEARN = select(

@@ -16,6 +16,7 @@ class Holder(NamedTuple):
     place: str  # identifies its state folder
     generation: int  # the oldest that it holds, in memory or in a snapshot
     seen_at: float  # 0 once it has stopped
+    kafka_group: str | None = None
 
     @property
     def is_review_server(self) -> bool:

@@ -11,10 +11,11 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
-VERSION = "1"
+VERSION = "2"
 
 metadata = MetaData()
 # In SQLite only a column spelt INTEGER becomes the row's own key.
@@ -29,6 +30,7 @@ counters = Table(
     Column("last_label", BigInteger, nullable=False),
     Column("waiting", BigInteger, nullable=False),
     Column("stale_since", Double),
+    Column("policy", Text),  # that of the worker that started last
 )
 
 generations = Table(
@@ -64,6 +66,12 @@ messages = Table(
     Column("audit_chance", Double),
     Index(
         "messages_queued", "seq", sqlite_where=text("queued = 1"), postgresql_where=text("queued")
+    ),
+    Index(
+        "messages_audited",
+        "seq",
+        sqlite_where=text("queued = 1 AND audit_chance IS NOT NULL"),
+        postgresql_where=text("queued AND audit_chance IS NOT NULL"),
     ),
 )
 
@@ -110,6 +118,8 @@ labels = Table(
     Column("author", Text),
     Column("text", Text, nullable=False),
     Column("traits", Text),
+    Column("source", Text),  # the name of a seed row's file
+    Column("automatic", Boolean, nullable=False, server_default=false()),
     Index("labels_by_origin", "seed", "position"),
     Index("labels_by_answer", "answer", "position"),
 )
@@ -136,6 +146,12 @@ tombstones = Table(
     Column("erased_at", Double, nullable=False),
 )
 
+audits = Table(
+    "audits",
+    metadata,
+    Column("seq", Key, primary_key=True, autoincrement=False),
+)
+
 traffic = Table(
     "traffic",
     metadata,
@@ -153,6 +169,7 @@ workers = Table(
     Column("place", Text, nullable=False),
     Column("generation", BigInteger, nullable=False),
     Column("seen_at", Double, nullable=False),
+    Column("kafka_group", Text),  # none for a review server
 )
 
 tokens = Table(

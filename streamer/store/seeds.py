@@ -9,9 +9,10 @@ from streamer.learning.example import Example
 from streamer.settings import ModelSettings, Settings
 from streamer.store import generations
 from streamer.store.chain import LogRow, as_tuple, pack_truth
+from streamer.store.generations import fixed_task
 from streamer.store.log import IS_SEED
 from streamer.store.schema import counters, labels
-from streamer.store.store import NoStore, Store, fixed_task
+from streamer.store.store import NoStore, Store
 from streamer.store.tombstones import erased_rows
 from streamer.task import Task
 

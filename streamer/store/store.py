@@ -16,11 +16,11 @@ from streamer.learning.judge import Judgement
 from streamer.settings import ModelSettings, Settings, describe
 from streamer.store import generations, log, messages, migrate
 from streamer.store.database import Database
-from streamer.store.generations import Generation
+from streamer.store.generations import Generation, fixed_task
 from streamer.store.joining import Joiner, Receipt, Source, Submission, drop_waiting
 from streamer.store.keys import Keys
 from streamer.store.messages import Remembered
-from streamer.store.schema import VERSION, counters, labels, waiting
+from streamer.store.schema import VERSION, counters, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.task import DEFAULT_TASK, Task
 
@@ -162,12 +162,6 @@ def make_private(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     if folder.stat().st_mode & 0o077:
         folder.chmod(0o700)
-
-
-def fixed_task(connection: Connection) -> Task | None:
-    """The task, once any label depends on it."""
-    has_labels = connection.execute(select(labels.c.position).limit(1)).first()
-    return generations.newest(connection).task if has_labels else None
 
 
 def _includes(stored: Task, declared: Task) -> bool:

@@ -24,6 +24,7 @@ from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START
 EMAIL = "From: shop@example.org\nSubject: Prize\nContent-Type: text/html\n\n<b>Claim it</b> now"
 IDS = ["edited", "mail", "audited", "corrected", "undone", "retracted", "counted", "held", "sent"]
 FILLERS = [f"filler-{n}" for n in range(250)]  # enough for the key index's first sweep
+LISTED = "position id label status source moderator timestamp author text traits".split()  # noqa: SIM905
 
 
 def fill(rig):
@@ -83,12 +84,17 @@ def contents(store):
         moderators = outcomes.moderators(connection)
         reasons = select(schema.generations.c.reason).order_by(schema.generations.c.number)
         reasons = connection.scalars(reasons).all()
+    holders = roster.holders(store)
     found = {
         "task": [head.generation.task.model_dump()],
         "model": [head.generation.settings.hash_bits, head.position, head.stale_since],
         "generations": reasons,
         "labels": [
-            [*describe(row).values(), unpack_served(row.served), unpack_signals(row.signals)]
+            [
+                *(describe(row)[field] for field in LISTED),
+                row.served and tuple(unpack_served(row.served))[:5],
+                unpack_signals(row.signals),
+            ]
             for row in undoing.every(store, true())
         ],
         "messages": [
@@ -99,7 +105,7 @@ def contents(store):
         "waiting": sorted(s.value.decode() for s in store.overdue_labels(START + 8 * DAY).values()),
         "traffic": store.traffic_since(0),
         "moderators": moderators,
-        "workers": roster.holders(store),
+        "workers": [[h.name, h.host, h.place, h.generation, h.seen_at] for h in holders],
         "tokens": tokens.every(store),
         "in_hand": queue.in_hand(store, "mod-1"),
         "to_undo": [

@@ -9,13 +9,15 @@ from pathlib import Path
 import pytest
 
 from streamer.settings import Settings
-from streamer.store import schema, tokens
+from streamer.store import tokens
 from streamer.text.document import Document
 from tests.store.lasting import contents
 from tests.store.rig import HAM, OTHER_SPAM, SPAM, START, Rig
 
+RELEASED_SCHEMAS = [1]
 
-@pytest.fixture(params=range(1, int(schema.VERSION) + 1))
+
+@pytest.fixture(params=RELEASED_SCHEMAS)
 def copy(request, tmp_path):
     return shutil.copytree(Path(__file__).with_name(f"version_{request.param}"), tmp_path / "state")
 

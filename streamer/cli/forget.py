@@ -1,0 +1,36 @@
+"""`streamer forget`."""
+
+from typing import Annotated
+
+import typer
+
+from streamer.cli.options import Json, State, settings_with
+from streamer.errors import UsageError
+
+
+def forget(
+    author: Annotated[str | None, typer.Option(help="Erase all by this author.")] = None,
+    id: Annotated[str | None, typer.Option("--id", help="Erase this message.")] = None,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for workers.")] = 600,
+    abandon_stopped: Annotated[
+        bool, typer.Option("--abandon-stopped", help="Stopped workers' folders are gone.")
+    ] = False,
+    state: State = None,
+    as_json: Json = False,
+) -> None:
+    """Erase text from the store, its journal, the snapshots and the model, for good."""
+    from streamer.cli.output import note, print_json, say
+    from streamer.events import as_name
+    from streamer.service import forgetting
+    from streamer.store.store import Store
+
+    if not (author or id):
+        raise UsageError("say what to forget, with --author or --id")
+    settings = settings_with(state)
+    id, author = (as_name(name) if name else None for name in (id, author))
+    with Store(settings, create=False) as store:
+        erased = forgetting.forget(store, settings.state, id, author, wait, abandon_stopped, note)
+    if as_json:
+        return print_json(erased._asdict())
+    say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
+    return say("Kafka's topics and your backups keep their own copies until those expire.")
