@@ -27,9 +27,12 @@ TIDY_SECONDS = 60.0
 
 
 class Keeper:
-    def __init__(self, store: Store, state: Path, role: str = "worker") -> None:
+    def __init__(
+        self, store: Store, state: Path, role: str = "worker", kafka_group: str | None = None
+    ) -> None:
         self._store, self._snapshots = store, Snapshots(state)
-        self._name, self._place = f"{role}-{secrets.token_hex(8)}", self._snapshots.place()
+        self.name, self._place = f"{role}-{secrets.token_hex(8)}", self._snapshots.place()
+        self._kafka_group = kafka_group
         self.serving: Follower | None = None
         self.building: Follower | None = None
         self.behind = 0  # labels logged and not yet learnt
@@ -121,8 +124,9 @@ class Keeper:
 
     def _report(self, now: float) -> None:
         if held := self.serving or self.building:
-            who = self._name, socket.gethostname(), self._place
-            roster.report(self._store, roster.Holder(*who, held.generation.number, now))
+            who = self.name, socket.gethostname(), self._place
+            holder = roster.Holder(*who, held.generation.number, now, self._kafka_group)
+            roster.report(self._store, holder)
             self._reported_at = now
 
 
