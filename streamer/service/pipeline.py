@@ -14,8 +14,8 @@ from streamer.service.dead_letters import Reject, send_dead_letters
 from streamer.service.follower import Follower
 from streamer.service.patience import Patience
 from streamer.settings import Settings
+from streamer.store.expiry import EXPIRY_STEP
 from streamer.store.joining import Source
-from streamer.store.messages import EXPIRY_STEP
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")

@@ -16,8 +16,6 @@ from streamer.store.packing import pack
 from streamer.store.schema import counters, messages, traffic
 from streamer.text.document import Document
 
-EXPIRY_STEP = 2000
-
 
 class StoredMessage(NamedTuple):
     """The columns of `messages`, in order."""
@@ -129,22 +127,3 @@ def traffic_since(connection: Connection, since: float) -> tuple[int, int, int]:
         select(*sums).where(traffic.c.minute >= since // 60)
     ).one()
     return int(row[0]), int(row[1]), int(row[2])
-
-
-def expire(db: Database, before: float) -> int:
-    """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
-    oldest = select(messages.c.seq, messages.c.received_at).order_by(messages.c.seq)
-    with db.read() as connection:
-        head = connection.execute(oldest.limit(1)).first()
-    if head is None or head.received_at >= before:
-        return 0
-    with db.write() as connection:
-        rows = connection.execute(oldest.limit(EXPIRY_STEP)).all()
-        due = next((at for at, row in enumerate(rows) if row.received_at >= before), len(rows))
-        if due:
-            first, end = rows[0].seq, rows[due - 1].seq + 1
-            connection.execute(messages.delete().where(messages.c.seq < end))
-            last = connection.execute(select(counters.c.last_message)).scalar_one()
-            message_index.prune(connection, first, end, kept=last + 1 - end)
-    db.shrink()
-    return due

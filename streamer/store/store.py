@@ -14,7 +14,7 @@ from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
 from streamer.learning.judge import Judgement
 from streamer.settings import ModelSettings, Settings, describe
-from streamer.store import generations, log, messages, migrate
+from streamer.store import expiry, generations, log, messages, migrate
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.joining import Joiner, Receipt, Source, Submission, drop_waiting
@@ -138,7 +138,7 @@ class Store:
             return messages.traffic_since(connection, since)
 
     def expire_messages(self, now: float) -> int:
-        return messages.expire(self.db, now - self._retention.days * 86400)
+        return expiry.expire(self.db, now - self._retention.days * 86400)
 
     def overdue_labels(self, now: float) -> dict[int, Source]:
         """Some labels whose message never came. They stay until `drop_waiting`."""

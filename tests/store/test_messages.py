@@ -1,6 +1,6 @@
 import json
 
-from streamer.store import message_index, messages, schema
+from streamer.store import expiry, message_index, schema
 from tests.store.rig import DAY, HAM, OTHER_HAM, SPAM, START
 
 
@@ -43,7 +43,7 @@ def test_a_message_outlives_its_retention_only_in_its_label(rig):
 
 def test_messages_are_found_while_the_index_is_swept_and_pruned(rig, monkeypatch):
     monkeypatch.setattr(message_index, "SWEEP_PERIOD", 1024)
-    monkeypatch.setattr(messages, "EXPIRY_STEP", 150)
+    monkeypatch.setattr(expiry, "EXPIRY_STEP", 150)
     sent = [{"id": str(n), "text": "hello"} for n in range(2100)]
 
     def fresh(part):

@@ -1,0 +1,28 @@
+"""Delete messages that are older than the retention."""
+
+from sqlalchemy import select
+
+from streamer.store import message_index
+from streamer.store.database import Database
+from streamer.store.schema import counters, messages
+
+EXPIRY_STEP = 2000
+
+
+def expire(db: Database, before: float) -> int:
+    """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
+    oldest = select(messages.c.seq, messages.c.received_at).order_by(messages.c.seq)
+    with db.read() as connection:
+        head = connection.execute(oldest.limit(1)).first()
+    if head is None or head.received_at >= before:
+        return 0
+    with db.write() as connection:
+        rows = connection.execute(oldest.limit(EXPIRY_STEP)).all()
+        due = next((at for at, row in enumerate(rows) if row.received_at >= before), len(rows))
+        if due:
+            first, end = rows[0].seq, rows[due - 1].seq + 1
+            connection.execute(messages.delete().where(messages.c.seq < end))
+            last = connection.execute(select(counters.c.last_message)).scalar_one()
+            message_index.prune(connection, first, end, kept=last + 1 - end)
+    db.shrink()
+    return due
