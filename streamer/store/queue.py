@@ -1,6 +1,7 @@
 """The review queue: which messages wait, and who has them in hand.
 
-It runs from the newest message back, by arrival alone, so that order says nothing of a verdict.
+Audits come first, from the oldest, since one that is passed over counts against blocking. The rest
+run from the newest back. Both orders go by arrival alone, and so say nothing of a verdict.
 """
 
 from collections.abc import Sequence
@@ -18,22 +19,30 @@ HELD, SKIPPED = leases.c.state == "held", leases.c.state == "skipped"
 LABELLED, UNDONE = leases.c.state == "labelled", leases.c.state == "undone"
 # Spelt so that SQLite sees the partial index's own condition.
 QUEUED = messages.c.queued == true()
+_AUDITED = messages.c.audit_chance.is_not(None)
 _SETTLED = and_(LABELLED, leases.c.settles)
 
 
 class Candidate(NamedTuple):
     seq: int
-    audit: bool
     verdict: bytes
     start: str  # of the text
+
+
+def oldest_audit(store: Store, moderator: str, now: float) -> int | None:
+    """The first audit that this moderator could be handed."""
+    query = select(messages.c.seq).where(_AUDITED, _free_for(moderator, now))
+    with store.db.read() as connection:
+        seq: int | None = connection.scalar(query.order_by(messages.c.seq).limit(1))
+    return seq
 
 
 def candidates(
     store: Store, moderator: str, now: float, limit: int, characters: int
 ) -> list[Candidate]:
-    """The newest messages that this moderator could be handed."""
+    """The newest messages that this moderator could be handed, other than audits."""
     start = func.substr(messages.c.text, 1, characters)
-    query = select(messages.c.seq, messages.c.audit_chance.is_not(None), messages.c.verdict, start)
+    query = select(messages.c.seq, messages.c.verdict, start).where(~_AUDITED)
     query = query.where(_free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
     with store.db.read() as connection:
         return list(map(Candidate._make, connection.execute(query)))

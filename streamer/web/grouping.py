@@ -29,12 +29,17 @@ def next_group(store: Store, moderator: str, now: float) -> list[StoredMessage]:
     """Newest first. What the moderator holds already stays theirs, and does not grow."""
     decisions.reconcile(store, now)
     group = queue.hold(store, moderator, queue.in_hand(store, moderator), now)
-    while not group:
-        waiting = queue.candidates(store, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
-        if not waiting:
-            break
-        group = queue.hold(store, moderator, like_the_first(store, waiting), now)
+    while not group and (seqs := _next_item(store, moderator, now)):
+        group = queue.hold(store, moderator, seqs, now)
     return group
+
+
+def _next_item(store: Store, moderator: str, now: float) -> list[int]:
+    # An audit stands alone: the company that it kept would tell its verdict.
+    if audit := queue.oldest_audit(store, moderator, now):
+        return [audit]
+    waiting = queue.candidates(store, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
+    return like_the_first(store, waiting) if waiting else []
 
 
 def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
@@ -57,8 +62,7 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
 
 
 def _may_group(candidate: Candidate) -> bool:
-    # An audit stands alone: the company that it kept would tell its verdict.
-    return not candidate.audit and bool(candidate.start.strip())
+    return bool(candidate.start.strip())
 
 
 def _label(candidate: Candidate) -> Label:

@@ -76,8 +76,8 @@ def test_markup_is_only_ever_text(rig, page):
         f'<a href="{rig.url}/lure">FREE prize</a> {{{{ 7 * 7 }}}} &lt;'
     )
     batch = [
-        {"id": "mail", "email": f"Content-Type: text/html\n\n<p>Dear friend</p>{markup}"},
         {"id": markup, "text": markup, "author": markup, "channel": markup},
+        {"id": "mail", "email": f"Content-Type: text/html\n\n<p>Dear friend</p>{markup}"},
     ]
     rig.api.post("/v1/score", json=batch).raise_for_status()
     events, fetched = [], set()
@@ -94,7 +94,7 @@ def test_markup_is_only_ever_text(rig, page):
     press(page, "2")
     shows("Dear friend")
     wait_until(lambda: search.history(rig.store)[0])
-    for path in ("/messages/2", "/find?q=onerror", "/history"):
+    for path in ("/messages/1", "/find?by=text&q=alert(2)", "/history"):
         page.goto(rig.url + path)
         shows(markup)
     page.goto(f"{rig.url}/try")

@@ -108,7 +108,7 @@ def test_an_audit_looks_the_same_whatever_its_verdict(rig):
         one.submit("/label", to="/skip")
     assert sources[0] == sources[1]
     one.submit("/unskip").submit("/label", label="ham")
-    assert [(f["id"], f["revision"], f["audit"]) for f in rig.feedback()] == [("two", 1, True)]
+    assert [(f["id"], f["revision"], f["audit"]) for f in rig.feedback()] == [("one", 1, True)]
 
 
 def test_a_label_covers_only_what_was_shown_and_counts_once(rig):
@@ -165,14 +165,14 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_page_works_for_every_kind_of_task(rig, kind):
     rig.start(*KINDS[kind], policy=ALL_AUDITS).start_worker()
-    rig.score(a=SPAM, b=HAM)
+    rig.score(b=HAM, a=SPAM)
     one = rig.moderator("one")
     for label in ([], ["link"]) if kind == "multilabel" else ("ham", "link"):
         one.submit("/label", **{"labels" if kind == "multilabel" else "label": label})
     wait_until(lambda: len(search.history(rig.store)[0]) == 2)
-    assert one.open("/messages/1").text(".standing") == "Labelled link by one"
+    assert one.open("/messages/2").text(".standing") == "Labelled link by one"
     assert one.text(".lead mark") and one.text("#message .score")
-    assert one.open("/messages/2").text("#message .score")
+    assert one.open("/messages/1").text("#message .score")
     assert "From the last 2 labels" in one.open("/quality").text("#audit")
     wait_until(lambda: "link" in one.open("/try").submit("/try", text=SPAM).text(".said"), 30)
     assert one.open().submit("/undo").text(".lead") == SPAM

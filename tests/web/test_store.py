@@ -108,6 +108,14 @@ def test_moderators_who_ask_at_once_get_different_items(floor):
         assert sorted(pool.map(take, "abcde")) == [[], ["m0"], ["m1"], ["m2"], ["m3"]]
 
 
+def test_audits_come_first_from_the_oldest_and_then_the_rest_from_the_newest(floor):
+    floor.arrive(audit=True, first=SPAM)
+    floor.arrive(old=SPAM)
+    floor.arrive(audit=True, label="ham", action="allow", second=HAM)
+    floor.arrive(new=OTHER_SPAM)
+    assert list(map(floor.ids, "vwxyz")) == [["first"], ["second"], ["new"], ["old"], []]
+
+
 def test_an_item_stays_in_hand_until_it_is_skipped_or_left(floor):
     floor.arrive(a=SPAM)
     (held,) = floor.take("one")
@@ -188,9 +196,7 @@ def test_a_group_holds_like_texts_with_one_verdict_and_no_audit(floor):
     floor.arrive(audit=True, audited=SPAM)
     floor.arrive(label="ham", unsure=SPAM)
     floor.arrive(other=OTHER_SPAM, same=SPAM, loud=f"{SPAM.upper()} 4471", first=SPAM)
-    assert floor.ids("one") == ["first", "loud", "same"]
-    floor.arrive(audit=True, newest=OTHER_SPAM)
-    assert floor.ids("two") == ["newest"]
+    assert (floor.ids("one"), floor.ids("two")) == (["audited"], ["first", "loud", "same"])
 
 
 def test_a_long_text_is_grouped_only_with_its_exact_copies(floor):
