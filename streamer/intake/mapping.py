@@ -60,6 +60,8 @@ class Mapping:
         }
         self._inside = Path("input.preset", platform.inside) if platform else None
         self._conditions = [Path("input.preset", platform.only)] if platform else []
+        if platform and platform.private and not settings.private_messages:
+            self._conditions.append(Path("input.preset", f"!({platform.private})"))
         if settings.only is not None:
             self._conditions.append(Path("input.only", settings.only))
         self._uses_key = KEY_FIELD in f"{settings.paths} {settings.only}"

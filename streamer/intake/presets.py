@@ -11,6 +11,7 @@ class Platform(NamedTuple):
     inside: str
     only: str
     paths: dict[str, str]
+    private: str | None = None  # true for what is skipped without `input.private_messages`
 
 
 def _one_of(path: str, *values: str) -> str:
@@ -94,6 +95,7 @@ PLATFORMS: dict[Preset, Platform] = {
             "channel": "topic_id",
             "timestamp": "updated_at || created_at",
         },
+        private="topic_archetype == 'private_message'",
     ),
     "debezium": Platform(
         inside="payload",

@@ -142,6 +142,16 @@ def test_the_text_is_what_people_are_shown(preset, event, text):
     assert read(preset, event).document.text == text
 
 
+def test_private_messages_are_skipped_unless_the_setting_asks():
+    public, private = (
+        discourse(raw="hello", topic_archetype=kind) for kind in ("regular", "private_message")
+    )
+    assert read("discourse", public).document.text == "hello"
+    assert read("discourse", private) is None
+    assert read("discourse", private, only="raw") is None
+    assert read("discourse", private, private_messages=True) == read("discourse", public)
+
+
 def test_a_forged_matrix_edit_does_not_touch_the_original():
     assert read("matrix", matrix("$2", MATRIX_EDIT, sender="@b:x")).id == "@b:x:$1"
 
