@@ -151,8 +151,9 @@ class Feedback(Content):
     revision: int | None = Field(None, ge=1, le=2**31 - 1)
     audit: bool = Field(False, description="This answers a verdict that said `audit: true`")
     learn: bool = Field(True, description="false counts the label in the metrics only")
+    automatic: bool = Field(False, description="A machine's label: it never overrides a person's")
 
-    @field_validator("audit", "learn", mode="before")
+    @field_validator("audit", "learn", "automatic", mode="before")
     @classmethod
     def _null_is_the_default(cls, value: Any, info: ValidationInfo) -> Any:
         return cls.model_fields[str(info.field_name)].default if value is None else value

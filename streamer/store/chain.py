@@ -46,6 +46,7 @@ class LogRow:
     traits: str | None
     source: str | None = None
     automatic: bool = False
+    outranked: bool = False
 
     @property
     def document(self) -> Document:
@@ -63,9 +64,9 @@ class LogRow:
 
 
 as_tuple = attrgetter(*(field.name for field in fields(LogRow)))
-DERIVED = ("effective", "answer", "replaces", "superseded_at")
+DERIVED = ("effective", "answer", "replaces", "superseded_at", "outranked")
 derived = attrgetter(*DERIVED)
-_rank = attrgetter("labelled_at", "source_partition", "source_offset", "position")
+_stated = attrgetter("truth", "learn", "automatic")
 
 
 def pack_truth(truth: Truth | None) -> bytes | None:
@@ -77,31 +78,54 @@ def unpack_truth(packed: bytes | None) -> Truth | None:
 
 
 def link(rows: Iterable[LogRow]) -> None:
-    """Set the derived columns of one subject's rows, given in log order. Appending a row changes
-    an earlier one's `superseded_at` and nothing else, so workers may read the log as it grows."""
-    latest: LogRow | None = None
-    current: LogRow | None = None
+    """Set the derived columns of one subject's rows, given in log order.
+
+    The highest-ranking row counts in the figures. The model learns the highest that has `learn`,
+    but no machine's label once a person has spoken.
+    """
+    best: LogRow | None = None
+    best_to_learn: LogRow | None = None
+    # The rows in force. Each says what its best row says, and may be an earlier one.
+    counted: LogRow | None = None
+    learnt: LogRow | None = None
     answered = False
     for row in rows:
-        row.effective, row.answer, row.replaces, row.superseded_at = False, False, None, None
+        row.effective = row.answer = row.outranked = False
+        row.replaces = row.superseded_at = None
         if row.undone:
             continue
         answered |= row.audit
-        wins = latest is None or _rank(row) > _rank(latest)
-        if wins:
-            latest = row
-        was = (current.truth, current.learn, current.answer) if current else (None, True, False)
-        if row.truth is None:
-            changes = wins and was[0] is not None
-        else:
-            # An audit's answer counts even if a report of the same label is stamped later.
-            changes = (wins or was[:2] == (row.truth, row.learn)) and was != (
-                row.truth, row.learn, answered
-            )  # fmt: skip
-        if not changes:
+        best = max(best or row, row, key=_rank)
+        if row.learn:
+            best_to_learn = max(best_to_learn or row, row, key=_rank)
+        if best_to_learn and best_to_learn.automatic and not best.automatic:
+            best_to_learn = None
+        teaches = _label(best_to_learn) != _label(learnt)
+        # An audit's answer counts even if a report of the same label is stamped later.
+        answers = answered and counted is not None and bool(counted.truth) and not counted.answer
+        counts = _stated(row) == _stated(best) and (
+            teaches or answers or _label(row) != _label(counted)
+        )
+        if not (counts or teaches):
             continue
         row.effective, row.answer = True, answered and row.truth is not None
-        if current:
-            current.superseded_at = row.position
-            row.replaces = current.truth if current.learn else None
-        current = row
+        if counts:
+            if counted and counted is not learnt:
+                counted.superseded_at = row.position
+            elif counted and not (teaches or row.learn):
+                counted.outranked = True
+            counted = row
+        row.outranked = not counts
+        if teaches or row.learn:
+            if learnt:
+                learnt.superseded_at, row.replaces = row.position, learnt.truth
+            learnt = row if row.learn else None
+
+
+def _rank(row: LogRow) -> tuple[bool, float, int, int, int]:
+    return not row.automatic, row.labelled_at, row.source_partition, row.source_offset, row.position
+
+
+def _label(row: LogRow | None) -> object:
+    """Equal for two rows if neither adds to the other. A retraction equals no row at all."""
+    return _stated(row) if row and row.truth else None

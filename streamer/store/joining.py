@@ -57,7 +57,8 @@ class Submission(NamedTuple):
         stated = f.id, f.revision, f.given, f.moderator, f.audit, f.learn
         # A line's time is when it was read, which differs each time.
         at = None if where and self.source.topic.startswith(COMMAND) else self.at
-        return digest(*stated, at, where, self.document and tuple(self.document))
+        fingerprint = digest(*stated, at, where, self.document and tuple(self.document))
+        return digest(fingerprint, "automatic") if f.automatic else fingerprint
 
 
 class Receipt(NamedTuple):
@@ -184,10 +185,11 @@ class Joiner:
         if subject is None:
             return None
         served = subject.served if _fits(subject.served, self._task) else None
-        audit = feedback.audit and served is not None and served.audit_chance is not None
+        by_person = not feedback.automatic
+        audit = by_person and feedback.audit and bool(served and served.audit_chance)
         # An audited message stays in the queue until its audit is answered.
         settles = truth is not None and (audit or not (served and served.audit_chance))
-        if subject.seq and settles and not undone:
+        if subject.seq and settles and by_person and not undone:
             self._settled.append(subject.seq)
         return LogRow(
             position=0,
@@ -211,6 +213,7 @@ class Joiner:
             author=subject.author,
             text=subject.document.text,
             traits=subject.document.traits or None,
+            automatic=feedback.automatic,
         )
 
     def _subject(self, item: Submission) -> _Subject | None:

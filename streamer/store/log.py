@@ -19,14 +19,16 @@ from streamer.store.packing import pack
 from streamer.store.schema import counters, labels
 from streamer.text.document import Document
 
-STANDS = and_(labels.c.effective, labels.c.superseded_at.is_(None), labels.c.truth.is_not(None))
-LEARNT = and_(STANDS, labels.c.learn)
+_IN_FORCE = and_(labels.c.effective, labels.c.superseded_at.is_(None), labels.c.truth.is_not(None))
+# Each selects at most one row of a subject: the one in the figures, and the one in the model.
+STANDS = and_(_IN_FORCE, ~labels.c.outranked)
+LEARNT = and_(_IN_FORCE, labels.c.learn)
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 
 _TO_LEARN = select(
     *labels.c[
         "position", "subject", "text", "traits", "truth", "signals", "author", "seed", "served",
-        "answer", "replaces", "labelled_at", "effective", "superseded_at", "learn",
+        "answer", "replaces", "labelled_at", "effective", "superseded_at", "learn", "automatic",
     ]
 )  # fmt: skip
 _PAGE = (
@@ -69,7 +71,7 @@ def page(
 
 def _example(row: Sequence[Any], cutoff: int) -> Example | None:
     (position, subject, text, traits, truth, signals, author, seed, served, answer, replaces,
-     labelled_at, effective, superseded_at, learn) = row  # fmt: skip
+     labelled_at, effective, superseded_at, learn, automatic) = row  # fmt: skip
     if not effective or (superseded_at is not None and superseded_at <= cutoff):
         return None
     truth, replaces = truth if learn else None, replaces if position > cutoff else None
@@ -86,6 +88,7 @@ def _example(row: Sequence[Any], cutoff: int) -> Example | None:
         answer,
         unpack_truth(replaces),
         labelled_at,
+        automatic=automatic,
     )
 
 

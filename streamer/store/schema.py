@@ -120,6 +120,8 @@ labels = Table(
     Column("traits", Text),
     Column("source", Text),  # the name of a seed row's file
     Column("automatic", Boolean, nullable=False, server_default=false()),
+    # Derived too: the model learns this row, but a later `learn: false` one counts in the figures.
+    Column("outranked", Boolean, nullable=False, server_default=false()),
     Index("labels_by_origin", "seed", "position"),
     Index("labels_by_answer", "answer", "position"),
 )

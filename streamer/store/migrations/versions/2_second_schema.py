@@ -14,9 +14,10 @@ def upgrade() -> None:
     op.add_column("counters", sa.Column("policy", sa.Text()))
     op.add_column("workers", sa.Column("kafka_group", sa.Text()))
     op.add_column("labels", sa.Column("source", sa.Text()))
-    op.add_column(
-        "labels", sa.Column("automatic", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
+    for name in ("automatic", "outranked"):
+        op.add_column(
+            "labels", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
 
 
 def _add_audits() -> None:
