@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from streamer.errors import Unavailable
+from streamer.errors import Unavailable, UsageError
 
 log = logging.getLogger("streamer.worker")
 
@@ -32,6 +32,8 @@ class Patience:
             self.heartbeat = time.monotonic()
             try:
                 result = attempt()
+            except UsageError:
+                raise  # Even one that is also an outage: waiting would not end it.
             except Unavailable as problem:
                 if self.trouble is None:
                     log.error("%s; nothing is lost, trying again", problem)

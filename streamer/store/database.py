@@ -26,6 +26,7 @@ from sqlalchemy import (
 )
 
 from streamer.errors import Unavailable, UsageError
+from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
 _ADVISORY_LOCK = int.from_bytes(b"streamer")
@@ -57,11 +58,10 @@ class Database:
         self.is_sqlite = backend == "sqlite"
         self.file = Path(parsed.database or "") if self.is_sqlite else None
         self.name = str(self.file or f"postgresql://{parsed.host or ''}/{parsed.database or ''}")
+        self._files = SqliteFiles(self.file or Path())  # With PostgreSQL it never opens any.
         # hide_parameters keeps message text out of errors, and so out of logs.
         if self.is_sqlite and parsed.database not in (None, "", ":memory:"):
-            arguments: dict[str, Any] = {"timeout": LOCK_SECONDS, "isolation_level": None}
-            self.engine = create_engine(parsed, connect_args=arguments, hide_parameters=True)
-            event.listen(self.engine, "connect", _configure_sqlite)
+            self.engine = create_engine(parsed, creator=self._open_sqlite, hide_parameters=True)
         elif backend in ("postgresql", "postgres"):
             try:
                 self.engine = create_engine(
@@ -78,6 +78,7 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
+        self._files.check()
         try:
             with self.engine.connect() as connection:
                 yield connection
@@ -111,6 +112,8 @@ class Database:
             )
             yield connection
             connection.commit()
+        # After the commit, or a write to a file that was deleted meanwhile would pass for stored.
+        self._files.check()
 
     def among(self, column: ColumnElement[Any], values: Iterable[int]) -> ColumnElement[bool]:
         """IN, with one parameter however many values there are."""
@@ -143,6 +146,7 @@ class Database:
         if self.file.stat().st_mode & 0o007:
             self.file.chmod(0o600)
         self._script("PRAGMA journal_mode = WAL")
+        self.close()  # The next connection opens the journal's files, and takes note of them.
 
     def scrub(self, tables: Sequence[Table]) -> None:
         """Rewrite the files, so that deleted rows are in no free page and no SQLite journal."""
@@ -151,6 +155,17 @@ class Database:
                 _scrub_sqlite(connection)
             else:
                 _scrub_postgres(connection, tables)
+
+    def _open_sqlite(self) -> sqlite3.Connection:
+        connection = self._files.open(LOCK_SECONDS)
+        # FULL: offsets are committed on the strength of a transaction, which must outlive a power
+        # cut. These settings also make SQLite read the database.
+        connection.executescript(
+            """PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA temp_store = FILE;
+            PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;"""
+        )
+        self._files.note_opened()
+        return connection
 
     def _unavailable(self, cause: object) -> Unavailable:
         first_line = str(cause).partition("\n")[0]
@@ -166,6 +181,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._files.note_closed()
 
 
 def _scrub_sqlite(connection: Connection) -> None:
@@ -198,14 +214,6 @@ def _wait_while(is_held: Callable[[], object], reason: str) -> None:
         if time.monotonic() > deadline:
             raise Unavailable(f"not finished: {reason}. Run this again when that has ended.")
         time.sleep(0.05)
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    # FULL: offsets are committed on the strength of a transaction, so it must outlive a power cut.
-    connection.executescript(
-        """PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA temp_store = FILE;
-        PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;"""
-    )
 
 
 def _configure_postgres(connection: Any, _: object) -> None:

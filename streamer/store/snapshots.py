@@ -18,7 +18,7 @@ class Snapshots:
 
     def place(self) -> str:
         """An id for this state folder, the same for all who share it."""
-        self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._make_folder()
         if not any(self._folder.glob("place-*")):
             (self._folder / f"place-{secrets.token_hex(8)}").touch(mode=0o600)
         return min(self._folder.glob("place-*")).name
@@ -31,7 +31,7 @@ class Snapshots:
     def write(self, generation: int, arrays: Mapping[str, np.ndarray]) -> None:
         draft = self._folder / f"{generation}.{secrets.token_hex(4)}.draft"
         try:
-            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._make_folder()
             for abandoned in self._folder.glob("*.draft"):
                 abandoned.unlink(missing_ok=True)
             draft.touch(mode=0o600)
@@ -63,3 +63,7 @@ class Snapshots:
             number = file.name.partition(".")[0]
             if number.isdecimal() and not oldest <= int(number) <= newest:
                 file.unlink(missing_ok=True)
+
+    def _make_folder(self) -> None:
+        for folder in (self._state, self._folder):
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
