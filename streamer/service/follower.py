@@ -10,12 +10,14 @@ from sqlalchemy import Connection
 
 from streamer.compiled import source_digest
 from streamer.learning import state
+from streamer.learning.example import Example, Label
 from streamer.learning.model import Model
 from streamer.store import log as label_log
 from streamer.store.generations import Generation
 from streamer.store.schema import labels
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
+from streamer.task import Task, Truth
 
 log = logging.getLogger("streamer.model")
 
@@ -26,6 +28,9 @@ class Follower:
         self.generation = generation
         self.model = Model(generation.task, generation.settings)
         self.position = 0
+        # True once labels or settings have changed under this generation. Its model still learns
+        # new labels, to serve until the next is built, but no longer equals a replay of the log.
+        self.is_outdated = False
         self._saved_position: int | None = None
         self._seeded_to: int | None = 0  # None once every seed is learnt
         self._settling: Iterator[None] | None = None
@@ -36,7 +41,7 @@ class Follower:
         return f"{self.generation.number}.{self.position}"
 
     def advance(self) -> bool:
-        """Learn a little. False when there is nothing more, or this generation's log is gone."""
+        """Learn a little. False when there is nothing more."""
         if self._settling is not None:
             if next(self._settling, "done") == "done":
                 self._settling = None
@@ -44,10 +49,12 @@ class Follower:
         seed, after = self._seeded_to is not None, self._seeded_to or self.position
         with self._store.db.read() as connection:
             head = label_log.head(connection)
-            if head.generation.floor > self.generation.number:
-                return False
             page = label_log.page(connection, self.generation, seed, after, self._page_rows)
-        self.model.learn(page.examples)
+        self.is_outdated = head.generation.floor > self.generation.number
+        examples = page.examples
+        if head.generation.task != self.generation.task:
+            examples = _within(self.generation.task, examples)
+        self.model.learn(examples)
         if not seed:
             self.position = head.position if page.is_last else page.position
             return not page.is_last
@@ -57,16 +64,19 @@ class Follower:
         return True
 
     def save(self, snapshots: Snapshots) -> None:
-        if self._saved_position == self.position:
+        number = self.generation.number
+        if self._saved_position == self.position and number in snapshots.generations():
             return
         with self._store.db.read() as connection:
+            if label_log.head(connection).generation.floor > number:
+                return
             stamp = self._stamp(connection, self.position)
         self._saved_position = self.position
         header = np.frombuffer(orjson.dumps([self.position, stamp]), np.uint8)
-        snapshots.write(self.generation.number, {"header": header, **state.dump(self.model)})
+        snapshots.write(number, {"header": header, **state.dump(self.model)})
         # Checked after writing, so that an erasure meanwhile cannot leave this one behind.
         newest = self._store.head().generation
-        snapshots.keep_only(max(self.generation.number, newest.floor), newest.number)
+        snapshots.keep_only(max(number, newest.floor), newest.number)
 
     def restore(self, snapshots: Snapshots) -> bool:
         arrays = snapshots.read(self.generation.number)
@@ -89,3 +99,29 @@ class Follower:
             (last,) = label_log.rows_where(connection, labels.c.position == row[0])
             row += (int(last.recorded_at * 1e6),)
         return f"{source_digest()} {version('river')} {self.generation.token} {row}"
+
+
+def _within(task: Task, examples: list[Example]) -> list[Example]:
+    """As much of each label as a model of an earlier task can learn."""
+    kept = []
+    for example in examples:
+        truth, replaces = _known(task, example.truth), _known(task, example.replaces)
+        served = example.served
+        if served and not _can_give(task, served.label):
+            served = None
+        if truth is not None or replaces is not None:
+            kept.append(example._replace(truth=truth, replaces=replaces, served=served))
+    return kept
+
+
+def _known(task: Task, truth: Truth | None) -> Truth | None:
+    if isinstance(truth, dict):
+        truth = {name: present for name, present in truth.items() if name in task.classes}
+        return truth if truth and task.kind == "multilabel" else None
+    return truth if truth is not None and _can_give(task, truth) else None
+
+
+def _can_give(task: Task, label: Label) -> bool:
+    if isinstance(label, str):
+        return task.kind != "multilabel" and label in task.classes
+    return task.kind == "multilabel" and set(label) <= set(task.classes)

@@ -9,6 +9,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from streamer.errors import UsageError
@@ -40,20 +41,21 @@ class Keeper:
         self._saved_at = self._reported_at = 0.0
 
     def work(self, seconds: float) -> bool:
-        """Learn for about this long. Returns whether more remains."""
-        deadline, head = time.monotonic() + seconds, self._store.head()
+        """Learn new labels for about this long, and build for as long again, so that neither can
+        hold up the other. Returns whether more remains."""
+        head = self._store.head()
         self._check_the_log_stands(head)
         self._begin_building(head.generation)
         self._housekeep(head, time.time())
         serving, more = self.serving, False
         if serving and serving.position < head.position:
             drifts = len(serving.model.drifts)
-            more = _advance(serving, deadline)
+            more = _advance(serving, seconds)
             if len(serving.model.drifts) > drifts:
                 log.warning("drift: the error on fair labels has risen (%s)", serving.version)
         if self.building:
             started = time.monotonic()
-            if not _advance(self.building, deadline):
+            if not _advance(self.building, seconds):
                 self._switch(self.building)
             self._build_seconds += time.monotonic() - started
         self.behind = max(0, head.position - (self.serving.position if self.serving else 0))
@@ -64,15 +66,21 @@ class Keeper:
         self._report(0.0)
 
     def _check_the_log_stands(self, head: Head) -> None:
-        newest = head.generation
         for held in filter(None, (self.serving, self.building)):
             own = held.generation
-            is_other = own.number >= newest.number and own.token != newest.token
-            if is_other or held.position > head.position:
+            stored = head.generation
+            if stored.number != own.number:
+                stored = self._generation(own.number) or stored
+            if stored.token != own.token or held.position > head.position:
                 raise UsageError(
-                    "the store has gone back in time under this worker, as after a restore: stop "
-                    "all workers, rewind the consumer group, and start them again"
+                    "the store has gone back in time under this worker, or another store has "
+                    "taken its place, as after a restore: stop all workers, rewind the consumer "
+                    "group, and start them again"
                 )
+
+    def _generation(self, number: int) -> Generation | None:
+        with self._store.db.read() as connection:
+            return generations.numbered(connection, number)
 
     def _begin_building(self, newest: Generation) -> None:
         if self.serving is None and self.building is None:
@@ -92,8 +100,7 @@ class Keeper:
         """Serve from an older snapshot while the newest generation is built, if its log stands."""
         number = max(self._snapshots.generations(), default=0)
         if newest.floor <= number < newest.number:
-            with self._store.db.read() as connection:
-                generation = generations.numbered(connection, number)
+            generation = self._generation(number)
             if generation and (older := Follower(self._store, generation)).restore(self._snapshots):
                 self.serving = older
 
@@ -124,13 +131,17 @@ class Keeper:
 
     def _report(self, now: float) -> None:
         if held := self.serving or self.building:
+            # The folder may have been deleted or swapped since the last report.
+            with suppress(OSError):
+                self._place = self._snapshots.place()
             who = self.name, socket.gethostname(), self._place
             holder = roster.Holder(*who, held.generation.number, now, self._kafka_group)
             roster.report(self._store, holder)
             self._reported_at = now
 
 
-def _advance(follower: Follower, deadline: float) -> bool:
+def _advance(follower: Follower, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
     while follower.advance():
         if time.monotonic() >= deadline:
             return True
@@ -148,7 +159,7 @@ def current_model(
     while True:
         follower = Follower(store, store.head().generation)
         follower.restore(snapshots)
-        while follower.advance():
+        while follower.advance() and not follower.is_outdated:
             progress(follower.model.syllabus.labels)
         if store.head().generation.floor <= follower.generation.number:
             if save:
