@@ -16,31 +16,18 @@ from sqlalchemy import (
     Table,
     any_,
     create_engine,
-    event,
     exc,
     func,
     literal,
     make_url,
     select,
-    text,
 )
 
 from streamer.errors import Unavailable, UsageError
+from streamer.store import postgres
 from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
-_ADVISORY_LOCK = int.from_bytes(b"streamer")
-_READ_ONLY = "25006"  # PostgreSQL's answer during a failover, and some hosts' when the disk is full
-# What PostgreSQL keeps deleted rows for: snapshots here or on a standby, and any open write.
-_OLDER_TRANSACTIONS = text(
-    """SELECT count(*) FROM (
-        SELECT backend_xid FROM pg_stat_activity
-        UNION ALL SELECT backend_xmin FROM pg_stat_activity
-            WHERE datname IS NULL OR datname = current_database()
-        UNION ALL SELECT xmin FROM pg_replication_slots
-        UNION ALL SELECT transaction FROM pg_prepared_xacts
-    ) AS held (id) WHERE age(id) > age(CAST(CAST(:mark AS xid8) AS xid))"""
-)
 
 # sqlite3 seeks an adapter for every value of these types, and to find none takes it longest.
 sqlite3.register_adapter(bool, int)
@@ -63,32 +50,30 @@ class Database:
         if self.is_sqlite and parsed.database not in (None, "", ":memory:"):
             self.engine = create_engine(parsed, creator=self._open_sqlite, hide_parameters=True)
         elif backend in ("postgresql", "postgres"):
-            try:
-                self.engine = create_engine(
-                    parsed.set(drivername="postgresql+psycopg"),
-                    connect_args={"connect_timeout": LOCK_SECONDS},
-                    hide_parameters=True,
-                    pool_pre_ping=True,
-                )
-            except ImportError:
-                raise UsageError("PostgreSQL needs Streamer's `postgres` extra") from None
-            event.listen(self.engine, "connect", _configure_postgres)
+            self.engine = postgres.open_engine(parsed, LOCK_SECONDS)
         else:
             raise UsageError("the store must be a sqlite:///FILE or postgresql:// URL")
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         self._files.check()
+        driver: Any = self.engine.dialect.loaded_dbapi
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            raise self._unavailable(getattr(error, "orig", error)) from None
-        except exc.DatabaseError as error:
-            if error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _READ_ONLY:
-                raise self._unavailable(error.orig) from None
-            if type(error.orig) is sqlite3.DatabaseError:
-                raise UsageError(f"{self.name}: {error.orig}; restore it from a backup") from None
+        except exc.TimeoutError as error:
+            raise self._unavailable(error) from None
+        except (exc.DBAPIError, driver.Error) as error:
+            # SQLAlchemy wraps the driver's errors, except where the driver is called directly.
+            cause = getattr(error, "orig", error)
+            if (
+                isinstance(cause, driver.OperationalError | driver.InterfaceError)
+                or getattr(error, "connection_invalidated", False)
+                or getattr(cause, "sqlstate", "") == postgres.READ_ONLY
+            ):
+                raise self._unavailable(cause) from None
+            if type(cause) is sqlite3.DatabaseError:
+                raise UsageError(f"{self.name}: {cause}; restore it from a backup") from None
             raise
 
     @contextmanager
@@ -96,7 +81,7 @@ class Database:
         """One consistent view."""
         with self.connect() as connection:
             connection.exec_driver_sql(
-                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+                "BEGIN" if self.is_sqlite else postgres.begin("REPEATABLE READ", LOCK_SECONDS)
             )
             yield connection
 
@@ -106,9 +91,7 @@ class Database:
         message while another worker stores it."""
         with self.connect() as connection:
             connection.exec_driver_sql(
-                "BEGIN IMMEDIATE"
-                if self.is_sqlite
-                else f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
+                "BEGIN IMMEDIATE" if self.is_sqlite else postgres.begin_write(LOCK_SECONDS)
             )
             yield connection
             connection.commit()
@@ -127,7 +110,10 @@ class Database:
         if not rows:
             return
         names = ", ".join(f'"{column.name}"' for column in table.columns)
-        marks = ", ".join(["?" if self.is_sqlite else "%s"] * len(table.columns))
+        if not self.is_sqlite:
+            postgres.copy_rows(connection, table, names, rows)
+            return
+        marks = ", ".join("?" * len(table.columns))
         connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
 
     def shrink(self) -> None:
@@ -150,11 +136,33 @@ class Database:
 
     def scrub(self, tables: Sequence[Table]) -> None:
         """Rewrite the files, so that deleted rows are in no free page and no SQLite journal."""
+        if self.is_sqlite:
+            self._scrub_sqlite()
+        else:
+            self._scrub_postgres(tables)
+
+    def _scrub_sqlite(self) -> None:
         with self.connect() as connection:
-            if self.is_sqlite:
-                _scrub_sqlite(connection)
-            else:
-                _scrub_postgres(connection, tables)
+            connection.exec_driver_sql("VACUUM")
+            _wait_while(
+                lambda: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar(),
+                "another program is reading the store's journal",
+            )
+
+    def _scrub_postgres(self, tables: Sequence[Table]) -> None:
+        def is_held() -> bool:
+            with self.read() as connection:
+                return postgres.keeps_rows_deleted_before(connection, mark)
+
+        with self.write() as connection:
+            mark = postgres.transaction_id(connection)
+        _wait_while(
+            is_held,
+            "PostgreSQL keeps the deleted rows for an older transaction or a replication slot",
+        )
+        for table in tables:
+            with self.write() as connection:
+                postgres.rewrite(connection, table)
 
     def _open_sqlite(self) -> sqlite3.Connection:
         connection = self._files.open(LOCK_SECONDS)
@@ -174,38 +182,11 @@ class Database:
     def _script(self, script: str) -> None:
         with self.connect() as connection:
             driver: Any = connection.connection.driver_connection
-            try:
-                driver.executescript(script)
-            except sqlite3.OperationalError as error:
-                raise self._unavailable(error) from None
+            driver.executescript(script)
 
     def close(self) -> None:
         self.engine.dispose()
         self._files.note_closed()
-
-
-def _scrub_sqlite(connection: Connection) -> None:
-    connection.exec_driver_sql("VACUUM")
-    _wait_while(
-        lambda: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar(),
-        "another program is reading the store's journal",
-    )
-
-
-def _scrub_postgres(connection: Connection, tables: Sequence[Table]) -> None:
-    connection.execution_options(isolation_level="AUTOCOMMIT")
-    mark = {"mark": connection.scalar(text("SELECT CAST(pg_current_xact_id() AS text)"))}
-    _wait_while(
-        lambda: connection.scalar(_OLDER_TRANSACTIONS, mark),
-        "PostgreSQL keeps the deleted rows for an older transaction or a replication slot",
-    )
-    for table in tables:
-        file = text(f"SELECT pg_relation_filenode('{table.name}')")
-        before = connection.scalar(file)
-        connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {table.name}")
-        # For any other user, VACUUM only warns.
-        if connection.scalar(file) == before:
-            raise UsageError(f"not finished: run this as the owner of the table {table.name}")
 
 
 def _wait_while(is_held: Callable[[], object], reason: str) -> None:
@@ -214,10 +195,3 @@ def _wait_while(is_held: Callable[[], object], reason: str) -> None:
         if time.monotonic() > deadline:
             raise Unavailable(f"not finished: {reason}. Run this again when that has ended.")
         time.sleep(0.05)
-
-
-def _configure_postgres(connection: Any, _: object) -> None:
-    # The second limit frees the lock if its holder's machine vanishes.
-    connection.execute(f"SET lock_timeout = '{LOCK_SECONDS}s'")
-    connection.execute("SET idle_in_transaction_session_timeout = '120s'")
-    connection.commit()

@@ -5,7 +5,11 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import Pool, event
 
+from streamer.errors import Unavailable
+from streamer.settings import Settings
 from streamer.store import database as database_module
+from streamer.store.schema import tombstones
+from streamer.store.store import Store
 from tests.service.rig import both_databases, one_client
 
 on_postgres = pytest.mark.parametrize("database", ["postgresql"])
@@ -85,3 +89,15 @@ def test_postgres_is_full(real_broker, seeded):
 @on_postgres
 def test_postgres_turns_read_only(seeded):
     survives(seeded, refusing_writes(seeded.store, "read_only_sql_transaction"), "read_only")
+
+
+def test_a_connection_lost_while_rows_are_copied_is_an_outage(postgres_url, tmp_path):
+    with (
+        Store(Settings(state=tmp_path, store=postgres_url)) as store,
+        store.db.read() as other,
+    ):
+        with pytest.raises(Unavailable), store.db.write() as connection:
+            backend = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+            other.exec_driver_sql(f"SELECT pg_terminate_backend({backend}, 60000)")
+            store.db.insert_rows(connection, tombstones, [(1, 0.0)])
+        assert store.head().position == 0

@@ -1,7 +1,8 @@
-"""A throwaway PostgreSQL on loopback, and fresh databases on any server."""
+"""A throwaway PostgreSQL and PgBouncer on loopback, and fresh databases on any server."""
 
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import uuid
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine, make_url
 
+from tests.support.kafka_helpers import wait_until
 from tests.support.kafka_server import free_port
 
 
@@ -64,14 +66,47 @@ class Postgres:
 
 
 @contextmanager
-def fresh_database(server_url):
+def fresh_database(server_url, encoding="UTF8"):
     url = make_url(server_url).set(drivername="postgresql+psycopg")
     engine = create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool)
     name = f"test_{uuid.uuid4().hex}"
     with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        connection.exec_driver_sql(
+            f"CREATE DATABASE {name} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0"
+        )
     try:
         yield url.set(database=name).render_as_string(hide_password=False)
     finally:
         with engine.connect() as connection:
             connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def pgbouncer_binary():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
+def pgbouncer(database_url):
+    """In transaction mode. It wipes a server connection after each transaction, so whatever
+    relies on a session fails every time, and not only when the pool is busy."""
+    url, port = make_url(database_url), free_port()
+    user = "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="streamer-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        config = Path(folder, "pgbouncer.ini")
+        config.write_text(
+            f"[databases]\n{url.database} = host={url.host} port={url.port} user={url.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_reset_query_always = 1\n"
+        )
+        with subprocess.Popen([pgbouncer_binary(), "--quiet", config], user=user) as process:
+            try:
+                wait_until(lambda: _listens(port))
+                yield url.set(port=port).render_as_string()
+            finally:
+                process.terminate()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
