@@ -20,7 +20,11 @@ _CHUNK = 2000
 
 
 def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:
-    """Each row's id and example, shuffled by their content: the file's order changes nothing.
+    return seeds_and_sources(rows)[0]
+
+
+def seeds_and_sources(rows: Sequence[Row]) -> tuple[list[tuple[str | None, Example]], list[str]]:
+    """Each row's id and example, and its file, shuffled by content: no file's order matters.
 
     A row's identity is its text and which copy of that text it is, so that a file can be read
     again, renamed or with labels mended, and add nothing twice.
@@ -38,10 +42,13 @@ def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:
         twins.sort(key=lambda row: (pack_truth(row.truth), row.author or "", row.id or ""))
         keyed += [(digest(text, nth) if nth else text, row) for nth, row in enumerate(twins)]
     keyed.sort(key=lambda pair: pair[0])
-    return [
-        (row.id, Example(key, row.document, row.truth, author=row.author, seed=True))
-        for key, row in keyed
-    ]
+    return [(row.id, _example(key, row)) for key, row in keyed], [row.source for _, row in keyed]
+
+
+def _example(key: int, row: Row) -> Example:
+    return Example(
+        key, row.document, row.truth, author=row.author, seed=True, automatic=row.automatic
+    )
 
 
 def split_draws(examples: Sequence[Example], seed: int = 0) -> Floats:

@@ -21,11 +21,11 @@ def unescape_cell(cell: str) -> str:
 
 
 def as_cell(value: object) -> str | None:
-    """A JSON or spreadsheet value as a CSV file would hold it."""
+    """A JSON, Parquet or spreadsheet value as a CSV file would hold it."""
     if value is None or isinstance(value, str):
         return value and _without_surrogates(value)
     if isinstance(value, bool | list | dict):
-        return json.dumps(value)
+        return json.dumps(value, default=str)
     return str(value)
 
 

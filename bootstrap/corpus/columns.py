@@ -1,14 +1,15 @@
 """Which columns hold the text and the label."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bootstrap.corpus import names
 from bootstrap.corpus.names import name_key
-from bootstrap.corpus.normal import asks_if_normal
+from bootstrap.corpus.normal import are_verdicts, asks_if_normal
 from bootstrap.corpus.records import Hints, Line
-from bootstrap.corpus.spelling import as_flag
+from bootstrap.corpus.spelling import as_flag, as_number, is_missing
 from streamer.errors import Unreadable
 from streamer.task import MAX_CLASSES
 
@@ -29,8 +30,9 @@ class Column:
         return name_key(self.name)
 
     @property
-    def mean_length(self) -> float:
-        return sum(map(len, self.values)) / max(len(self.values), 1)
+    def is_numeric(self) -> bool:
+        present = [value for value in self.values if not is_missing(value)]
+        return sum(as_number(value) is not None for value in present) > 0.9 * len(present)
 
     @property
     def repeats(self) -> bool:
@@ -84,16 +86,16 @@ def text_columns(columns: Sequence[Column], hints: Hints) -> list[Column]:
         raise _no_text_column(columns)
     if len(texts) == 1 or (mails and not texts):
         return texts + mails
-    prose = sorted(texts or (c for c in free if c.is_prose), key=lambda c: -c.mean_length)
+    prose = texts or [column for column in free if column.is_prose]
     varied = prose if texts else [column for column in prose if not column.repeats] or prose
-    if len(varied) == 1 or (varied and varied[0].mean_length > 3 * varied[1].mean_length > 0):
-        return varied[:1]
+    if len(varied) == 1:
+        return varied
     raise _no_text_column(columns)
 
 
 def _no_text_column(columns: Sequence[Column]) -> Unreadable:
     return Unreadable(
-        f"cannot tell which column holds the text; {_listing(columns)}. Choose with --text-column"
+        f"cannot tell which column holds the text; {listing(columns)}. Choose with --text-column"
     )
 
 
@@ -113,23 +115,41 @@ def label_columns(columns: Sequence[Column], texts: Sequence[Column], hints: Hin
     likely = usual or [column for column in free if column.repeats]
     likely = [column for column in likely if "spam" in map(name_key, column.values)] or likely
     likely = [column for column in likely if not column.is_constant] or likely
-    if len(likely) == 1:
+    # A `target` is the label in some data sets, and in others the group that is attacked.
+    likely = [
+        column for column in named(likely, {"target"}) if are_verdicts(column.values)
+    ] or likely
+    if len(likely) == 1 and _is_plainly_the_label(likely[0], alone=len(others) == 1):
         return likely
-    if likely:
-        raise Unreadable(
-            f"the label could be in any of {', '.join(map(str, likely))}; {_listing(columns)}. "
-            "Choose with --label-column, or list several 0/1 columns there, parted by commas"
-        )
-    raise Unreadable(
-        f"found no column of labels; {_listing(columns)}. "
-        "Choose with --label-column, or label the whole file with LABEL=PATH"
+    raise _no_label_column(columns, likely, scores=any(column.is_numeric for column in free))
+
+
+def _is_plainly_the_label(column: Column, alone: bool) -> bool:
+    return are_verdicts(column.values) or (alone and column.key in {"", *names.TOPIC})
+
+
+def _no_label_column(
+    columns: Sequence[Column], likely: Sequence[Column], scores: bool
+) -> Unreadable:
+    other_way = "label the whole file with LABEL=PATH"
+    if len(likely) > 1:
+        doubt = f"the label could be in any of {', '.join(map(str, likely))}"
+        other_way = "list several 0/1 columns there, parted by commas"
+    elif likely:
+        values = ", ".join(_quoted(value) for value, _ in Counter(likely[0].values).most_common(5))
+        doubt = f"cannot tell whether {likely[0]}, with values such as {values}, is the label"
+    else:
+        doubt = "found no column of labels"
+    threshold = " (and --threshold, if it holds scores)" if scores else ""
+    return Unreadable(
+        f"{doubt}; {listing(columns)}. Choose with --label-column{threshold}, or {other_way}"
     )
 
 
 def check_sense(label: Column, hints: Hints) -> None:
     """A no is usually normal, but not under `approved`."""
     is_settled = hints.normal is not None or hints.no_normal or hints.order
-    yeses = [value for value in label.values if as_flag(value)]
+    yeses = ["1"] if hints.threshold is not None else list(filter(as_flag, label.values))
     if yeses and not is_settled and asks_if_normal(label.name or ""):
         raise Unreadable(
             f"under {label}, {yeses[0].strip()!r} seems to mark a normal message. "
@@ -148,9 +168,13 @@ def _pick(columns: Sequence[Column], wanted: str, flag: str) -> Column:
     if len(found) == 1:
         return found[0]
     problem = "names several columns, so give a number" if found else "names no column"
-    raise Unreadable(f"{flag} {wanted.strip()!r} {problem}; {_listing(columns)}")
+    raise Unreadable(f"{flag} {wanted.strip()!r} {problem}; {listing(columns)}")
 
 
-def _listing(columns: Sequence[Column]) -> str:
-    shown = (f"{c.index + 1} {c}" if c.name else str(c.index + 1) for c in columns[:40])
+def listing(columns: Sequence[Column]) -> str:
+    shown = (f"{c.index + 1} {c if c.name else f'({_quoted(c.values[0])})'}" for c in columns[:40])
     return f"the columns are: {', '.join(shown)}"
+
+
+def _quoted(value: str) -> str:
+    return repr(value if len(value) <= 30 else f"{value[:30]}…")

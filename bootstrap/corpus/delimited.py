@@ -8,7 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from bootstrap.corpus.cells import unescape_cell
-from bootstrap.corpus.files import MAX_FILE_BYTES, Text
+from bootstrap.corpus.encoding import Text
+from bootstrap.corpus.files import MAX_FILE_BYTES
 from bootstrap.corpus.names import is_known
 from bootstrap.corpus.records import Line
 

@@ -1,22 +1,14 @@
-"""From a path to bytes, and from bytes to lines."""
+"""From a path to bytes."""
 
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-
-from charset_normalizer import CharsetMatch, from_bytes
 
 from streamer.errors import Unreadable
 
 MAX_FILE_BYTES = 2**30
-
-# What spreadsheets and editors save. Among all the code pages, rare ones win by chance.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
-# The library prefers the reading that looks tidiest, and spam rightly read does not look tidy.
-_HEAD_START = {"utf_8": 100.0, "cp1252": 0.03}
+TOO_LARGE = "it holds more than 1 GiB; split it into several files"
 
 
 def load(path: Path) -> bytes:
@@ -28,7 +20,7 @@ def load(path: Path) -> bytes:
             while chunk := stream.read(2**20):
                 content.write(chunk)
                 if max(content.tell(), path.stat().st_size) > MAX_FILE_BYTES:
-                    raise Unreadable("it holds more than 1 GiB; split it into several files")
+                    raise Unreadable(TOO_LARGE)
             return content.getvalue()
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise Unreadable("the gzip data is damaged or cut short") from None
@@ -42,27 +34,3 @@ def plain_name(path: Path) -> Path:
 
 def suffix(path: Path) -> str:
     return plain_name(path).suffix.lower()
-
-
-@dataclass(frozen=True)
-class Text:
-    """Decoded line by line, since one emoji would make the whole string four bytes a character."""
-
-    raw: bytes
-    encoding: str
-
-    def __iter__(self) -> Iterator[str]:
-        for line in io.TextIOWrapper(io.BytesIO(self.raw), self.encoding, "replace", newline=""):
-            # Files joined with `cat` have a byte-order mark at the start of each part.
-            yield line.removeprefix("\ufeff")
-
-
-def decode(raw: bytes) -> Text:
-    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False)
-    if not matches:
-        raise Unreadable("it is not text in a known encoding; save it as UTF-8")
-    return Text(raw, min(matches, key=_doubt).encoding)
-
-
-def _doubt(match: CharsetMatch) -> float:
-    return match.chaos - max(_HEAD_START.get(name, 0) for name in match.could_be_from_charset)

@@ -1,13 +1,14 @@
 """Where a table's header is, if it has one."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from bootstrap.corpus import names
+from bootstrap.corpus.columns import survey
 from bootstrap.corpus.names import name_key
 from bootstrap.corpus.normal import is_usual_label
 from bootstrap.corpus.records import Hints, Line
+from bootstrap.corpus.spelling import as_number, is_missing
 
 _MAX_TITLE_ROWS = 30
 
@@ -21,7 +22,7 @@ def find_header(
     """
     given = f"{hints.text_column or ''},{hints.label_column or ''}".split(",")
     wanted = {name_key(name) for name in given if not name.strip().isdecimal()} - {""}
-    wanted |= names.TEXT | names.MAIL | names.LABEL | names.CLASS
+    wanted |= names.TEXT | names.MAIL | names.LABEL | names.CLASS | {"target"}
     usual = Counter(map(_filled, sample)).most_common(1)[0][0]
     top = list(enumerate(sample[:_MAX_TITLE_ROWS]))
     first_full = next(at for at, line in enumerate(sample) if _filled(line) >= usual)
@@ -36,7 +37,7 @@ def find_header(
         at = -max(named)[2]
         return sample[at].cells, at + 1
     at, first = next(((at, line) for at, line in top if _filled(line) >= min(usual, 2)), top[0])
-    if usual > 1 and _reads_as_names(first) and not _shares_values(first, sample):
+    if usual > 1 and _is_unlike_the_rest(first, sample[at + 1 :]):
         return first.cells, at + 1
     return [], at
 
@@ -58,9 +59,13 @@ def _shares_values(line: Line, sample: Sequence[Line]) -> bool:
     return False
 
 
-def _reads_as_names(line: Line) -> bool:
-    cells = [cell.strip() for cell in line.cells if cell]
-    return all(
-        re.fullmatch(r"[^\W\d][\w./#()?:-]{0,30}(?: [\w./#()?:-]{1,20}){0,2}", cell)
-        for cell in cells
-    ) and not any(map(is_usual_label, cells))
+def _is_unlike_the_rest(first: Line, rest: Sequence[Line]) -> bool:
+    """Whether it has a word above numbers, or no label above labels. Any language will do."""
+    rows = [line for line in rest if line.cells != first.cells]
+    tops = [(c.name, c) for c in survey(first.cells, rows) if c.name and c.values]
+    words = [column for top, column in tops if as_number(top) is None and not is_missing(top)]
+    if any(column.is_numeric for column in words):
+        return True
+    if any(is_usual_label(top) or as_number(top) is not None for top, _ in tops):
+        return False
+    return any(column.repeats for column in words) and not _shares_values(first, rows)

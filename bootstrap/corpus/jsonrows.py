@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from bootstrap.corpus.cells import as_cell
-from bootstrap.corpus.files import Text
+from bootstrap.corpus.encoding import Text
 from bootstrap.corpus.names import name_key
 from bootstrap.corpus.records import Line, Skipped
 from streamer.errors import Unreadable

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from bootstrap.corpus.normal import check_none_is_normal, infer_normal, is_plainly_normal
 from bootstrap.corpus.records import Hints
 from bootstrap.corpus.spelling import (
+    as_number,
     class_key,
     find_typos,
+    is_fraction,
     is_missing,
     parse_label,
     split_labels,
@@ -16,6 +18,10 @@ from bootstrap.corpus.spelling import (
 from streamer.errors import Unreadable, UsageError
 from streamer.task import MAX_CLASSES, Given, Kind, Task, Truth
 
+NEEDS_THRESHOLD = (
+    "the labels are scores, not classes: give --threshold X, and a score from X up becomes the "
+    "label 1, and any other 0"
+)
 # A label on a single row is a stray remark or a total, unless such rows are this common.
 _LONE_SHARE = 1 / 8
 
@@ -28,6 +34,7 @@ class Labels:
         self.causes: dict[str, str] = {}
         self._cells = cells
         self._hints = hints
+        self._check_for_scores(task)
         self._refused: dict[str, str] = {}
         self._given: dict[str, Given] = {}
         for cell in cells:
@@ -43,6 +50,22 @@ class Labels:
                 del self._given[cell]
         self.task = task or self._infer()
         self.truths = self._resolve()
+
+    def _check_for_scores(self, task: Task | None) -> None:
+        """Rules such as 1.2 are classes where a task or --order names them, or words abound."""
+        named = {class_key(name) for name in (task.classes if task else self._hints.order)}
+        cells = {cell: n for cell, n in self._cells.items() if not is_missing(cell)}
+        numbers = {cell: n for cell, n in cells.items() if as_number(cell) is not None}
+        fractions = [cell for cell in numbers if is_fraction(cell) and class_key(cell) not in named]
+        if self._hints.multilabel or (task and task.kind == "multilabel"):
+            fractions = [cell for cell in fractions if "," not in cell]
+        if sum(map(numbers.__getitem__, fractions)) > 1 and sum(numbers.values()) > 0.9 * sum(
+            cells.values()
+        ):
+            raise UsageError(
+                f"{NEEDS_THRESHOLD}. If {fractions[0].strip()!r} is a class, give --order; "
+                "if it is two, --multi-label"
+            )
 
     def _is_multilabel(self) -> bool:
         if self._hints.multilabel or not all(isinstance(g, str) for g in self._given.values()):
@@ -179,6 +202,9 @@ class Labels:
 
     def _resolve(self) -> dict[str, Truth]:
         spellings = {class_key(name): name for name in self.task.classes}
+        if self._hints.threshold is not None and self.task.kind == "binary" and self.task.normal:
+            normal_first = sorted(self.task.classes, key=self.task.is_flagged)
+            spellings = dict(zip("01", normal_first, strict=True)) | spellings
 
         def spell(name: str) -> str:
             if class_key(name) in self._refused:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from bootstrap.corpus.spelling import class_key
+from bootstrap.corpus.spelling import class_key, is_missing
 from streamer.errors import UsageError
 
 # Past this many classes, with none plainly normal, the classes are taken for topics.
@@ -17,6 +17,7 @@ _PLAIN = frozenset(
 )
 # Among many classes these are just one more: topic 0, or the intent "no". O is taggers' "outside".
 _AMONG_FEW = frozenset({"0", "false", "no", "not", "o", "good", "inbox", "approved", "civil"})
+_YES_OR_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _NEGATION = re.compile(r"(?:(?i:not|non|no)[\s_-]+|(?:[Nn]ot|[Nn]on)(?=[A-Z]))(.+)")
 
 
@@ -27,6 +28,17 @@ def is_plainly_normal(label: str) -> bool:
 def is_usual_label(label: str) -> bool:
     key = class_key(label)
     return key in _PLAIN or key in _AMONG_FEW or key in ("spam", "junk", "true", "yes")
+
+
+def are_verdicts(values: Iterable[str]) -> bool:
+    """Whether only a column of labels would hold these. Any column may hold `none`, or 0, 1, 2."""
+    labels = {value for value in values if not is_missing(value)}
+    keys = set(map(class_key, labels))
+    if keys and any(keys <= pair for pair in _YES_OR_NO):
+        return True
+    negated = (_NEGATION.fullmatch(label) for label in labels)
+    has_both = any(negation and class_key(negation[1]) in keys for negation in negated)
+    return has_both or not keys.isdisjoint({"spam", *_PLAIN} - {"none", "neither"})
 
 
 def asks_if_normal(column: str) -> bool:
@@ -65,6 +77,9 @@ def infer_normal(classes: Sequence[str]) -> str | None:
 
 def _is_normal(label: str, keys: set[str]) -> bool:
     key, few = class_key(label), len(keys) <= FEW_CLASSES
+    if key == "0":
+        # Numbered classes come in any order: one much-used data set has 0 for hate speech.
+        return keys <= {"0", "1"}
     if key in _PLAIN or (few and key in _AMONG_FEW):
         return True
     negation = _NEGATION.fullmatch(label)

@@ -1,11 +1,12 @@
 """Reading all the sources into one corpus."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 from bootstrap.corpus.labels import Labels
 from bootstrap.corpus.records import Corpus, Entry, Hints, Row, Skipped
-from bootstrap.corpus.sources import Reader
+from bootstrap.corpus.sources import Reader, full_path
 from bootstrap.corpus.spelling import class_key
 from streamer.errors import UsageError
 from streamer.task import MAX_CLASSES, Task
@@ -25,40 +26,52 @@ def read_corpus(
     if task:
         _check_agreement(hints, task)
     reader = Reader(hints, notes=[])
-    entries: deque[Entry | Skipped] = deque()
+    files: list[tuple[str, deque[Entry | Skipped]]] = []
+    count = 0
     for source in sources:
+        entries: deque[Entry | Skipped] = deque()
+        files.append((full_path(source), entries))
         for entry in reader.read(source):
             entries.append(entry)
-            if progress and len(entries) % _PROGRESS_STEP == 0:
-                progress(len(entries))
+            count += 1
+            if progress and count % _PROGRESS_STEP == 0:
+                progress(count)
     if progress:
-        progress(len(entries))
-    cells = Counter(entry.label for entry in entries if isinstance(entry, Entry))
+        progress(count)
+    cells = Counter(e.label for _, entries in files for e in entries if isinstance(e, Entry))
     if not cells:
-        raise _nothing_usable([entry for entry in entries if isinstance(entry, Skipped)])
-    labels = Labels(cells, hints, task)
+        raise _nothing_usable(
+            [e for _, entries in files for e in entries if isinstance(e, Skipped)]
+        )
+    try:
+        labels = Labels(cells, hints, task)
+    except UsageError as problem:
+        raise UsageError(". ".join(filter(None, [str(problem), reader.first_table]))) from None
     corpus = Corpus([], labels.task, [], reader.notes + labels.notes)
     # Entries are let go one by one, so that the corpus is never held twice.
-    while entries:
-        _add(entries.popleft(), labels, corpus)
+    for path, entries in files:
+        while entries:
+            _add(entries.popleft(), path, labels, corpus)
     if not corpus.rows:
         raise _nothing_usable(corpus.skipped)
     return corpus
 
 
-def _add(entry: Entry | Skipped, labels: Labels, corpus: Corpus) -> None:
+def _add(entry: Entry | Skipped, path: str, labels: Labels, corpus: Corpus) -> None:
     if isinstance(entry, Skipped):
         corpus.skipped.append(entry)
     elif entry.label in labels.causes:
         corpus.skipped.append(Skipped(entry.where, labels.causes[entry.label]))
     else:
-        truth = labels.truths[entry.label]
-        corpus.rows.append(Row(entry.id, entry.document, truth, entry.author, entry.where))
+        id, document, label, author, where, automatic = entry
+        corpus.rows.append(Row(id, document, labels.truths[label], author, where, path, automatic))
 
 
 def _check_hints(hints: Hints) -> None:
     if hints.normal is not None and hints.no_normal:
         raise UsageError("give --normal or --no-normal, not both")
+    if hints.threshold is not None and not math.isfinite(hints.threshold):
+        raise UsageError("--threshold takes a number, such as 0.5")
     if not hints.order:
         return
     if hints.multilabel:
@@ -86,7 +99,8 @@ def _check_agreement(hints: Hints, task: Task) -> None:
         normal = f"the normal label {task.normal!r}" if task.normal else "no normal label"
         raise UsageError(
             f"{flag} contradicts the existing task, which is {task.kind} with {normal}. "
-            "To start again, seed a new store: give another --state, or another STREAMER_STORE"
+            "To start again, take back every label (`streamer labels undo --seed FILE`), or seed "
+            "a new store with another --state or STREAMER_STORE"
         )
 
 

@@ -15,6 +15,8 @@ class Row(NamedTuple):
     truth: Truth
     author: str | None
     where: str
+    source: str = ""  # the full path of the file or folder that was given
+    automatic: bool = False  # a machine gave the label
 
 
 class Entry(NamedTuple):
@@ -25,6 +27,7 @@ class Entry(NamedTuple):
     label: str
     author: str | None
     where: str
+    automatic: bool = False
 
 
 class Skipped(NamedTuple):
@@ -50,6 +53,8 @@ class Hints:
     no_normal: bool = False
     order: tuple[str, ...] = ()
     multilabel: bool = False
+    threshold: float | None = None  # a score from here up is the label 1, and any other is 0
+    encoding: str | None = None
 
 
 class Line(NamedTuple):

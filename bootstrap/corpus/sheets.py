@@ -11,7 +11,7 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from bootstrap.corpus.cells import as_cell, unescape_cell
-from bootstrap.corpus.files import MAX_FILE_BYTES
+from bootstrap.corpus.files import MAX_FILE_BYTES, TOO_LARGE
 from bootstrap.corpus.records import Line
 from streamer.errors import Unreadable
 
@@ -25,7 +25,7 @@ def read_sheets(name: str, raw: bytes) -> dict[str, list[Line]]:
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
-                raise Unreadable("it holds more than 1 GiB; split it into several files")
+                raise Unreadable(TOO_LARGE)
         # openpyxl warns of styles and validation rules that it drops, which are of no use here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)

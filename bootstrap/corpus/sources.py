@@ -8,7 +8,9 @@ from pathlib import Path
 
 from bootstrap.corpus import folders
 from bootstrap.corpus.delimited import find_delimiter, read_delimited
-from bootstrap.corpus.files import decode, load, suffix
+from bootstrap.corpus.encoding import BYTE_ORDER_MARKS, Text, decode
+from bootstrap.corpus.fasttext import is_fasttext, read_fasttext
+from bootstrap.corpus.files import load, suffix
 from bootstrap.corpus.jsonrows import is_json, read_json
 from bootstrap.corpus.mail import has_headers, is_mbox, split_mbox
 from bootstrap.corpus.names import is_known, name_key
@@ -16,21 +18,22 @@ from bootstrap.corpus.normal import is_usual_label
 from bootstrap.corpus.records import Entry, Hints, Skipped
 from bootstrap.corpus.table import Table
 from streamer.errors import Unreadable, UsageError
+from streamer.events import as_name
 from streamer.text.document import Document
 from streamer.text.mail import read_mail
 
 Entries = Iterator[Entry | Skipped]
 
 _JSON = {".jsonl", ".ndjson", ".json"}
-_TABLES = {".csv", ".tsv", ".xlsx", *_JSON}
+_TABLES = {".csv", ".tsv", ".xlsx", ".parquet", *_JSON}
 _MAILBOXES = {".mbox", ".mbx"}
-_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 
 
 @dataclass
 class Reader:
     hints: Hints
     notes: list[str]
+    first_table: str = ""  # how it was read, to show beside a question about the labels
 
     def read(self, source: str) -> Entries:
         label, path = _parse(source)
@@ -43,17 +46,20 @@ class Reader:
         raw = load(path)
         if raw.startswith(b"PK\x03\x04"):
             return self._workbook(str(path), raw, label)
-        _require_text(raw)
+        if raw.startswith(b"PAR1") and b"\0" in raw:
+            return self._parquet(str(path), raw, label)
+        self._require_text(raw)
         if suffix(path) == ".eml" or (suffix(path) not in _TABLES and has_headers(raw)):
             place = folders.folder_label(path.resolve().parent.name)
             named = folders.file_label(path) if _is_mailbox(path, raw) else place
-            return _messages(path, raw, label or named)
-        text = decode(raw)
-        if not text.encoding.startswith("utf"):
-            self.notes.append(f"{path}: not valid UTF-8, so read as {text.encoding}")
+            return self._messages(path, raw, label or named)
+        text = self._decode(path, raw)
         if is_json(text) or suffix(path) in _JSON:
             keys, lines = read_json(str(path), text)
             return self._table(str(path), Table(lines, self.hints, label, header=keys))
+        if is_fasttext(text):
+            self.notes.append(f"{path}: one message a line, with fastText's labels")
+            return read_fasttext(str(path), text, label)
         if label and suffix(path) not in _TABLES and not self.hints.text_column:
             self.notes.append(f"{path}: one message a line, all labelled {label}")
             return (
@@ -67,7 +73,15 @@ class Reader:
 
     def _table(self, name: str, table: Table) -> Entries:
         self.notes.append(f"{name}: {table.describe()}")
+        self.first_table = self.first_table or f"{self.notes[-1]}; {table.listing}"
         return iter(table)
+
+    def _parquet(self, name: str, raw: bytes, label: str | None) -> Entries:
+        # Like openpyxl, pyarrow is slow to import.
+        from bootstrap.corpus.parquet import read_parquet
+
+        keys, lines = read_parquet(name, raw)
+        return self._table(name, Table(lines, self.hints, label, header=keys))
 
     def _workbook(self, name: str, raw: bytes, label: str | None) -> Entries:
         """Reads the main sheet, and others that have its header or usual column names."""
@@ -132,7 +146,50 @@ class Reader:
             place = folders.file_label(path)
         if not (label := label or place):
             raise Unreadable("it is not in a folder named for a label")
-        return _messages(path, raw, label)
+        return self._messages(path, raw, label)
+
+    def _messages(self, path: Path, raw: bytes, label: str) -> Entries:
+        kind = suffix(path)
+        if _is_mailbox(path, raw):
+            for line, message in split_mbox(raw):
+                yield _mail(message, label, f"{path}:{line}")
+        elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or has_headers(raw)):
+            yield _mail(raw, label, str(path))
+        else:
+            self._require_text(raw)
+            yield Entry(
+                None, Document("".join(decode(raw, self.hints.encoding))), label, None, str(path)
+            )
+
+    def _decode(self, path: Path, raw: bytes) -> Text:
+        text = decode(raw, self.hints.encoding)
+        if not (self.hints.encoding or text.encoding.startswith("utf")):
+            self.notes.append(
+                f"{path}: not UTF-8, so read as {text.encoding} (change it with --encoding)"
+            )
+        if line := text.first_damaged_line():
+            self.notes.append(
+                f"{path}: bytes that are not {text.encoding} were replaced, first on line {line}. "
+                "If the file is in another encoding, give --encoding"
+            )
+        return text
+
+    def _require_text(self, raw: bytes) -> None:
+        if raw.startswith(b"\xd0\xcf\x11\xe0"):
+            raise Unreadable(
+                "it is an old or password-protected Office file; save it as xlsx or CSV"
+            )
+        if raw[257:262] == b"ustar":
+            raise Unreadable("it is a tar archive; unpack it and give the folder")
+        head = raw[:1024]
+        is_binary = b"\0\0" in head or head.count(0) > len(head) / 10
+        if is_binary and not (self.hints.encoding or raw.startswith(BYTE_ORDER_MARKS)):
+            raise Unreadable(
+                "it is not text, mail, xlsx or Parquet. If it is UTF-16 or UTF-32 with no "
+                "byte-order mark, give --encoding, such as utf-16-le"
+            )
+        if not raw.strip():
+            raise Unreadable("it is empty")
 
 
 def _is_named(table: Table) -> bool:
@@ -141,6 +198,11 @@ def _is_named(table: Table) -> bool:
 
 def _names(table: Table) -> set[str]:
     return set(map(name_key, table.header))
+
+
+def full_path(source: str) -> str:
+    """The name under which a source's rows are stored."""
+    return as_name(os.path.abspath(_parse(source)[1]))  # noqa: PTH100 - resolve() follows links
 
 
 def _parse(source: str) -> tuple[str | None, Path]:
@@ -153,34 +215,11 @@ def _parse(source: str) -> tuple[str | None, Path]:
     return label.strip() or None, path
 
 
-def _require_text(raw: bytes) -> None:
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Unreadable("it is an old or password-protected Office file; save it as xlsx or CSV")
-    if raw[257:262] == b"ustar":
-        raise Unreadable("it is a tar archive; unpack it and give the folder")
-    if b"\0\0" in raw[:1024] and not raw.startswith(_BYTE_ORDER_MARKS):
-        raise Unreadable("it is not text, mail or an xlsx workbook")
-    if not raw.strip():
-        raise Unreadable("it is empty")
-
-
 def _is_mailbox(path: Path, raw: bytes) -> bool:
     """A single saved mail often starts as an mbox does, so the name decides for one message."""
     if suffix(path) == ".eml" or path.parent.name in ("cur", "new"):
         return False
     return is_mbox(raw, fewest=1 if suffix(path) in _MAILBOXES or path.name == "mbox" else 2)
-
-
-def _messages(path: Path, raw: bytes, label: str) -> Entries:
-    kind = suffix(path)
-    if _is_mailbox(path, raw):
-        for line, message in split_mbox(raw):
-            yield _mail(message, label, f"{path}:{line}")
-    elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or has_headers(raw)):
-        yield _mail(raw, label, str(path))
-    else:
-        _require_text(raw)
-        yield Entry(None, Document("".join(decode(raw))), label, None, str(path))
 
 
 def _mail(raw: bytes, label: str, where: str) -> Entry | Skipped:

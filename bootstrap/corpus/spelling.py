@@ -11,6 +11,7 @@ from streamer.errors import Unreadable
 from streamer.task import Given, label_key
 
 _WHOLE_NUMBER = re.compile(r"(?:\+|(-))?0*(\d+)(?:[.,]0+)?(?:[eE]\+?0+)?")
+_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?) ?(%?)")
 _MISSING = re.compile(r"[?-]*|#?n/a|nan|-?inf|null|unlabell?ed|#[a-z/0]+[!?]")
 _FLAGS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(
     ("0", "false", "no", "n"), False
@@ -33,6 +34,16 @@ def is_missing(label: str) -> bool:
 
 def as_flag(cell: str) -> bool | None:
     return _FLAGS.get(class_key(cell))
+
+
+def as_number(cell: str) -> float | None:
+    """With a decimal point or comma, or as a spreadsheet shows a share: 35% is 0.35."""
+    number = _NUMBER.fullmatch(cell.strip())
+    return number and float(number[1].replace(",", ".")) / (100 if number[2] else 1)
+
+
+def is_fraction(cell: str) -> bool:
+    return not (as_number(cell) or 0.0).is_integer()
 
 
 def split_labels(cell: str) -> list[str]:

@@ -13,14 +13,16 @@ from bootstrap.corpus.columns import (
     cell_at,
     check_sense,
     label_columns,
+    listing,
     named,
     survey,
     text_columns,
 )
 from bootstrap.corpus.header import find_header
+from bootstrap.corpus.labels import NEEDS_THRESHOLD
 from bootstrap.corpus.mail import has_headers
 from bootstrap.corpus.records import Entry, Hints, Line, Skipped
-from bootstrap.corpus.spelling import as_flag
+from bootstrap.corpus.spelling import as_flag, as_number, is_fraction, is_missing
 from streamer.errors import Unreadable
 from streamer.text.document import Document
 from streamer.text.mail import read_mail
@@ -51,7 +53,7 @@ class Table:
         self._is_grid = header is None
         self.above = start - 1 if self.header and start else start
         self._lines = chain(head[start:], rest)
-        self._label = label
+        self._label, self._threshold = label, hints.threshold
         self._delimiter = delimiter
         self._choose_columns(sample[start:], hints)
 
@@ -59,6 +61,7 @@ class Table:
         if not sample:
             raise Unreadable("it has a header but no rows")
         columns = survey(self.header, sample)
+        self.listing = listing(columns)
         self.texts = text_columns(columns, hints)
         self._labels = [] if self._label else label_columns(columns, self.texts, hints)
         if len(self._labels) == 1:
@@ -69,7 +72,7 @@ class Table:
             return next((column.index for key in keys for column in named(spare, {key})), None)
 
         self._id, self._author = first(*names.ID), first(*names.AUTHOR)
-        self._traits = first("traits")
+        self._traits, self._automatic = first("traits"), first("automatic")
         self._subject = None if hints.text_column else first("subject")
         self._bodies = [(column.index, column.key) for column in self.texts]
         self._width = columns[-1].index + 1
@@ -77,7 +80,10 @@ class Table:
         self._flags = len(self._labels) > 1 and hints.label_column is not None
         values = {value for column in self._labels for value in column.values}
         # Where people only tick what applies, an empty cell is a no. Beside zeros it is unknown.
-        self._blank_is_no = self._flags and False not in map(as_flag, values)
+        is_ticked = self._threshold is None and False not in map(as_flag, values)
+        self._blank_is_no = self._flags and is_ticked
+        if self._flags and self._threshold is None and sum(map(is_fraction, values)) > 1:
+            raise Unreadable(f"{NEEDS_THRESHOLD}; {self.listing}")
         whole = [line.cells for line in sample if not any(line.cells[self._width :])]
         self._seen = {cell_at(cells, column.index) for cells in whole for column in self._labels}
 
@@ -87,7 +93,10 @@ class Table:
         labels = (", " if self._flags else " or ").join(map(str, self._labels))
         label = f"label from {labels}" if labels else f"all labelled {self._label}"
         title = f"; title rows passed over: {self.above}" if self.above else ""
-        return f"text from {subject}{text}, {label}{title}"
+        cut = f" (1 from {self._threshold:g} up)" if labels and self._threshold is not None else ""
+        return (
+            f"{'' if self.header else 'no header; '}text from {subject}{text}, {label}{cut}{title}"
+        )
 
     def __iter__(self) -> Iterator[Entry | Skipped]:
         for line in self._lines:
@@ -106,7 +115,8 @@ class Table:
         document = self._document(cells)
         label = sys.intern(self._label or self._label_of(cells))
         id_, author = cell_at(cells, self._id), cell_at(cells, self._author)
-        return Entry(id_ or None, document, label, author or None, line.where)
+        automatic = (flag := cell_at(cells, self._automatic)) is not None and bool(as_flag(flag))
+        return Entry(id_ or None, document, label, author or None, line.where, automatic)
 
     def _rejoin(self, cells: Cells, delimiter: str) -> Cells:
         """Puts back together a text whose delimiters were not quoted."""
@@ -142,15 +152,25 @@ class Table:
     def _label_of(self, cells: Cells) -> str:
         if self._flags:
             return self._flags_of(cells)
-        found = [cell_at(cells, column.index) for column in self._labels]
+        found = [self._label_at(cells, column.index) for column in self._labels]
         if not self._is_grid and all(cell is None for cell in found):
             raise Unreadable("no label")
         return next(filter(None, found), "")
 
+    def _label_at(self, cells: Cells, index: int) -> str | None:
+        cell = cell_at(cells, index)
+        if self._threshold is None:
+            return cell
+        if cell is None or is_missing(cell):
+            return None
+        if (score := as_number(cell)) is None:
+            raise Unreadable(f"{cell[:50]!r} is not a number, which --threshold needs")
+        return "1" if score >= self._threshold else "0"
+
     def _flags_of(self, cells: Cells) -> str:
         flags = {}
         for column in self._labels:
-            cell = cell_at(cells, column.index)
+            cell = self._label_at(cells, column.index)
             if cell or self._blank_is_no:
                 flags[str(column)] = as_flag(cell or "0")
         for name, flag in flags.items():

@@ -11,13 +11,17 @@ from streamer.cli.options import Json, State, settings_with
 from streamer.errors import UsageError
 
 if TYPE_CHECKING:
+    from bootstrap.contradiction import Agreement
     from bootstrap.corpus import Corpus, Hints
     from bootstrap.tune import Tuning
+    from streamer.learning.example import Example
+    from streamer.settings import Settings
     from streamer.task import Task
 
 _UNKNOWN, _ADD_CLASS = (
     "unknown label",
-    "To teach a new class, first run `streamer labels add-class`",
+    "To teach a new class, first run `streamer labels add-class`. To change the task, take back "
+    "every label (`streamer labels undo --seed FILE`)",
 )
 
 
@@ -29,13 +33,18 @@ def bootstrap(
     multi_label: flags.MultiLabel = False,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
+    threshold: flags.Threshold = None,
+    encoding: flags.Encoding = None,
     tune_seconds: Annotated[float, typer.Option(min=0, help="The time for tuning.")] = 60,
+    force: Annotated[
+        bool, typer.Option("--force", help="Go on even if the model in use contradicts a file.")
+    ] = False,
     report: flags.Report = None,
     state: State = None,
     as_json: Json = False,
 ) -> None:
     """Tune on labelled files, and seed the store with them."""
-    from bootstrap.examples import seed_examples
+    from bootstrap.examples import seeds_and_sources
     from bootstrap.seed import check_enough, trial
     from bootstrap.summary import summarise, verdicts_for
     from bootstrap.tune import CANDIDATES, tune
@@ -48,14 +57,17 @@ def bootstrap(
     check_report(report, files)
     settings = settings_with(state)
     stored_task, stored_model, has_seeds = seeded_so_far(settings)
-    hints = flags.hints_from(text_column, label_column, normal, no_normal, order, multi_label)
+    hints = flags.hints_from(
+        text_column, label_column, normal, no_normal, order, multi_label, threshold, encoding
+    )
     corpus = _read(files, hints, stored_task, settings.task.declared())
-    task, seeds, read = corpus.task, seed_examples(corpus.rows), len(corpus.rows)
+    task, (seeds, sources), read = corpus.task, seeds_and_sources(corpus.rows), len(corpus.rows)
     corpus.rows.clear()
     examples, start = [example for _, example in seeds], settings.model.over(stored_model)
     start.check_against(task)
     if not has_seeds:
         check_enough(examples, task)
+    agreement = _check_against_model(settings, examples, sources, force) if stored_task else None
     # Later files join a model that is tuned already.
     seconds = 0 if has_seeds else tune_seconds
     with progress("Tuning", len(CANDIDATES)) as advance:
@@ -75,7 +87,7 @@ def bootstrap(
     del tried, examples
     with Store(settings) as store:
         with progress("Storing", len(seeds)) as advance:
-            tally = add_seeds(store, seeds, task, tuning.settings, time.time(), advance)
+            tally = add_seeds(store, seeds, task, tuning.settings, time.time(), advance, sources)
         seeds.clear()
         with progress("Learning", store.head().position) as advance:
             version = current_model(store, settings.state, True, advance).version
@@ -83,16 +95,36 @@ def bootstrap(
         facts = {"rows": read, **vars(tally), "skipped": [s._asdict() for s in corpus.skipped]}
         chosen = {"task": task.model_dump(), "tuned": tuning.changes, "model_version": version}
         tries = {"settings_tried": tuning.tried, "tuning_out_of_time": tuning.out_of_time}
-        return print_json(facts | chosen | tries | {"held_out": held_out})
+        figures = {"held_out": held_out, "agreement": agreement and agreement._asdict()}
+        return print_json(facts | chosen | tries | figures)
     if tune_seconds:
         say("No tuning: the store is seeded already." if has_seeds else _describe(tuning))
     if held_out:
         say(f"On {held_out['rows']:,} held-out rows, with a model that learnt {learnt:,} others:")
         show_summary(held_out)
+    if agreement:
+        say(f"The model in use agrees with {agreement.share:.0%} of {agreement.rows:,} new labels.")
     others = (f"{n:,} {what}" for what, n in vars(tally).items() if n and what != "added")
     return say(
         f"Seeded {tally.added:,} new rows{''.join(f', {x}' for x in others)}; model {version}"
     )
+
+
+def _check_against_model(
+    settings: "Settings", examples: list["Example"], sources: list[str], force: bool
+) -> "Agreement | None":
+    from bootstrap.contradiction import check_against_model
+    from streamer.cli.output import progress
+    from streamer.service.keeper import current_model
+    from streamer.store.seeds import seed_labels
+    from streamer.store.store import Store
+
+    with Store(settings, create=False) as store:
+        with progress("Loading the model in use") as advance:
+            model = current_model(store, settings.state, progress=advance).model
+        with store.db.read() as connection:
+            stored = seed_labels(store.db, connection, [example.key for example in examples])
+    return check_against_model(model, examples, sources, stored, force)
 
 
 def _read(

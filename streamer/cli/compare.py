@@ -17,6 +17,8 @@ def compare(
     multi_label: flags.MultiLabel = False,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
+    threshold: flags.Threshold = None,
+    encoding: flags.Encoding = None,
     test: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Test on this, and split nothing off.")
     ] = None,
@@ -48,7 +50,9 @@ def compare(
     sources = [*files, *(test or ())]
     check_report(report, sources)
     settings = settings_with(None)
-    hints = flags.hints_from(text_column, label_column, normal, no_normal, order, multi_label)
+    hints = flags.hints_from(
+        text_column, label_column, normal, no_normal, order, multi_label, threshold, encoding
+    )
     corpus = flags.read_files(files, hints, settings.task.declared())
     examples, skipped = [example for _, example in seed_examples(corpus.rows)], corpus.skipped
     if test:

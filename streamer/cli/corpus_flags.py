@@ -16,6 +16,10 @@ Order = Annotated[str | None, typer.Option(help="Ordinal: the labels, mildest fi
 MultiLabel = Annotated[bool, typer.Option("--multi-label", help="A cell holds several labels.")]
 TextColumn = Annotated[str | None, typer.Option(help="The text's column, by name or number.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The label's column, by name or number.")]
+Threshold = Annotated[
+    float | None, typer.Option(help="The labels are scores: 1 from this one up, and otherwise 0.")
+]
+Encoding = Annotated[str | None, typer.Option(help="The files' encoding, such as cp1250.")]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page of charts and mistakes.")
 ]
@@ -30,11 +34,15 @@ def hints_from(
     no_normal: bool,
     order: str | None,
     multi_label: bool,
+    threshold: float | None,
+    encoding: str | None,
 ) -> "Hints":
     from bootstrap.corpus import Hints
 
     steps = tuple(step.strip() for step in order.split(",")) if order else ()
-    return Hints(text_column, label_column, normal, no_normal, steps, multi_label)
+    return Hints(
+        text_column, label_column, normal, no_normal, steps, multi_label, threshold, encoding
+    )
 
 
 def read_files(files: list[str], hints: "Hints", task: "Task | None") -> "Corpus":

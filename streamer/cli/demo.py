@@ -34,6 +34,8 @@ def demo(
     multi_label: flags.MultiLabel = False,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
+    threshold: flags.Threshold = None,
+    encoding: flags.Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Watch the whole loop on an embedded broker. It reads no settings and keeps nothing."""
@@ -43,7 +45,9 @@ def demo(
     from streamer.service.patience import Stopped
 
     tell = note if as_json else say
-    hints = flags.hints_from(text_column, label_column, normal, no_normal, order, multi_label)
+    hints = flags.hints_from(
+        text_column, label_column, normal, no_normal, order, multi_label, threshold, encoding
+    )
     if files:
         corpus = flags.read_files(files, hints, None)
         script = corpus_script(corpus)

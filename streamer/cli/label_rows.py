@@ -14,6 +14,7 @@ from typing import Any, TextIO
 from bootstrap.corpus import escape_cell
 from streamer.cli.output import console, table
 from streamer.store.chain import LogRow, unpack_truth
+from streamer.store.seed_files import SeedFile, name_of
 from streamer.task import Task
 
 
@@ -25,8 +26,10 @@ def describe(row: LogRow) -> dict[str, Any]:
         "labels" if isinstance(truth, dict) else "label": truth,
         "status": row.status,
         "source": "seed" if row.seed else "audit" if row.audit else "feedback",
+        "seed": name_of(row.source, row.recorded_at) if row.seed else None,
+        "automatic": row.automatic,
         "moderator": row.moderator,
-        "timestamp": datetime.fromtimestamp(row.labelled_at, UTC).isoformat(timespec="seconds"),
+        "timestamp": _iso(row.labelled_at),
         "author": row.author,
         "text": row.text,
         "traits": row.traits,
@@ -36,7 +39,8 @@ def describe(row: LogRow) -> dict[str, Any]:
 def print_rows(rows: Sequence[LogRow], total: int, stderr: bool = False) -> None:
     def cells(row: dict[str, Any]) -> list[object]:
         label = row.get("label") or ", ".join(n for n, yes in row.get("labels", {}).items() if yes)
-        by = row["moderator"] or row["source"]
+        by = row["moderator"] or " ".join([row["source"], Path(row["seed"] or "").name])
+        by += " (automatic)" if row["automatic"] else ""
         return [row["timestamp"][:19], row["id"], label, by, row["status"], row["text"][:50]]
 
     headers = ["time (UTC)", "id", "label", "by", "status", "text"]
@@ -44,9 +48,25 @@ def print_rows(rows: Sequence[LogRow], total: int, stderr: bool = False) -> None
     console(stderr).print(f"{len(rows):,} of {total:,} labels")
 
 
+def describe_seed(file: SeedFile) -> dict[str, Any]:
+    return file._asdict() | {"seeded_at": _iso(file.seeded_at)}
+
+
+def print_seeds(files: Sequence[SeedFile]) -> None:
+    rows = ([f.name, _iso(f.seeded_at)[:19], f.rows, f.standing, f.undone] for f in files)
+    made = table(["seed", "time (UTC)", "rows", "standing", "undone"], rows)
+    # A name that is cut short could not be given to --seed.
+    made.columns[0].overflow = "fold"
+    console().print(made)
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
 def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: bool) -> int:
     label = "labels" if task.kind == "multilabel" else "label"
-    fields = ["id", "text", label, "author", "traits", "moderator", "timestamp"]
+    fields = ["id", "text", label, "author", "traits", "moderator", "timestamp", "automatic"]
     count = 0
     with _writing(file, "utf-8-sig" if as_csv else "utf-8") as out:
         # Quoted, so that a spreadsheet that parts cells at semicolons finds no formula either.
@@ -76,4 +96,5 @@ def _writing(file: Path | None, encoding: str) -> Iterator[TextIO]:
 
 
 def _as_cell(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value or "")
+    is_json = isinstance(value, dict | bool)
+    return json.dumps(value, ensure_ascii=False) if is_json else str(value or "")

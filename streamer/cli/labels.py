@@ -1,5 +1,6 @@
 """`streamer labels ...`."""
 
+import os
 import re
 import sys
 import time
@@ -12,6 +13,7 @@ from streamer.cli.options import Json, State, settings_with
 from streamer.errors import UsageError
 
 if TYPE_CHECKING:
+    from streamer.store.store import Store
     from streamer.store.undoing import Choice
 
 app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help=True)
@@ -20,6 +22,9 @@ Id = Annotated[str | None, typer.Option("--id", help="Labels on this message.")]
 Moderator = Annotated[str | None, typer.Option(help="Labels by this moderator.")]
 Since = Annotated[
     str | None, typer.Option(help="Feedback from this time on: ISO (UTC if no zone), 30m, 2h, 7d.")
+]
+Seed = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The rows of this seed: see `labels seeds`.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -31,6 +36,7 @@ _PREVIEW_ROWS = 10
 def list_labels(
     id: Id = None,
     moderator: Moderator = None,
+    seed: Seed = None,
     since: Since = None,
     limit: Annotated[
         int, typer.Option(min=1, max=10**9, help="How many of the newest to show.")
@@ -45,10 +51,26 @@ def list_labels(
     from streamer.store.store import Store
 
     with Store(settings_with(state), create=False) as store:
-        total, rows = undoing.latest(store, _choice(id, moderator, since).condition(store), limit)
+        choice = _choice(id, moderator, since)._replace(seed=_seed_named(store, seed))
+        total, rows = undoing.latest(store, choice.condition(store), limit)
     if as_json:
         return print_json({"total": total, "labels": list(map(describe, rows))})
     return print_rows(rows, total)
+
+
+@app.command()
+def seeds(state: State = None, as_json: Json = False) -> None:
+    """Show the files that seeded the store. `undo --seed FILE` takes one back."""
+    from streamer.cli.label_rows import describe_seed, print_seeds
+    from streamer.cli.output import print_json
+    from streamer.store.seed_files import seed_files
+    from streamer.store.store import Store
+
+    with Store(settings_with(state), create=False) as store, store.db.read() as connection:
+        files = seed_files(connection)
+    if as_json:
+        return print_json({"seeds": list(map(describe_seed, files))})
+    return print_seeds(files)
 
 
 @app.command()
@@ -88,26 +110,28 @@ def export(
 def undo(
     id: Id = None,
     moderator: Moderator = None,
+    seed: Seed = None,
     since: Since = None,
     yes: Yes = False,
     state: State = None,
     as_json: Json = False,
 ) -> None:
     """Take labels back, as if they had never been given. `restore` reverses it."""
-    _set_undone(_choice(id, moderator, since), True, yes, state, as_json)
+    _set_undone(_choice(id, moderator, since)._replace(seed=seed), True, yes, state, as_json)
 
 
 @app.command()
 def restore(
     id: Id = None,
     moderator: Moderator = None,
+    seed: Seed = None,
     since: Since = None,
     yes: Yes = False,
     state: State = None,
     as_json: Json = False,
 ) -> None:
     """Bring undone labels back."""
-    _set_undone(_choice(id, moderator, since), False, yes, state, as_json)
+    _set_undone(_choice(id, moderator, since)._replace(seed=seed), False, yes, state, as_json)
 
 
 @app.command()
@@ -136,10 +160,11 @@ def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, j
     from streamer.store.store import Store
 
     verb, done = ("undo", "undone") if undone else ("restore", "restored")
-    if choice == (None, None, None):
-        raise UsageError(f"say which labels to {verb}, with --id, --moderator or --since")
+    if all(part is None for part in choice):
+        raise UsageError(f"say which labels to {verb}, with --id, --moderator, --seed or --since")
     settings = settings_with(state)
     with Store(settings, create=False) as store:
+        choice = choice._replace(seed=_seed_named(store, choice.seed))
         chosen = choice.condition(store) & (labels.c.undone != undone)
         total, rows = undoing.latest(store, chosen, _PREVIEW_ROWS)
         early = undoing.still_waiting(store, choice, not undone)
@@ -157,6 +182,24 @@ def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, j
     if json:
         return print_json({done: count, "model_version": version})
     return say(f"{count:,} labels {done}; model {version}")
+
+
+def _seed_named(store: "Store", wanted: str | None) -> str | None:
+    """The full name of the one seed that has this path, or whose name ends so."""
+    from streamer.events import as_name
+    from streamer.store.seed_files import seed_files
+
+    if wanted is None:
+        return None
+    with store.db.read() as connection:
+        names = [file.name for file in seed_files(connection)]
+    path, ending = as_name(os.path.abspath(wanted)), as_name(f"/{Path(wanted)}")  # noqa: PTH100
+    found = [path] if path in names else [name for name in names if f"/{name}".endswith(ending)]
+    if not found:
+        raise UsageError(f"no seed is called {wanted!r}: `streamer labels seeds` lists them")
+    if len(found) > 1:
+        raise UsageError(f"say which seed you mean: {', '.join(found[:_PREVIEW_ROWS])}")
+    return found[0]
 
 
 def _choice(id: str | None, moderator: str | None, since: str | None) -> "Choice":

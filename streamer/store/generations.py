@@ -67,7 +67,12 @@ def begin(
     return newest(connection)
 
 
+def before_any_label(connection: Connection) -> Generation:
+    """The newest generation that owes nothing to a label, such as settings tuned on a seed."""
+    return _generation(connection.execute(_NEWEST.where(generations.c.cutoff == 0)).one())
+
+
 def fixed_task(connection: Connection) -> Task | None:
-    """The task, once any label depends on it."""
-    has_labels = connection.execute(select(labels.c.position).limit(1)).first()
-    return newest(connection).task if has_labels else None
+    """The task, while any label that is not undone depends on it."""
+    label = connection.execute(select(labels.c.position).where(~labels.c.undone).limit(1)).first()
+    return newest(connection).task if label else None

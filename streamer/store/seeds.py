@@ -1,5 +1,10 @@
-"""Seed rows into the label log."""
+"""Seed rows into the label log.
 
+Each file has its own row for each of its texts, and the last of a text's rows stands. So when a
+file is undone, what the other files said comes back.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, bindparam, select
@@ -7,11 +12,13 @@ from sqlalchemy import Connection, bindparam, select
 from streamer.errors import UsageError
 from streamer.learning.example import Example
 from streamer.settings import ModelSettings, Settings
-from streamer.store import generations
-from streamer.store.chain import LogRow, as_tuple, pack_truth
+from streamer.store import generations, log
+from streamer.store.chain import LogRow, pack_truth
+from streamer.store.database import Database
 from streamer.store.generations import fixed_task
-from streamer.store.log import IS_SEED
-from streamer.store.schema import counters, labels
+from streamer.store.log import IS_SEED, LEARNT
+from streamer.store.schema import labels
+from streamer.store.seed_files import name_of, seed_files
 from streamer.store.store import NoStore, Store
 from streamer.store.tombstones import erased_rows
 from streamer.task import Task
@@ -25,13 +32,26 @@ class Seeded:
 
 
 def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]:
-    """The task that is fixed, the model settings, and whether there are seeds. Creates nothing."""
+    """The task that is fixed, the model settings, and whether any seed stands. Creates nothing."""
     try:
         with Store(settings, create=False) as store, store.db.read() as connection:
-            seed = connection.execute(select(labels.c.position).where(IS_SEED).limit(1)).first()
-            return fixed_task(connection), generations.newest(connection).settings, bool(seed)
+            if (task := fixed_task(connection)) is None:
+                return None, generations.before_any_label(connection).settings, False
+            seed = connection.scalar(select(labels.c.position).where(IS_SEED, LEARNT).limit(1))
+            return task, generations.newest(connection).settings, seed is not None
     except NoStore:
         return None, ModelSettings(), False
+
+
+def seed_labels(db: Database, connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:
+    """The packed label that stands for each of these seeds that has one."""
+    query = select(labels.c.subject, labels.c.truth, IS_SEED).where(LEARNT)
+    found: dict[int, bytes] = {}
+    for start in range(0, len(keys), _CHUNK):
+        # `IS_SEED` as a condition would draw SQLite to the index that holds every seed.
+        same = db.among(labels.c.subject, keys[start : start + _CHUNK])
+        found |= {key: truth for key, truth, seed in connection.execute(query.where(same)) if seed}
+    return found
 
 
 def add_seeds(
@@ -41,68 +61,128 @@ def add_seeds(
     settings: ModelSettings,
     now: float,
     progress: Callable[[int], None] = lambda _: None,
+    sources: Sequence[str] | None = None,
 ) -> Seeded:
-    """All or nothing. Each seed is its file's own id, if any, and its example. A seed that is
-    there already is left alone, unless its label has been mended in the file."""
-    tally = Seeded()
+    """All or nothing. Each seed is its file's own id, if any, and its example. `sources` names
+    each one's file. Seeds that change no label, as when a file is renamed, leave no rows."""
+    names = [None] * len(seeds) if sources is None else sources
     with store.db.write() as connection:
         if fixed_task(connection) not in (None, task):
             raise UsageError("the store's labels changed while the files were read: try again")
-        for start in range(0, len(seeds), _CHUNK):
-            _add(store, connection, seeds[start : start + _CHUNK], now, tally)
-            progress(min(start + _CHUNK, len(seeds)))
+        with connection.begin_nested() as writing:
+            seeder = _Seeder(store, connection, now)
+            seeder.drop_undone(set(sources or ()))
+            for start in range(0, len(seeds), _CHUNK):
+                seeder.add(seeds[start : start + _CHUNK], names[start : start + _CHUNK])
+                progress(min(start + _CHUNK, len(seeds)))
+            if not seeder.changed:
+                writing.rollback()
         current = generations.newest(connection)
-        if tally.added or tally.relabelled or (task, settings) != (current.task, current.settings):
+        if seeder.changed or (task, settings) != (current.task, current.settings):
             generations.begin(connection, "new seed", now, task, settings)
-    return tally
+    return seeder.tally
 
 
-def _add(
-    store: Store,
-    connection: Connection,
-    seeds: Sequence[tuple[str | None, Example]],
-    now: float,
-    tally: Seeded,
-) -> None:
-    db = store.db
-    same = db.among(labels.c.subject, (example.key for _, example in seeds))
-    stored = connection.execute(select(labels.c.subject, labels.c.truth, IS_SEED).where(same))
-    present = {row[0]: row[1] for row in stored if row[2]}
-    hashed = store.keys.of_ids(id or "" for id, _ in seeds).tolist()
-    keys = [key if id else None for key, (id, _) in zip(hashed, seeds, strict=True)]
-    authors = [example.author for _, example in seeds]
-    erased = erased_rows(db, connection, store.keys, keys, authors, [0.0] * len(seeds))
-    position = connection.execute(select(counters.c.last_label)).scalar_one()
-    rows, mended = [], []
-    for at, ((id, example), key) in enumerate(zip(seeds, keys, strict=True)):
-        truth = pack_truth(example.truth)
-        if at in erased:
-            tally.erased += 1
-        elif example.key not in present:
-            position += 1
-            row = LogRow(
-                position=position,
+class _Seeder:
+    """One transaction's worth of seeds."""
+
+    def __init__(self, store: Store, connection: Connection, now: float) -> None:
+        self._db, self._keys, self._connection, self._now = store.db, store.keys, connection, now
+        self._undone_files = {f.name for f in seed_files(connection) if f.undone == f.rows}
+        self.tally = Seeded()
+        self.changed = False
+
+    def drop_undone(self, sources: set[str]) -> None:
+        """A file that was undone starts afresh: it may now be read in another way."""
+        for source in sources & self._undone_files:
+            self._connection.execute(labels.delete().where(labels.c.source == source))
+        self._undone_files -= sources
+
+    def add(
+        self, seeds: Sequence[tuple[str | None, Example]], sources: Sequence[str | None]
+    ) -> None:
+        rows = self._rows(seeds, sources)
+        self.tally.erased += len(seeds) - len(rows)
+        keys = [row.subject for row in rows]
+        before = seed_labels(self._db, self._connection, keys)
+        self._write(rows)
+        after = seed_labels(self._db, self._connection, keys)
+        for key in keys:
+            if before.get(key) == after.get(key):
+                self.tally.present += 1
+            elif key in before:
+                self.tally.relabelled += 1
+            else:
+                self.tally.added += 1
+        self.changed |= before != after
+
+    def _write(self, rows: Sequence[LogRow]) -> None:
+        db, connection = self._db, self._connection
+        chains = defaultdict(list)
+        for old in log.rows_where(
+            connection, db.among(labels.c.subject, (r.subject for r in rows))
+        ):
+            if old.seed:
+                chains[old.subject].append(old)
+        new, outdated, mended = [], [], {}
+        for row in rows:
+            chain = chains[row.subject]
+            own = next((old for old in chain if row.source and old.source == row.source), None)
+            last = next((old for old in reversed(chain) if not old.undone), None)
+            if own and _agree(own, row) and (own.undone or _agree(last, row)):
+                continue
+            if own and own is last:
+                # In place, which gives the model of a file that was always right.
+                said = {"truth": row.truth, "automatic": row.automatic}
+                mended[row.subject] = {"at": own.position, **said}
+                continue
+            if own:
+                outdated.append(own.position)
+            for old in chain:
+                # Whatever this machine's clock says, the row must come last.
+                row.labelled_at = max(row.labelled_at, old.labelled_at)
+                row.undone |= self._was_undone_alone(old) and _agree(old, row)
+            new.append(row)
+        connection.execute(labels.delete().where(db.among(labels.c.position, outdated)))
+        if mended:
+            in_place = labels.update().where(labels.c.position == bindparam("at"))
+            connection.execute(in_place, list(mended.values()))
+            log.relink(db, connection, mended)
+        log.append(db, connection, new, self._now)
+        self.changed |= bool(mended or outdated)
+
+    def _was_undone_alone(self, row: LogRow) -> bool:
+        return row.undone and name_of(row.source, row.recorded_at) not in self._undone_files
+
+    def _rows(
+        self, seeds: Sequence[tuple[str | None, Example]], sources: Sequence[str | None]
+    ) -> list[LogRow]:
+        """Without those of an erased id or author."""
+        hashed = self._keys.of_ids(id or "" for id, _ in seeds).tolist()
+        keys = [key if id else None for key, (id, _) in zip(hashed, seeds, strict=True)]
+        authors, sent = [example.author for _, example in seeds], [0.0] * len(seeds)
+        erased = erased_rows(self._db, self._connection, self._keys, keys, authors, sent)
+        return [
+            LogRow(
+                position=0,
                 fingerprint=example.key,
                 subject=example.key,
-                message_key=key,
+                message_key=keys[at],
                 message_id=id,
                 seed=True,
-                truth=truth,
-                labelled_at=now,
-                recorded_at=now,
-                effective=True,
+                truth=pack_truth(example.truth),
+                labelled_at=self._now,
+                recorded_at=self._now,
                 author=example.author,
                 text=example.document.text,
                 traits=example.document.traits or None,
+                source=sources[at],
+                automatic=example.automatic,
             )
-            rows.append(as_tuple(row))
-        elif present[example.key] == truth:
-            tally.present += 1
-        else:
-            mended.append({"of": example.key, "truth": truth})
-    db.insert_rows(connection, labels, rows)
-    connection.execute(counters.update().values(last_label=position))
-    if mended:
-        connection.execute(labels.update().where(labels.c.subject == bindparam("of")), mended)
-    tally.added += len(rows)
-    tally.relabelled += len(mended)
+            for at, (id, example) in enumerate(seeds)
+            if at not in erased
+        ]
+
+
+def _agree(one: LogRow | None, other: LogRow) -> bool:
+    return one is not None and (one.truth, one.automatic) == (other.truth, other.automatic)

@@ -6,21 +6,25 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select, true
 
+from streamer.errors import UsageError
 from streamer.events import epoch_seconds
 from streamer.store import generations, log
-from streamer.store.chain import LogRow
+from streamer.store.chain import LogRow, unpack_truth
 from streamer.store.schema import labels, waiting
+from streamer.store.seed_files import rows_of, seed_files
 from streamer.store.store import Store
+from streamer.task import Task
 
 _PAGE = 5000
 
 
 class Choice(NamedTuple):
-    """All that is given must hold. `moderator` and `since` choose among feedback, never seeds."""
+    """All that is given must hold. `since` chooses among feedback, unless `seed` names a file."""
 
     id: str | None = None
     moderator: str | None = None
     since: float | None = None
+    seed: str | None = None
 
     def condition(self, store: Store) -> ColumnElement[bool]:
         terms: list[ColumnElement[bool]] = [true()]
@@ -29,7 +33,12 @@ class Choice(NamedTuple):
         if self.moderator is not None:
             terms.append(labels.c.moderator == self.moderator)
         if self.since is not None:
-            terms += [labels.c.labelled_at >= self.since, log.IS_FEEDBACK]
+            terms.append(labels.c.labelled_at >= self.since)
+        if self.seed is not None:
+            with store.db.read() as connection:
+                terms.append(rows_of(self.seed, seed_files(connection)))
+        elif self.since is not None:
+            terms.append(log.IS_FEEDBACK)
         return and_(*terms)
 
 
@@ -50,6 +59,8 @@ def every(store: Store, condition: ColumnElement[bool]) -> Iterator[LogRow]:
 
 def still_waiting(store: Store, choice: Choice, undone: bool) -> list[int]:
     """The fingerprints of the chosen labels that wait for their messages, undone or not."""
+    if choice.seed is not None:
+        return []
     query = select(*waiting.c["fingerprint", "feedback", "source_time"])
     if choice.id is not None:
         query = query.where(waiting.c.message_key == store.keys.of_id(choice.id))
@@ -80,12 +91,27 @@ def set_undone(
         condition |= store.db.among(labels.c.fingerprint, early)
     update = labels.update().where(condition, labels.c.undone != undone).values(undone=undone)
     with store.db.write() as connection:
-        subjects = connection.scalars(update.returning(labels.c.subject)).all()
+        changed = connection.execute(update.returning(*labels.c["subject", "seed", "truth"])).all()
+        if not undone:
+            _check_fit({row.truth for row in changed}, generations.newest(connection).task)
+        subjects = [row.subject for row in changed]
         for start in range(0, len(subjects), _PAGE):
             log.relink(store.db, connection, subjects[start : start + _PAGE])
         if subjects:
-            generations.begin(connection, "undo" if undone else "restore", now)
+            of_seed = " of a seed" if any(row.seed for row in changed) else ""
+            generations.begin(connection, ("undo" if undone else "restore") + of_seed, now)
         return len(subjects) + _mark_waiting(store, connection, early, undone)
+
+
+def _check_fit(truths: set[bytes | None], task: Task) -> None:
+    """The task can change while every label is undone."""
+    for truth in filter(None, map(unpack_truth, truths)):
+        names = {truth} if isinstance(truth, str) else set(truth)
+        if isinstance(truth, dict) != (task.kind == "multilabel") or names - set(task.classes):
+            raise UsageError(
+                "nothing was restored: some of these labels belong to another task than today's, "
+                f"which is {task.kind} with the labels {', '.join(task.classes)}"
+            )
 
 
 def _mark_waiting(store: Store, connection: Connection, early: Sequence[int], undone: bool) -> int:

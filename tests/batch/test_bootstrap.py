@@ -107,3 +107,42 @@ def test_predictions_replace_earlier_ones_and_no_other_file(streamer):
     for seed_rows, left in (("0", 150), ("100", 50)):
         streamer("evaluate", "--predictions", "out.jsonl", "--seed-rows", seed_rows, source)
         assert len(Path("out.jsonl").read_text().splitlines()) == left
+
+
+@pytest.mark.parametrize("flags", [[], ["--seed-rows", 60, "--feedback", "flagged"]])
+def test_a_file_sorted_by_label_is_evaluated_shuffled_and_told_so(streamer, flags):
+    by_label = write(sorted(rows(count=300), key=lambda row: row["label"]))
+    ran = streamer("evaluate", by_label, "--json", "--predictions", "out.jsonl", *flags)
+    assert ran.json["shuffled"] and ran.json["classes"]["spam"]["recall"] > 0.85
+    assert "sorted by label" in ran.err and "--keep-order" in ran.err
+    verdicts = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    places = [int(verdict["id"]) for verdict in verdicts]
+    assert places == sorted(places)
+    assert {v["label"] for v in verdicts if int(v["id"]) <= 150} == {"ham"}
+
+
+def test_rows_that_came_before_the_model_was_ready_are_counted(streamer):
+    by_label = write(rows(["spam"], 100) + rows(["ham"], 100))
+    ran = streamer("evaluate", by_label, "--keep-order")
+    assert "110 rows were scored before the model had 10 labels in each of two classes" in ran.out
+
+
+def test_a_stream_with_a_wave_of_spam_keeps_its_order(streamer):
+    wave = rows(count=100) + rows(["spam"], 100, seed=1) + rows(count=100, seed=2)
+    assert not streamer("evaluate", write(wave), "--json").json["shuffled"]
+
+
+def test_seed_rows_that_hold_every_label_are_never_scored(streamer):
+    train, test = (rows(["ham"], 60, seed) + rows(["spam"], 60, seed) for seed in (1, 2))
+    files = write(train), write(test, "test.jsonl")
+    streamer("evaluate", *files, "--seed-rows", 120, "--predictions", "out.jsonl")
+    ids = [json.loads(line)["id"] for line in Path("out.jsonl").read_text().splitlines()]
+    assert ids == [str(place) for place in range(121, 241)]
+
+
+@pytest.mark.parametrize("command", ["bootstrap", "evaluate"])
+def test_the_commands_take_a_threshold_and_an_encoding(streamer, command):
+    lines = [f"{row['text']} да,{0.7 if row['label'] == 'spam' else 0.2}\n" for row in rows()]
+    Path("scores.csv").write_text("".join(["text,label\n", *lines]), encoding="utf-16-be")
+    ran = streamer(command, "scores.csv", "--threshold", 0.5, "--encoding", "utf-16-be", "--json")
+    assert ran.json["task"]["classes"] == ["0", "1"]

@@ -137,3 +137,18 @@ def test_an_export_seeds_a_new_store_with_the_same_texts_and_labels(streamer, na
     seeding = streamer("bootstrap", name, "--state", "new", "--tune-seconds", 0, "--json")
     assert seeding.json["skipped"] == []
     assert held("new") == held("streamer-state")
+
+
+@pytest.mark.parametrize("name", ["labels.jsonl", "labels.csv"])
+def test_a_machines_labels_stay_marked_in_lists_exports_and_new_stores(streamer, name):
+    def automatic(*flags):
+        rows = streamer("labels", "list", "--limit", 99, "--json", *flags).json["labels"]
+        return sorted(row["id"] for row in rows if row["automatic"])
+
+    rows = [row | {"automatic": n < 2} for n, row in enumerate(SAMPLE[:60])]
+    Path("rows.jsonl").write_text(lines(*rows), encoding="utf-8")
+    streamer("bootstrap", "rows.jsonl")
+    assert streamer("labels", "list", "--limit", 99).out.count("(automatic)") == 2
+    streamer("labels", "export", name)
+    streamer("bootstrap", name, "--state", "new")
+    assert automatic() == automatic("--state", "new") == sorted(row["id"] for row in rows[:2])
