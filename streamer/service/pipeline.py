@@ -14,7 +14,7 @@ from streamer.service.dead_letters import Reject, send_dead_letters
 from streamer.service.follower import Follower
 from streamer.service.patience import Patience
 from streamer.settings import Settings
-from streamer.store.expiry import EXPIRY_STEP
+from streamer.store.expiry import EXPIRY_STEP, messages_ever_stored
 from streamer.store.joining import Source
 from streamer.store.store import Store
 
@@ -36,6 +36,7 @@ class Pipeline:
         self._topics, self._reader = settings.topics, Reader(settings.input)
         self._store, self._inbox, self._outbox, self._metrics = store, inbox, outbox, metrics
         self._persist = patience.persist
+        self._stored_at_last_expiry: int | None = None
         self.classifier = Classifier(store, settings.policy)
 
     def handle_messages(self, follower: Follower, records: Sequence[Record]) -> None:
@@ -74,7 +75,16 @@ class Pipeline:
             reason = "no message with this id and revision came within the retention"
             self._dead_letter([Reject(Record(*source), reason) for source in overdue.values()])
             self._store.drop_waiting(list(overdue))
-        return self._store.expire_messages(now) == EXPIRY_STEP or bool(overdue)
+        return self._expire_messages(now) or bool(overdue)
+
+    def _expire_messages(self, now: float) -> bool:
+        """A step more than all writers have added since the last call, so that a backlog shrinks
+        at any rate of traffic."""
+        before, stored = self._stored_at_last_expiry, messages_ever_stored(self._store.db)
+        self._stored_at_last_expiry = stored
+        added = 0 if before is None else stored - before
+        steps = 1 + round(added / EXPIRY_STEP)
+        return all(self._store.expire_messages(now) == EXPIRY_STEP for _ in range(steps))
 
     def _read_messages(
         self, records: Sequence[Record]

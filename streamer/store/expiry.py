@@ -9,6 +9,11 @@ from streamer.store.schema import counters, messages
 EXPIRY_STEP = 2000
 
 
+def messages_ever_stored(db: Database) -> int:
+    with db.read() as connection:
+        return int(connection.execute(select(counters.c.last_message)).scalar_one())
+
+
 def expire(db: Database, before: float) -> int:
     """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
     oldest = select(messages.c.seq, messages.c.received_at).order_by(messages.c.seq)
