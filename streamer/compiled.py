@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,24 +18,29 @@ Bytes = NDArray[np.uint8]
 Codes = NDArray[np.uint32]
 
 
-def source_digest(marker: bytes = b"") -> str:
-    """A hash of the text and learning modules that contain `marker`."""
-    here = Path(__file__).parent
-    files = sorted([*here.glob("text/*.py"), *here.glob("learning/*.py")])
+def _source_digest(marker: bytes = b"") -> str:
+    """A hash of the package's modules that contain `marker`."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
     sources = [source for file in files if marker in (source := file.read_bytes())]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
-# numba checks only a kernel's own file for changes, though it inlines kernels from other files.
-_CACHE = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")
-numba.config.CACHE_DIR = str(_CACHE / f"kernels-{source_digest(b'@kernel')}")
+# Taken as the code is loaded, since an upgrade may change the files under a running process.
+SOURCE_DIGEST, _KERNELS_DIGEST = _source_digest(), _source_digest(b"@kernel")
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
 def kernel(function: F) -> F:
     """No fast-math: workers on different processors must add in the same order."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    # numba checks only a kernel's own file for changes, though it inlines kernels from other
+    # files. It names the cache's files after this, in whichever folder it finds for them.
+    function.__qualname__ += f"_{_KERNELS_DIGEST}"
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(F, jit(cache=True))
+    except RuntimeError:  # No folder is writable, so each start compiles.
+        return cast(F, jit())
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection
 
-from streamer.compiled import source_digest
+from streamer.compiled import SOURCE_DIGEST
 from streamer.learning import state
 from streamer.learning.example import Example, Label
 from streamer.learning.model import Model
@@ -20,6 +20,8 @@ from streamer.store.store import Store
 from streamer.task import Task, Truth
 
 log = logging.getLogger("streamer.model")
+
+_CODE = f"{SOURCE_DIGEST} {version('river')}"
 
 
 class Follower:
@@ -98,7 +100,7 @@ class Follower:
             # The same labels, read again in another order, may end on the same one.
             (last,) = label_log.rows_where(connection, labels.c.position == row[0])
             row += (int(last.recorded_at * 1e6),)
-        return f"{source_digest()} {version('river')} {self.generation.token} {row}"
+        return f"{_CODE} {self.generation.token} {row}"
 
 
 def _within(task: Task, examples: list[Example]) -> list[Example]:
