@@ -1,21 +1,22 @@
-"""Labels that the review page has sent, kept until a worker has logged them and undo has lapsed.
+"""Labels that the review page sends, kept until a worker has logged them and undo has lapsed.
 
 The log lags behind the topic. These rows bridge the gap: they keep a labelled message out of the
-queue, bring an undone one back, and say what an undo must restore.
+queue, bring an undone one back, and say what an undo must restore. Each is written before its
+label is sent, and takes effect in `confirming`.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, and_, exists, func, select
+from sqlalchemy import ColumnElement, Connection, and_, func, select
 
-from streamer.store import queue
 from streamer.store.chain import unpack_truth
 from streamer.store.keys import subject_of
+from streamer.store.log import STANDS
 from streamer.store.messages import StoredMessage
 from streamer.store.packing import pack
-from streamer.store.queue import HELD, LABELLED, QUEUED, SKIPPED, UNDONE
+from streamer.store.queue import LABELLED, LABELLING, LATE, UNDOING, UNDONE
 from streamer.store.schema import labels, leases, messages
 from streamer.store.store import Store
 from streamer.task import Truth
@@ -24,7 +25,7 @@ UNDO_SECONDS = 3600.0
 
 
 class Word(NamedTuple):
-    """The last thing said of a message. A truth of None is no label."""
+    """The last thing that a person said of a message. A truth of None is no label."""
 
     truth: Truth | None = None
     learn: bool = True
@@ -39,6 +40,9 @@ class Change(NamedTuple):
     earlier: Word
     settles: bool  # it takes the message out of the queue, or, in an undo, puts it back
 
+    def stands(self, last: Word) -> bool:
+        return (last.moderator, last.truth) == (self.said.moderator, self.said.truth)
+
 
 class Decision(NamedTuple):
     """One press of a key, on one message or a group."""
@@ -46,117 +50,119 @@ class Decision(NamedTuple):
     at: float
     changes: list[Change]
 
+    @property
+    def seqs(self) -> list[int]:
+        return [change.message.seq for change in self.changes]
+
+
+class Sent(NamedTuple):
+    """One message's row in a decision."""
+
+    moderator: str
+    state: str
+    since: float
+    change: Change
+
 
 def last_words(store: Store, batch: Sequence[StoredMessage]) -> dict[int, Word]:
-    """By `seq`: from the log, or from what has been sent and is not in the log yet."""
+    """By `seq`: from the log, or from what Kafka has confirmed and is not in the log yet."""
     among = store.db.among
     seqs = {subject_of(message.id, message.document): message.seq for message in batch}
     words = dict.fromkeys(seqs.values(), Word())
-    logged_to = dict.fromkeys(words, 0.0)
+    of_batch = among(labels.c.subject, seqs) & ~labels.c.automatic
     logged = select(*labels.c["subject", "truth", "learn", "moderator", "labelled_at", "undone"])
-    logged = logged.where(among(labels.c.subject, seqs)).order_by(
-        *labels.c["labelled_at", "source_partition", "source_offset", "position"]
-    )
     sent = select(leases.c.seq, leases.c.said).where(among(leases.c.seq, words), LABELLED | UNDONE)
     with store.db.read() as connection:
-        for subject, truth, learn, moderator, at, undone in connection.execute(logged):
-            logged_to[seqs[subject]] = at
-            if not undone:
-                words[seqs[subject]] = Word(unpack_truth(truth), learn, moderator, at)
+        for row in connection.execute(logged.where(of_batch, STANDS)):
+            words[seqs[row.subject]] = Word(unpack_truth(row.truth), row.learn, row.moderator)
+        order = labels.c["labelled_at", "position"]
+        for row in connection.execute(logged.where(of_batch).order_by(*order)):
+            word = words[seq := seqs[row.subject]]
+            # Whoever agreed last has a share in the label, which an undo must not take from them.
+            agrees = not row.undone and (unpack_truth(row.truth), row.learn) == word[:2]
+            moderator = row.moderator if agrees else word.moderator
+            words[seq] = word._replace(moderator=moderator, at=row.labelled_at)
         for seq, said in connection.execute(sent):
-            if (word := _unpack(said)).at > max(logged_to[seq], words[seq].at):
+            if (word := _unpack(said)).at > words[seq].at:
                 words[seq] = word
     return words
 
 
+def learnt_by(store: Store, message: StoredMessage, at: float) -> Word:
+    """What the model had been taught about the message at that time."""
+    subject = labels.c.subject == subject_of(message.id, message.document)
+    teaches = labels.c.learn, ~labels.c.automatic, ~labels.c.undone, labels.c.labelled_at <= at
+    query = select(*labels.c["truth", "moderator"]).where(subject, *teaches)
+    with store.db.read() as connection:
+        row = connection.execute(query.order_by(labels.c.labelled_at.desc()).limit(1)).first()
+    return Word(unpack_truth(row.truth), True, row.moderator) if row else Word()
+
+
 def record(store: Store, moderator: str, decision: Decision) -> None:
+    """Note labels that are about to be sent."""
     with store.db.write() as connection:
-        _insert(store, connection, moderator, "labelled", decision)
+        insert(store, connection, moderator, "labelling", decision)
+
+
+def record_undo(store: Store, moderator: str, undo: Decision) -> None:
+    """Note an undo that is about to be sent. It has the time of the decision that it undoes."""
+    tried = select(leases.c.seq).where(UNDOING, rows_of(store, moderator, undo))
+    with store.db.write() as connection:
+        noted = set(connection.scalars(tried))
+        changes = [change for change in undo.changes if change.message.seq not in noted]
+        insert(store, connection, moderator, "undoing", Decision(undo.at, changes))
 
 
 def latest(store: Store, moderator: str, now: float) -> Decision | None:
     """The decision that the moderator's next undo takes back."""
-    mine = LABELLED, leases.c.moderator == moderator, leases.c.since > now - UNDO_SECONDS
-    sent = leases.join(messages, messages.c.seq == leases.c.seq)
+    mine = (LABELLED | LATE) & (leases.c.moderator == moderator)
+    newest = select(func.max(leases.c.since)).where(mine, leases.c.since > now - UNDO_SECONDS)
     with store.db.read() as connection:
-        at = connection.scalar(select(func.max(leases.c.since)).select_from(sent).where(*mine))
+        at = connection.scalar(newest.join_from(leases, messages, messages.c.seq == leases.c.seq))
         if at is None:
             return None
-        query = select(*leases.c["said", "earlier", "settles"], messages).select_from(sent)
-        rows = connection.execute(query.where(*mine, leases.c.since == at)).all()
-    return Decision(at, [_change(row) for row in rows])
+        rows = sent_where(connection, mine, leases.c.since == at)
+    return Decision(at, [row.change for row in rows])
 
 
-def record_undo(store: Store, moderator: str, undone: Decision, undo: Decision) -> None:
-    """What the decision took out of the queue returns to this moderator's hand."""
-    mine = LABELLED, leases.c.moderator == moderator, leases.c.since == undone.at
-    with store.db.write() as connection:
-        connection.execute(leases.delete().where(*mine))
-        _insert(store, connection, moderator, "undone", undo)
-        if back := [change.message.seq for change in undo.changes if change.settles]:
-            queue.hand_over(store, connection, moderator, back, undo.at)
-        _reopen(connection)
+def arrived_late(store: Store, moderator: str, seqs: Sequence[int]) -> dict[int, Change]:
+    """By `seq`: the moderator's labels that stand in the log, though Kafka never confirmed them."""
+    mine = leases.c.moderator == moderator, store.db.among(leases.c.seq, seqs)
+    with store.db.read() as connection:
+        tries = [row.change for row in sent_where(connection, LABELLING | LATE, *mine)]
+    words = last_words(store, [change.message for change in tries])
+    return {c.message.seq: c for c in tries if c.stands(words[c.message.seq])}
 
 
-def reconcile(store: Store, now: float) -> None:
-    """Bring the queue in step with the undos, and drop the rows that have done their work."""
-    message = messages.c.seq == leases.c.seq
-    spent = (
-        and_(HELD | SKIPPED, leases.c.since < now - queue.SKIP_SECONDS)
-        | and_(LABELLED, leases.c.since < now - UNDO_SECONDS, ~exists().where(message, QUEUED))
-        | ~exists().where(message)
-    )
-    with store.db.write() as connection:
-        _reopen(connection)
-        connection.execute(leases.delete().where(spent))
+def rows_of(store: Store, moderator: str, decision: Decision) -> ColumnElement[bool]:
+    on_its_messages = store.db.among(leases.c.seq, decision.seqs)
+    return and_(leases.c.moderator == moderator, leases.c.since == decision.at, on_its_messages)
 
 
-def _reopen(connection: Connection) -> None:
-    """A worker may dequeue a message for a label that is undone already, so an undo keeps its
-    message in the queue until the undo itself is in the log."""
-    query = select(*leases.c["said", "earlier", "settles"], messages, leases.c.since)
-    undos = query.join_from(leases, messages, messages.c.seq == leases.c.seq).where(UNDONE)
-    for row in connection.execute(undos).all():
-        message, said, _, settles = _change(row)
-        since = connection.execute(
-            select(*labels.c["labelled_at", "truth", "audit"]).where(
-                labels.c.subject == subject_of(message.id, message.document),
-                labels.c.labelled_at >= said.at,
-            )
-        ).all()
-        settled = any(
-            at > said.at and truth and (audit or message.audit_chance is None)
-            for at, truth, audit in since
-        )
-        if settles and not (settled or message.queued):
-            reopened = messages.update().where(messages.c.seq == message.seq)
-            connection.execute(reopened.values(queued=True))
-        if since:
-            done = UNDONE, leases.c.seq == message.seq, leases.c.since == row.since
-            connection.execute(leases.delete().where(*done))
+def sent_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Sent]:
+    """From the oldest decision."""
+    own = leases.c["moderator", "state", "since", "said", "earlier", "settles"]
+    query = select(*own, messages).join_from(leases, messages, messages.c.seq == leases.c.seq)
+    query = query.where(*conditions).order_by(leases.c.since, leases.c.seq.desc())
+    found = []
+    for moderator, state, since, said, earlier, settles, *message in connection.execute(query):
+        change = Change(StoredMessage._make(message), _unpack(said), _unpack(earlier), settles)
+        found.append(Sent(moderator, state, since, change))
+    return found
 
 
-def _insert(
+def insert(
     store: Store, connection: Connection, moderator: str, state: str, decision: Decision
 ) -> None:
     rows = [
-        (
-            message.seq,
-            moderator,
-            state,
-            decision.at,
-            settles,
-            pack(tuple(said)),
-            pack(tuple(earlier)),
-        )
+        (message.seq, moderator, state, decision.at, settles, _pack(said), _pack(earlier))
         for message, said, earlier, settles in decision.changes
     ]
     store.db.insert_rows(connection, leases, rows)
 
 
-def _change(row: Row[*tuple[object, ...]]) -> Change:
-    message = StoredMessage._make(row[3 : 3 + len(StoredMessage._fields)])
-    return Change(message, _unpack(row.said), _unpack(row.earlier), row.settles)
+def _pack(word: Word) -> bytes:
+    return pack(tuple(word))
 
 
 def _unpack(packed: bytes) -> Word:

@@ -4,7 +4,7 @@ Audits come first, from the oldest, since one that is passed over counts against
 run from the newest back. Both orders go by arrival alone, and so say nothing of a verdict.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, true
@@ -16,10 +16,14 @@ from streamer.store.store import Store
 HOLD_SECONDS, SKIP_SECONDS = 600.0, 3600.0
 
 HELD, SKIPPED = leases.c.state == "held", leases.c.state == "skipped"
-LABELLED, UNDONE = leases.c.state == "labelled", leases.c.state == "undone"
+APART = leases.c.state == "apart"  # unticked from a group
+# A label or an undo: first while it is not known to have arrived, and then once it is.
+LABELLING, LABELLED = leases.c.state == "labelling", leases.c.state == "labelled"
+UNDOING, UNDONE = leases.c.state == "undoing", leases.c.state == "undone"
+LATE = leases.c.state == "late"  # a label that is in the log, though Kafka never confirmed it
 # Spelt so that SQLite sees the partial index's own condition.
 QUEUED = messages.c.queued == true()
-_AUDITED = messages.c.audit_chance.is_not(None)
+AUDITED = messages.c.audit_chance.is_not(None)
 _SETTLED = and_(LABELLED, leases.c.settles)
 
 
@@ -31,7 +35,7 @@ class Candidate(NamedTuple):
 
 def oldest_audit(store: Store, moderator: str, now: float) -> int | None:
     """The first audit that this moderator could be handed."""
-    query = select(messages.c.seq).where(_AUDITED, _free_for(moderator, now))
+    query = select(messages.c.seq).where(AUDITED, free_for(moderator, now))
     with store.db.read() as connection:
         seq: int | None = connection.scalar(query.order_by(messages.c.seq).limit(1))
     return seq
@@ -42,8 +46,8 @@ def candidates(
 ) -> list[Candidate]:
     """The newest messages that this moderator could be handed, other than audits."""
     start = func.substr(messages.c.text, 1, characters)
-    query = select(messages.c.seq, messages.c.verdict, start).where(~_AUDITED)
-    query = query.where(_free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
+    query = select(messages.c.seq, messages.c.verdict, start).where(~AUDITED)
+    query = query.where(free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
     with store.db.read() as connection:
         return list(map(Candidate._make, connection.execute(query)))
 
@@ -57,9 +61,23 @@ def same_text(store: Store, seq: int, others: Sequence[int]) -> set[int]:
         return set(connection.scalars(query.where(messages.c.text == text)))
 
 
+def set_apart(store: Store, moderator: str, seqs: Collection[int], now: float) -> None:
+    """Keep these messages' texts out of every group of other texts."""
+    if seqs:
+        rows = [(seq, moderator, "apart", now, False, None, None) for seq in set(seqs)]
+        with store.db.write() as connection:
+            store.db.insert_rows(connection, leases, rows)
+
+
+def texts_apart(store: Store) -> set[str]:
+    apart = messages.c.seq.in_(select(leases.c.seq).where(APART))
+    with store.db.read() as connection:
+        return set(connection.scalars(select(messages.c.text).where(apart).distinct()))
+
+
 def hold(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list[StoredMessage]:
     """Put those that are still free in the moderator's hand, in place of what it held."""
-    query = select(messages).where(store.db.among(messages.c.seq, seqs), _free_for(moderator, now))
+    query = select(messages).where(store.db.among(messages.c.seq, seqs), free_for(moderator, now))
     with store.db.write() as connection:
         found = connection.execute(query.order_by(messages.c.seq.desc()))
         free = list(map(StoredMessage._make, found))
@@ -103,7 +121,7 @@ def length(store: Store, most: int) -> int:
         return connection.execute(select(func.count()).select_from(waiting)).scalar_one()
 
 
-def _free_for(moderator: str, now: float) -> ColumnElement[bool]:
+def free_for(moderator: str, now: float) -> ColumnElement[bool]:
     mine = leases.c.moderator == moderator
     taken = and_(HELD, ~mine, leases.c.since > now - HOLD_SECONDS)
     skipped = and_(SKIPPED, mine, leases.c.since > now - SKIP_SECONDS)

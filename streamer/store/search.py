@@ -4,7 +4,7 @@ import re
 import time
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
 from streamer.store.chain import LogRow
 from streamer.store.log import IS_FEEDBACK
@@ -16,6 +16,11 @@ PAGE = 25
 # Authors and texts have no index, which every stored message would pay for. So a search reads
 # a slice at a time, and when its time is up, says where to go on.
 SLICE, SCAN_SECONDS = 20_000, 2.0
+
+# A search takes any one of these for any other: keyboards and editors swap them unasked.
+_APOSTROPHES, _QUOTES = "'\u2018\u2019\u02bc", '"\u201c\u201d\u201e'
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_LOOSE = re.compile(f"[{_APOSTROPHES}{_QUOTES}{_SPACES}]")
 
 
 class Found(NamedTuple):
@@ -36,24 +41,22 @@ def by_id(store: Store, id: str, before: int | None = None) -> Found:
 
 
 def by_author(store: Store, author: str, before: int | None = None) -> Found:
-    return _scan(store, messages.c.author == author, before)
+    """Messages whose author's whole name matches."""
+    name = messages.c.author
+    matches = name.regexp_match(f"^{pattern(author)}$")
+    return _scan(store, and_(_may_hold(store, name, author), matches), before)
 
 
 def by_text(store: Store, words: str, before: int | None = None) -> Found:
-    """Messages that hold these very characters, in any case."""
-    text = messages.c.text
-    if all(letter.isascii() or len(_cases(letter)) == 1 for letter in words):
-        like = text.contains if store.db.is_sqlite else text.icontains
-        return _scan(store, like(words, autoescape=True), before)
-    # LIKE folds only ASCII in SQLite, and in PostgreSQL under some locales.
-    if store.db.is_sqlite:
-        first, *rest = (c if c in "]^" else f"[{_cases(c)}]" for c in words)
-        # SQLite skips ahead to a plain character, but tries a class at every position.
-        starts = _cases(words[0]) if words[0] not in "*?[" else [first]
-        globs = (text.bool_op("GLOB")(f"*{start}{''.join(rest)}*") for start in starts)
-        return _scan(store, or_(*globs), before)
-    pattern = "".join(f"[{_cases(c)}]" if c.isalpha() else re.escape(c) for c in words)
-    return _scan(store, text.regexp_match(pattern), before)
+    text, words = messages.c.text, words.strip()
+    matches = text.regexp_match(pattern(words))
+    return _scan(store, and_(_may_hold(store, text, words), matches), before)
+
+
+def pattern(words: str) -> str:
+    """Matches the words in any case, spacing and style of quotation marks. Python and PostgreSQL
+    read it alike."""
+    return "".join(map(_alike, re.findall(r"\s+|\S", words)))
 
 
 def history(
@@ -94,6 +97,29 @@ def _scan(store: Store, condition: ColumnElement[bool], before: int | None) -> F
 
 def _page(found: list[StoredMessage], unread: int | None) -> Found:
     return Found(found[:PAGE], found[PAGE - 1].seq if len(found) > PAGE else unread)
+
+
+def _may_hold(store: Store, column: ColumnElement[str], words: str) -> ColumnElement[bool]:
+    """A quick test that every match passes: SQLite calls Python for each regular expression."""
+    piece = max(_LOOSE.split(words), key=len)
+    if all(letter.isascii() or len(_cases(letter)) == 1 for letter in piece):
+        like = column.contains if store.db.is_sqlite else column.icontains
+        return like(piece, autoescape=True)
+    # LIKE folds only ASCII in SQLite, and in PostgreSQL under some locales.
+    if not store.db.is_sqlite:
+        return true()
+    first, *rest = (c if c in "]^" else f"[{_cases(c)}]" for c in piece)
+    # SQLite skips ahead to a plain character, but tries a class at every position.
+    starts = _cases(piece[0]) if piece[0] not in "*?[" else [first]
+    return or_(*(column.bool_op("GLOB")(f"*{start}{''.join(rest)}*") for start in starts))
+
+
+def _alike(typed: str) -> str:
+    """The pattern for one character, or for a run of white space."""
+    if typed.isspace():
+        return f"[{_SPACES}]+"
+    forms = next((marks for marks in (_APOSTROPHES, _QUOTES) if typed in marks), _cases(typed))
+    return f"[{forms}]" if len(forms) > 1 else re.escape(typed)
 
 
 def _cases(letter: str) -> str:

@@ -1,6 +1,7 @@
 """The application: its routes, and how each kind of failure is answered."""
 
 from pathlib import Path
+from urllib.parse import urlencode
 
 from anyio import CapacityLimiter
 from fastapi import FastAPI, Request, Response
@@ -44,10 +45,11 @@ def _explain(request: Request, error: Exception) -> Response:
     if request.url.path.startswith("/v1/"):
         return JSONResponse({"detail": problem}, status, headers)
     if status == 401 and request.method == "GET":
-        return see_other("/sign-in")
+        asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return see_other(f"/sign-in?{urlencode({'next': asked})}")
     if status == 401:
         problem = "You are signed out, so that was not done. Sign in, and do it again."
-        return page(request, "sign_in", 401, problem=problem)
+        return page(request, "sign_in", 401, problem=problem, target="/")
     if status == 503 and not hasattr(request.state, "moderator"):
         problem = "The store cannot serve now. Try again."  # Its address is not for strangers.
     response = page(request, "problem", status, problem=problem)

@@ -10,6 +10,7 @@ import orjson
 from streamer.learning.example import Label
 from streamer.learning.explain import WORD, words_of
 from streamer.learning.judge import VerdictFields
+from streamer.store import search
 from streamer.store.messages import StoredMessage
 from streamer.task import Task
 from streamer.web.desk import Desk
@@ -65,7 +66,7 @@ def marked_card(desk: Desk, message: StoredMessage, characters: int) -> Card:
 def excerpt(message: StoredMessage, wanted: str, characters: int) -> Card:
     """The part of the text where a search found it."""
     text, plain = message.text, card(message, characters)
-    if not (wanted and (match := re.search(re.escape(wanted), text, re.IGNORECASE))):
+    if not (wanted and (match := re.search(search.pattern(wanted), text))):
         return plain
     start = 0 if match.end() <= characters else max(0, match.start() - characters // 4)
     end = max(start + characters, match.end())

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from streamer.events import MAX_ID_LENGTH, storable
-from streamer.store import decisions, search
+from streamer.store import confirming, decisions, edits, search
 from streamer.store.messages import StoredMessage
+from streamer.task import Truth
 from streamer.web import cards, labelling
+from streamer.web.choices import choices
 from streamer.web.desk import AtDesk, Desk, Unconfirmed
 from streamer.web.forms import LAST_NUMBER, Before, chosen_truth
-from streamer.web.rendering import page, see_other
+from streamer.web.rendering import page, see_other, unconfirmed
 from streamer.web.sessions import Form, SignedIn
 
 EXCERPT_CHARACTERS, SHOWN_CHARACTERS = 280, 200_000
@@ -31,7 +33,7 @@ def find(
     by: Literal["text", "author", "id"] = "text",
     before: Before = None,
 ) -> Response:
-    decisions.reconcile(desk.store, time.time())
+    confirming.reconcile(desk.store, time.time())
     q, found = storable(q), search.Found([])
     # Spaces around a pasted value are seldom meant, but an id or a name may have them.
     for wanted in filter(None, dict.fromkeys([q.strip(), q])):
@@ -61,8 +63,7 @@ def correct(request: Request, desk: AtDesk, moderator: SignedIn, seq: Seq, form:
     try:
         labelling.label(desk, moderator.name, [message], truth, time.time(), from_queue=False)
     except Unconfirmed as cause:
-        problem = f"Your label was not confirmed. Try again. ({cause})"
-        return _show(request, desk, moderator.name, message, problem)
+        return _show(request, desk, moderator.name, message, unconfirmed("label", cause), truth)
     return see_other(f"/messages/{seq}")
 
 
@@ -75,22 +76,31 @@ def history(
 
 
 def _message(desk: Desk, seq: int) -> StoredMessage:
-    decisions.reconcile(desk.store, time.time())
+    confirming.reconcile(desk.store, time.time())
     if message := search.by_seq(desk.store, seq):
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
 
 
 def _show(
-    request: Request, desk: Desk, moderator: str, message: StoredMessage, problem: str | None = None
+    request: Request,
+    desk: Desk,
+    moderator: str,
+    message: StoredMessage,
+    problem: str | None = None,
+    chosen: Truth | None = None,
 ) -> Response:
+    task, card = desk.task, cards.marked_card(desk, message, SHOWN_CHARACTERS)
+    word = decisions.last_words(desk.store, [message])[message.seq]
     return page(
         request,
         "message",
         503 if problem else 200,
-        task=desk.task,
-        card=cards.marked_card(desk, message, SHOWN_CHARACTERS),
-        word=decisions.last_words(desk.store, [message])[message.seq],
+        task=task,
+        card=card,
+        edit=edits.edit_of(desk.store, message),
+        choices=choices(task, card.verdict, chosen or word.truth),
+        word=word,
         rows=search.history(desk.store, id=message.id)[0],
         last=decisions.latest(desk.store, moderator, time.time()),
         problem=problem,

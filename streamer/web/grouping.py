@@ -8,7 +8,7 @@ import orjson
 
 from streamer.learning.example import Label
 from streamer.settings import ModelSettings
-from streamer.store import decisions, queue
+from streamer.store import confirming, edits, queue
 from streamer.store.messages import StoredMessage
 from streamer.store.queue import Candidate
 from streamer.store.store import Store
@@ -27,11 +27,17 @@ _featurise = Featuriser(ModelSettings(features=("characters",), ngram_min=4, ngr
 
 def next_group(store: Store, moderator: str, now: float) -> list[StoredMessage]:
     """Newest first. What the moderator holds already stays theirs, and does not grow."""
-    decisions.reconcile(store, now)
-    group = queue.hold(store, moderator, queue.in_hand(store, moderator), now)
+    confirming.reconcile(store, now)
+    group = _take(store, moderator, queue.in_hand(store, moderator), now)
     while not group and (seqs := _next_item(store, moderator, now)):
-        group = queue.hold(store, moderator, seqs, now)
+        group = _take(store, moderator, seqs, now)
     return group
+
+
+def _take(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list[StoredMessage]:
+    group = queue.hold(store, moderator, seqs, now)
+    outdated = edits.follow(store, moderator, group, now)
+    return [message for message in group if message.seq not in outdated]
 
 
 def _next_item(store: Store, moderator: str, now: float) -> list[int]:
@@ -48,11 +54,12 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
         return [first.seq]
     label = _label(first)
     peers = [other for other in waiting if _may_group(other) and _label(other) == label]
-    if len(first.start) > MOST_CHARACTERS:
-        # Too long to read side by side, so only the very same text goes with it.
+    apart = queue.texts_apart(store)
+    if len(first.start) > MOST_CHARACTERS or first.start in apart:
+        # Too long to read side by side, or unticked before: only the very same text goes with it.
         alike = [peer.seq for peer in peers if peer.start == first.start]
         return sorted(queue.same_text(store, first.seq, alike), reverse=True)[:MOST_MESSAGES]
-    peers = [peer for peer in peers if len(peer.start) <= MOST_CHARACTERS]
+    peers = [p for p in peers if len(p.start) <= MOST_CHARACTERS and p.start not in apart]
     likeness = _likeness(list(dict.fromkeys(peer.start for peer in peers)))
     closest = sorted(likeness, key=lambda text: -likeness[text])[:MOST_TEXTS]
     lengths = zip(closest, accumulate(map(len, closest)), strict=True)

@@ -1,10 +1,10 @@
-"""A moderator's decisions. Each goes to Kafka first, and is noted only once that is confirmed."""
+"""A moderator's decisions. Each is noted, then sent, and takes effect once it has arrived."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from streamer.events import Feedback
-from streamer.store import decisions
+from streamer.store import confirming, decisions
 from streamer.store.decisions import Change, Decision, Word
 from streamer.store.messages import StoredMessage
 from streamer.task import Truth
@@ -22,26 +22,42 @@ def label(
 ) -> None:
     """Only the queue answers audits: a message that someone looked for is no random sample."""
     words, changes = decisions.last_words(desk.store, batch), []
+    late = decisions.arrived_late(desk.store, moderator, list(words))
     for message in batch:
-        earlier = words[message.seq]
-        said = Word(truth, True, moderator, _after(earlier, now), logged=False)
-        settles = message.queued and (from_queue or not is_open_audit(message))
-        changes.append(Change(message, said, earlier, settles))
-    _send(desk, [_feedback(c, audit=from_queue and is_open_audit(c.message)) for c in changes])
-    decisions.record(desk.store, moderator, Decision(now, changes))
+        last, first_try = words[message.seq], late.get(message.seq)
+        said = Word(truth, True, moderator, _after(last, now), logged=False)
+        if first_try and (from_queue or first_try.said.truth == truth):
+            changes.append(first_try._replace(said=said))
+        else:
+            settles = message.queued and (from_queue or not is_open_audit(message))
+            changes.append(Change(message, said, last, settles))
+    decision = Decision(now, changes)
+    decisions.record(desk.store, moderator, decision)
+    _send(desk, [_feedback(c.message, c.said, from_queue) for c in changes])
+    confirming.confirm(desk.store, moderator, decision)
 
 
 def undo(desk: Desk, moderator: str, decision: Decision, now: float) -> list[Change]:
-    """Restore the earlier labels, or retract, except where someone else has spoken since."""
+    """Retract the labels, and restore any earlier ones under their authors' names, except where
+    someone else has spoken since."""
     words = decisions.last_words(desk.store, [change.message for change in decision.changes])
-    changes = []
-    for message, said, earlier, settles in decision.changes:
-        last = words[message.seq]
-        if (last.moderator, last.truth) == (moderator, said.truth):
-            restored = Word(earlier.truth, earlier.learn, moderator, _after(last, now), False)
-            changes.append(Change(message, restored, last, settles))
-    _send(desk, [_feedback(change, audit=False) for change in changes])
-    decisions.record_undo(desk.store, moderator, decision, Decision(now, changes))
+    changes, batch = [], []
+    for change in decision.changes:
+        message, _, earlier, settles = change
+        if not change.stands(last := words[message.seq]):
+            continue
+        said = Word(None, True, moderator, _after(last, now), logged=False)
+        batch.append(_feedback(message, said))
+        # A label for the figures alone leaves the one before it in the model.
+        beneath = [] if earlier.learn else [decisions.learnt_by(desk.store, message, earlier.at)]
+        for word in (*beneath, earlier):
+            if word.truth is not None:
+                said = word._replace(at=_after(said, now), logged=False)
+                batch.append(_feedback(message, said))
+        changes.append(Change(message, said, last, settles))
+    decisions.record_undo(desk.store, moderator, Decision(decision.at, changes))
+    _send(desk, batch)
+    confirming.confirm_undo(desk.store, moderator, decision, changes, now)
     return changes
 
 
@@ -51,8 +67,7 @@ def _after(earlier: Word, now: float) -> float:
     return round(max(now, earlier.at + 0.002), 3)
 
 
-def _feedback(change: Change, audit: bool) -> Feedback:
-    message, said = change.message, change.said
+def _feedback(message: StoredMessage, said: Word, from_queue: bool = False) -> Feedback:
     return Feedback.model_validate(
         {
             "id": message.id,
@@ -60,7 +75,7 @@ def _feedback(change: Change, audit: bool) -> Feedback:
             "labels" if isinstance(said.truth, dict) else "label": said.truth,
             "moderator": said.moderator,
             "timestamp": datetime.fromtimestamp(said.at, UTC),
-            "audit": audit,
+            "audit": from_queue and message.audit_chance is not None,
             "learn": said.learn,
         }
     )

@@ -4,14 +4,16 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
-from streamer.store import decisions, queue
+from streamer.store import confirming, decisions, edits, queue
 from streamer.store.messages import StoredMessage
+from streamer.task import Truth
 from streamer.web import cards, labelling
+from streamer.web.choices import choices
 from streamer.web.desk import AtDesk, Desk, Unconfirmed
 from streamer.web.forms import chosen_truth, numbers
 from streamer.web.grouping import next_group
-from streamer.web.rendering import page, see_other
-from streamer.web.sessions import Form, SignedIn
+from streamer.web.rendering import page, see_other, unconfirmed
+from streamer.web.sessions import Fields, Form, SignedIn
 
 SHOWN_CHARACTERS, MOST_COUNTED = 10_000, 10_000
 _NOTES = {
@@ -19,7 +21,7 @@ _NOTES = {
     "partly": "Some of that group had gone to someone else. The rest were labelled.",
     "undone": "Undone.",
     "overtaken": "Where someone else has labelled a message since, their label stands.",
-    "nothing": "That decision is no longer there to undo.",
+    "nothing": "That decision has been undone already, or is too old to undo.",
 }
 
 router = APIRouter()
@@ -34,22 +36,32 @@ def show_queue(request: Request, desk: AtDesk, moderator: SignedIn, note: str = 
 @router.post("/label")
 def label(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
     """Covers the messages that the form names, and no others."""
-    truth, seqs, now = chosen_truth(form, desk.task), numbers(form, "seq"), time.time()
-    decisions.reconcile(desk.store, now)
-    group = queue.hold(desk.store, moderator.name, seqs, now)
-    if not group:
-        return see_other("/?note=taken")
+    store, name, now = desk.store, moderator.name, time.time()
+    truth, seqs = chosen_truth(form, desk.task), numbers(form, "seq")
+    if not seqs:
+        problem = "Nothing was labelled. Tick the messages that your label is for, or skip."
+        return _show(request, desk, name, next_group(store, name, now), 422, problem, truth)
+    confirming.reconcile(store, now)
+    queue.set_apart(store, name, _unticked(form), now)
+    covered = {message.seq: message for message in queue.hold(store, name, seqs, now)}
+    covered |= {seq: c.message for seq, c in decisions.arrived_late(store, name, seqs).items()}
+    if not covered:
+        last = decisions.latest(store, name, now)
+        is_repeat = last and set(last.seqs) == set(seqs) and last.changes[0].said.truth == truth
+        return see_other("/" if is_repeat else "/?note=taken")
+    group = [covered[seq] for seq in sorted(covered, reverse=True)]
     try:
-        labelling.label(desk, moderator.name, group, truth, now, from_queue=True)
+        labelling.label(desk, name, group, truth, now, from_queue=True)
     except Unconfirmed as cause:
-        problem = f"Your label was not confirmed, so this item is still yours. Try again. ({cause})"
-        return _show(request, desk, moderator.name, group, problem=problem)
+        return _show(request, desk, name, group, 503, unconfirmed("label", cause), truth)
     return see_other("/" if len(group) == len(set(seqs)) else "/?note=partly")
 
 
 @router.post("/skip")
 def skip(desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
-    queue.skip(desk.store, moderator.name, numbers(form, "shown"), time.time())
+    now = time.time()
+    queue.set_apart(desk.store, moderator.name, _unticked(form), now)
+    queue.skip(desk.store, moderator.name, numbers(form, "shown"), now)
     return see_other("/")
 
 
@@ -62,6 +74,7 @@ def unskip(desk: AtDesk, moderator: SignedIn, _: Form) -> Response:
 @router.post("/undo")
 def undo(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
+    confirming.reconcile(desk.store, now)
     decision = decisions.latest(desk.store, moderator.name, now)
     # A page left open must not undo some later decision that it never showed.
     if decision is None or form.get("decision") != str(decision.at):
@@ -69,9 +82,8 @@ def undo(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Res
     try:
         changes = labelling.undo(desk, moderator.name, decision, now)
     except Unconfirmed as cause:
-        problem = f"Your undo was not confirmed, so the label may stand. Try again. ({cause})"
         group = next_group(desk.store, moderator.name, now)
-        return _show(request, desk, moderator.name, group, problem=problem)
+        return _show(request, desk, moderator.name, group, 503, unconfirmed("undo", cause))
     if len(changes) < len(decision.changes):
         return see_other("/?note=overtaken")
     return see_other(
@@ -79,20 +91,32 @@ def undo(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Res
     )
 
 
+def _unticked(form: Fields) -> set[int]:
+    """To untick every message sets none apart from the others."""
+    ticked = set(numbers(form, "seq"))
+    return set(numbers(form, "shown")) - ticked if ticked else set()
+
+
 def _show(
     request: Request,
     desk: Desk,
     moderator: str,
     group: list[StoredMessage],
-    note: str | None = None,
+    status: int = 200,
     problem: str | None = None,
+    chosen: Truth | None = None,
+    note: str | None = None,
 ) -> Response:
+    task = desk.task
+    card = cards.marked_card(desk, group[0], SHOWN_CHARACTERS) if group else None
     return page(
         request,
         "queue",
-        503 if problem else 200,
-        task=desk.task,
-        card=cards.marked_card(desk, group[0], SHOWN_CHARACTERS) if group else None,
+        status,
+        task=task,
+        card=card,
+        edit=edits.edit_of(desk.store, group[0]) if group else None,
+        choices=choices(task, card.verdict if card else None, chosen),
         variants=cards.variants(group) if len(group) > 1 else [],
         seqs=[message.seq for message in group],
         waiting=queue.length(desk.store, MOST_COUNTED),

@@ -41,6 +41,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def unconfirmed(what: str, cause: Exception) -> str:
+    return (
+        f"Your {what} was not confirmed, though it may still arrive. Send it again to be sure: "
+        f"it will count once. ({cause})"
+    )
+
+
 _templates = Environment(
     loader=PackageLoader("streamer.web"),
     autoescape=True,
@@ -53,7 +60,8 @@ _templates.filters.update({each.__name__: each for each in _FILTERS})
 
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
-    shared = {"moderator": getattr(request.state, "moderator", None), "page": name, "problem": None}
+    shared = {key: getattr(request.state, key, None) for key in ("moderator", "lacks_worker")}
+    shared |= {"page": name, "problem": None}
     return HTMLResponse(_templates.get_template(f"{name}.html").render(shared | values), status)
 
 

@@ -1,6 +1,7 @@
 """Signing in, and the forms of those who have."""
 
 import hmac
+import re
 import time
 from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl
@@ -9,7 +10,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from streamer.events import storable
-from streamer.store import queue, tokens
+from streamer.store import queue, roster, tokens
 from streamer.store.store import Store
 from streamer.web.desk import AtDesk
 from streamer.web.guard import is_cross_site, read_body
@@ -32,12 +33,16 @@ def cookie_name(store: Store) -> str:
 
 
 def _moderator(request: Request, desk: AtDesk) -> Moderator:
-    session = request.cookies.get(cookie_name(desk.store), "")
-    token = tokens.of_session(desk.store, session, time.time())
+    session, now = request.cookies.get(cookie_name(desk.store), ""), time.time()
+    token = tokens.of_session(desk.store, session, now)
     if token is None:
         raise HTTPException(401, "Sign in first.")
     moderator = Moderator(token.name, hmac.new(session.encode(), b"form", "sha256").hexdigest())
     request.state.moderator = moderator
+    request.state.lacks_worker = not any(
+        holder.is_running(now) and not holder.is_review_server
+        for holder in roster.holders(desk.store)
+    )
     return moderator
 
 
@@ -62,20 +67,21 @@ Form = Annotated[Fields, Depends(_proven_fields)]
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request) -> Response:
-    return page(request, "sign_in")
+def sign_in_page(request: Request, next: str = "/") -> Response:
+    return page(request, "sign_in", target=_on_this_server(next))
 
 
 @router.post("/sign-in")
 def sign_in(request: Request, desk: AtDesk, form: Annotated[Fields, Depends(_fields)]) -> Response:
-    secret = form.get("token", "")
+    secret, target = form.get("token", ""), _on_this_server(form.get("next", "/"))
     token = tokens.of_secret(desk.store, secret)
     if token is None:
-        return page(request, "sign_in", 401, problem="That token is unknown or revoked.")
+        problem = "That token is unknown or revoked."
+        return page(request, "sign_in", 401, problem=problem, target=target)
     if token.role != "moderator":
         problem = "That is an API client's token, which cannot read messages."
-        return page(request, "sign_in", 403, problem=problem)
-    response = see_other("/")
+        return page(request, "sign_in", 403, problem=problem, target=target)
+    response = see_other(target)
     response.set_cookie(
         cookie_name(desk.store),
         tokens.open_session(desk.store, secret, time.time()),
@@ -83,9 +89,15 @@ def sign_in(request: Request, desk: AtDesk, form: Annotated[Fields, Depends(_fie
         # The browser's own word for the scheme holds behind any proxy.
         secure=request.headers.get("origin", "").startswith("https:"),
         httponly=True,
-        samesite="strict",
+        # Sent with a link from another site, and not with its forms.
+        samesite="lax",
     )
     return response
+
+
+def _on_this_server(address: str) -> str:
+    """Browsers read `//` and `/\\` as the start of another server's name, and drop controls."""
+    return address if re.fullmatch(r"/(?![/\\])[!-~]*", address) else "/"
 
 
 @router.post("/sign-out")

@@ -1,7 +1,8 @@
 """Try it: a verdict that leaves no trace."""
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 
+from streamer.errors import Unavailable
 from streamer.text.document import Document
 from streamer.web import cards
 from streamer.web.desk import AtDesk
@@ -9,13 +10,14 @@ from streamer.web.rendering import page
 from streamer.web.sessions import Form, SignedIn
 
 MOST_CHARACTERS = 40_000
+_TOO_LONG = f"The text is over the limit of {MOST_CHARACTERS:,} characters."
 
 router = APIRouter()
 
 
 @router.get("/try")
 def blank(request: Request, _: SignedIn) -> Response:
-    return page(request, "try", text="", verdict=None)
+    return _show(request, "")
 
 
 @router.post("/try")
@@ -23,8 +25,16 @@ def judge(request: Request, desk: AtDesk, form: Form) -> Response:
     # Browsers send every line break as CR LF.
     text = form.get("text", "").replace("\r\n", "\n")
     if len(text) > MOST_CHARACTERS:
-        raise HTTPException(413, f"The text is over the limit of {MOST_CHARACTERS:,} characters.")
-    verdict = desk.scorer.preview(Document(text))
-    words = desk.scorer.telling_words(text, cards.label_of(verdict))
+        return _show(request, text, 413, problem=_TOO_LONG)
+    try:
+        verdict = desk.scorer.preview(Document(text))
+        words = desk.scorer.telling_words(text, cards.label_of(verdict))
+    except Unavailable as problem:
+        return _show(request, text, 503, problem=str(problem))
     pieces = cards.mark(text, dict(words))
-    return page(request, "try", text=text, verdict=verdict, words=words, pieces=pieces)
+    return _show(request, text, verdict=verdict, words=words, pieces=pieces)
+
+
+def _show(request: Request, text: str, status: int = 200, **values: object) -> Response:
+    shared = {"text": text, "verdict": None, "most": MOST_CHARACTERS, "too_long": _TOO_LONG}
+    return page(request, "try", status, **shared | values)

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import httpx
+import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from bootstrap.sample import MESSAGES
@@ -17,8 +18,9 @@ from streamer.store import tokens
 from streamer.store.keys import digest
 from streamer.store.seeds import add_seeds
 from streamer.store.store import Store
-from streamer.task import DEFAULT_TASK
+from streamer.task import DEFAULT_TASK, Task
 from streamer.text.document import Document
+from streamer.web.desk import Desk, Unconfirmed
 from streamer.web.server import serve_review
 from tests.support.kafka_helpers import read_json
 
@@ -28,6 +30,17 @@ OTHER_SPAM = "Cheap pills, no prescription, 90% off today only! Order at http://
 HAM = "I mixed up the pedals again, thanks for the help with the thread"
 NO_AUDITS = {"audit_flagged": 0, "audit_other": 0}
 ALL_AUDITS = {"audit_flagged": 1, "audit_other": 1}
+# Tasks, each with how it labels the sample.
+TAGS = (
+    Task(kind="multilabel", classes=("insult", "spam", "threat")),
+    lambda row: {"spam": row["label"] == "spam"},
+)
+_TOPICS = [f"questions about topic {n}" for n in range(30)]
+MANY_CLASSES = (
+    Task(kind="multiclass", classes=(*_TOPICS, "ham", "spam"), normal="ham"),
+    lambda row: row["label"],
+)
+MANY_TAGS = Task(kind="multilabel", classes=(*_TOPICS, "spam")), TAGS[1]
 
 
 def seed(store, task=DEFAULT_TASK, relabel=lambda row: row["label"]):
@@ -105,6 +118,20 @@ class Moderator:
     def _see(self, response):
         self.response, self.page = response, LexborHTMLParser(response.text)
         return self
+
+
+@contextmanager
+def lose_confirmations():
+    """The page's labels reach the broker, and its answers do not reach the page."""
+    send = Desk.send
+
+    def unconfirmed(desk, batch):
+        send(desk, batch)
+        raise Unconfirmed("no confirmation")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Desk, "send", unconfirmed)
+        yield
 
 
 @contextmanager

@@ -1,15 +1,29 @@
 """A moderator at a keyboard, in Chromium, with a worker and a broker behind the page."""
 
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from streamer.store import search
 from streamer.task import Task
+from streamer.web.desk import Desk
 from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import produce, wait_until
-from tests.web.rig import ALL_AUDITS, HAM, OTHER_SPAM, SPAM
+from tests.web.rig import (
+    ALL_AUDITS,
+    HAM,
+    MANY_CLASSES,
+    MANY_TAGS,
+    OTHER_SPAM,
+    SPAM,
+    TAGS,
+    lose_confirmations,
+)
+
+PHONE = {"width": 360, "height": 640}
+QUESTION = f"Is this a scam? {SPAM}"
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +44,12 @@ def page(chromium):
         yield context.new_page()
 
 
+def wait_for_pause(page):
+    expect(page.locator("html:is(.pausing, .busy)")).to_have_count(0)
+
+
 def press(page, key):
+    wait_for_pause(page)
     with page.expect_navigation():
         page.keyboard.press(key)
 
@@ -110,7 +129,7 @@ def test_markup_is_only_ever_text(rig, page):
 
 def test_a_group_is_trimmed_by_keyboard_and_fits_a_phone(rig, page):
     rig.start().score(c=f"{SPAM} {'x' * 90}", other=OTHER_SPAM, b=f"{SPAM} lol", a=SPAM)
-    page.set_viewport_size({"width": 360, "height": 640})
+    page.set_viewport_size(PHONE)
     sign_in(page, rig)
     expect(page.locator("#covered")).to_have_text("3 messages")
     expect(page.get_by_role("button", name="spam")).to_be_in_viewport()
@@ -132,8 +151,7 @@ def test_a_group_is_trimmed_by_keyboard_and_fits_a_phone(rig, page):
 
 
 def test_several_labels_are_ticked_by_number(rig, page):
-    task = Task(kind="multilabel", classes=("insult", "spam", "threat"))
-    rig.start(task, lambda row: {"spam": row["label"] == "spam"}, policy=ALL_AUDITS).score(a=HAM)
+    rig.start(*TAGS, policy=ALL_AUDITS).score(a=HAM)
     sign_in(page, rig)
     page.keyboard.type("1232")
     press(page, "Enter")
@@ -147,3 +165,123 @@ def test_a_class_past_the_ninth_is_chosen_by_typing_its_name(rig, page):
     page.keyboard.type("/su")
     press(page, "Enter")
     assert rig.feedback()[0]["label"] == "support"
+
+
+def labelled(rig):
+    return sorted((f["id"], f.get("label") or f["labels"]) for f in rig.feedback())
+
+
+def test_a_groups_first_text_is_unticked_with_its_copies(rig, page):
+    rig.start().score(a=SPAM, b=SPAM, copy=QUESTION, asked=QUESTION)
+    sign_in(page, rig)
+    expect(page.locator(".lead")).to_have_text(QUESTION)
+    page.locator("[name=seq]").first.uncheck(timeout=5000)
+    expect(page.locator("#covered")).to_have_text("2 messages")
+    press(page, "2")
+    expect(page.locator(".lead")).to_have_text(QUESTION)
+    press(page, "1")
+    assert labelled(rig) == [("a", "spam"), ("asked", "ham"), ("b", "spam"), ("copy", "ham")]
+
+
+def test_ticks_outlast_back_and_a_failed_save_and_end_with_their_item(rig, page):
+    rig.start(*TAGS).score(asked=QUESTION, a=SPAM)
+    sign_in(page, rig)
+    page.get_by_role("checkbox", name="scam").uncheck()
+    page.keyboard.press("3")
+    page.get_by_role("link", name="asked").click()
+    page.go_back()
+    expect(page.locator("#covered")).to_have_text("1 message")
+    with lose_confirmations():
+        press(page, "Enter")
+    press(page, "Enter")
+    expect(page.locator(".lead")).to_have_text(QUESTION)
+    expect(page.locator(":checked")).to_have_count(0)
+    assert labelled(rig) == [("a", {"insult": False, "spam": False, "threat": True})] * 2
+
+
+def test_a_second_press_or_tap_does_not_label_the_next_item_unseen(rig, page):
+    rig.start().score(next=OTHER_SPAM, a=SPAM)
+    page.clock.install(time=0)
+    sign_in(page, rig)
+    page.clock.pause_at(3600)  # From here the page's timers run only when the test says.
+    page.clock.run_for(1000)
+    press(page, "2")
+    page.keyboard.type("2s")
+    page.get_by_role("button", name="spam").click()
+    page.clock.run_for(1000)
+    press(page, "1")
+    assert labelled(rig) == [("a", "spam"), ("next", "ham")]
+
+
+def test_the_page_works_after_a_slow_save_is_stopped(rig, page, monkeypatch):
+    rig.start().score(a=SPAM)
+    send, sending, stopped = Desk.send, threading.Event(), threading.Event()
+
+    def slow_once(desk, batch):
+        if not sending.is_set():
+            sending.set()
+            stopped.wait(60)
+        return send(desk, batch)
+
+    monkeypatch.setattr(Desk, "send", slow_once)
+    sign_in(page, rig)
+    browser = page.context.new_cdp_session(page)
+    wait_for_pause(page)
+    page.keyboard.press("1")
+    wait_until(lambda: page.wait_for_timeout(10) or sending.is_set())
+    browser.send("Page.stopLoading")
+    try:
+        press(page, "2")
+    finally:
+        stopped.set()
+    wait_until(lambda: len(rig.feedback()) == 2)
+    expect(page.locator(".last")).to_contain_text("1 message spam")
+    press(page, "u")
+    expect(page.locator(".lead")).to_have_text(SPAM)
+    expect(page.locator(".last")).to_have_count(0)
+
+
+def test_a_link_from_another_site_opens_its_target(rig, page):
+    rig.start().score(a=SPAM)
+
+    def follow_link():
+        page.goto(f"data:text/html,<a href='{rig.url}/messages/1'>See this</a>")
+        page.get_by_role("link").click()
+
+    follow_link()
+    page.get_by_label("Your token").fill(rig.first_token)
+    press(page, "Enter")
+    expect(page.locator("h1")).to_have_text("Message")
+    follow_link()
+    expect(page.locator("h1")).to_have_text("Message")
+
+
+@pytest.mark.parametrize("task", [MANY_CLASSES, MANY_TAGS], ids=["multiclass", "multilabel"])
+def test_a_phone_shows_the_likely_classes_and_keys_keep_their_meaning(rig, page, task):
+    rig.start(*task).score(a=f"{SPAM} " * 20)
+    page.set_viewport_size(PHONE)
+    sign_in(page, rig)
+    first = page.locator(".actions :is([name=label], [name=labels])").first
+    expect(first).to_have_attribute("value", "spam")
+    for control in (first, *(page.get_by_role("button", name=name) for name in ("Save", "Skip"))):
+        expect(control).to_be_in_viewport(ratio=1)
+    assert page.locator("html").evaluate("root => root.scrollWidth") == PHONE["width"]
+    keyed = page.locator("[data-key='9']")
+    expect(keyed).to_have_attribute("value", task[0].classes[8])
+    if task is MANY_TAGS:
+        page.keyboard.press("9")
+        expect(keyed).to_be_in_viewport()
+
+
+def test_try_it_keeps_a_text_that_is_too_long_to_send(rig, page):
+    rig.start()
+    sign_in(page, rig)
+    page.goto(f"{rig.url}/try")
+    box, long = page.get_by_label("Text to score"), "가나다라 " * 13_000
+    box.fill(long)
+    page.get_by_role("button", name="Score").click()
+    assert page.locator("textarea").count() == 1 and box.input_value() == long
+    assert "40,000 characters" in box.evaluate("box => box.validationMessage")
+    box.fill(SPAM)
+    page.get_by_role("button", name="Score").click()
+    expect(page.locator("#verdict .lead")).to_have_text(SPAM)

@@ -1,17 +1,21 @@
 import re
+import time
+from unittest.mock import Mock
 
 import pytest
 
+from streamer.errors import Unavailable
 from streamer.learning.example import Served
 from streamer.learning.quality import Outcome, Traffic
-from streamer.store import search, tokens
+from streamer.store import roster, search, tokens
 from streamer.store.outcomes import Window
 from streamer.task import DEFAULT_TASK, Task
+from streamer.web.cards import label_of
 from streamer.web.scorer import Scorer
 from streamer.web.sessions import cookie_name
 from streamer.web.tradeoffs import tradeoffs
 from tests.support.kafka_helpers import wait_until
-from tests.web.rig import ALL_AUDITS, HAM, OTHER_SPAM, SPAM, Moderator, Rig
+from tests.web.rig import ALL_AUDITS, HAM, MANY_CLASSES, MANY_TAGS, OTHER_SPAM, SPAM, Moderator, Rig
 
 
 def test_forms_from_elsewhere_are_refused(rig):
@@ -35,12 +39,33 @@ def test_forms_from_elsewhere_are_refused(rig):
 def test_a_session_ends_with_its_token_or_on_signing_out(rig):
     rig.start().score(a=SPAM)
     one, two = rig.moderator("one"), rig.moderator("two")
-    assert re.search("HttpOnly.*SameSite=strict", one.response.history[0].headers["set-cookie"])
+    assert re.search("HttpOnly.*SameSite=lax", one.response.history[0].headers["set-cookie"])
     session = one.http.cookies[cookie_name(rig.store)]
     one.submit("/sign-out").http.cookies.set(cookie_name(rig.store), session)
     assert two.open().text(".lead") == SPAM
     tokens.revoke(rig.store, "two", 0)
     assert one.open().text("h1") == two.open().text("h1") == "Sign in"
+
+
+def test_signing_in_leads_on_to_the_page_asked_for_and_never_to_another_server(rig):
+    browser = rig.start().client()
+    one = Moderator(browser, "mistyped").open("/find", by="id", q="a&b é")
+    one.submit("/sign-in", token="mistyped").submit("/sign-in", token=rig.first_token)
+    assert one.page.css_first("[name=q]").attributes["value"] == "a&b é"
+    for target in ("//x.example", "/\\x.example", "/\t/x.example", "https://x.example", "x", "/\n"):
+        form = {"token": rig.first_token, "next": target}
+        answer = browser.post("/sign-in", data=form, follow_redirects=False)
+        assert answer.headers["location"] == "/", target
+
+
+def test_the_pages_say_when_no_worker_is_learning(rig):
+    one = rig.start().moderator("one")
+    wait_until(lambda: roster.holders(rig.store))  # The review server's own model is no worker.
+    roster.report(rig.store, roster.Holder("worker-0", "host", "place", 1, time.time() - 3600))
+    for path in ("/", "/history", "/quality"):
+        assert "No worker is running" in one.open(path).text()
+    rig.start_worker()
+    wait_until(lambda: "No worker is running" not in one.open().text())
 
 
 def test_servers_on_two_ports_do_not_sign_each_other_out(rig, tmp_path):
@@ -70,6 +95,8 @@ def test_find_shows_the_match_and_leads_to_the_authors_other_messages(rig):
     rig.start().api.post("/v1/score", json=batch).raise_for_status()
     one = rig.moderator("one").open("/find", q="needle (")
     assert one.text("#found mark") == "Needle ("
+    assert one.open("/find", q="thread\ni  mixed").text("#found mark") == "thread I mixed"
+    one.open("/find", q="needle (")
     assert one.text("#found .cut").startswith("…") and len(one.text("#found .cut")) < 300
     assert SPAM in one.http.get(one.page.css_first("a.author").attributes["href"]).text
 
@@ -94,12 +121,21 @@ def test_bad_input_gets_a_page_that_says_why_under_the_same_policy(rig):
     assert rig.feedback() == []
 
 
-def test_an_audit_looks_the_same_whatever_its_verdict(rig):
-    rig.start(policy=ALL_AUDITS)
+def test_try_it_keeps_a_text_that_it_refuses(rig, monkeypatch):
+    one, long = rig.start().moderator("one"), "x" * 40_001
+    assert one.open("/try").submit("/try", text=long).text("textarea") == long
+    monkeypatch.setattr(Scorer, "preview", Mock(side_effect=Unavailable("still loading")))
+    one.submit("/try", text=SPAM)
+    assert (one.text("textarea"), one.response.status_code) == (SPAM, 503)
+
+
+@pytest.mark.parametrize("task", [(), MANY_CLASSES, MANY_TAGS], ids=["two", "many", "multilabel"])
+def test_an_audit_looks_the_same_whatever_its_verdict(rig, task):
+    rig.start(*task, policy=ALL_AUDITS)
     one, sources = rig.moderator("mod-1"), []
     for seq, (id, text) in enumerate({"one": SPAM, "two": HAM}.items(), 1):
         (verdict,) = rig.score(**{id: text})
-        assert (verdict["audit"], verdict["label"]) == (True, "spam" if text is SPAM else "ham")
+        assert (verdict["audit"], "spam" in label_of(verdict)) == (True, text is SPAM)
         pages = [one.open(f"/messages/{seq}").response, one.open("/find", by="id", q=id).response]
         pages.append(one.open().response)
         source = "".join(page.text for page in pages)
@@ -107,7 +143,8 @@ def test_an_audit_looks_the_same_whatever_its_verdict(rig):
         sources.append(re.sub(rf"\b{id}\b|\d+( messages?)?", "", source.replace(text, "")))
         one.submit("/label", to="/skip")
     assert sources[0] == sources[1]
-    one.submit("/unskip").submit("/label", label="ham")
+    assert "counts as a mistake" in one.submit("/unskip").text(".actions")
+    one.submit("/label", label="ham")
     assert [(f["id"], f["revision"], f["audit"]) for f in rig.feedback()] == [("one", 1, True)]
 
 
@@ -120,6 +157,34 @@ def test_a_label_covers_only_what_was_shown_and_counts_once(rig):
     one.submit("/label", label="spam").page = shown
     assert "Not labelled" in one.submit("/label", label="ham").text("[role=status]")
     assert sorted((f["id"], f["label"]) for f in rig.feedback()) == [(id, "spam") for id in "abc"]
+
+
+@pytest.mark.parametrize(("to", "left"), [("/label", 2), ("/skip", 3)])
+def test_an_unticked_text_stays_out_of_the_campaigns_later_groups(rig, to, left):
+    question = f"Is this a scam? {SPAM}"
+    rig.start().score(asked=question, a=SPAM)
+    one = rig.moderator("one")
+    assert one.text("#covered") == "2 messages"
+    one.submit("/label", to=to, label="spam", seq="2")
+    rig.score(again=question, b=SPAM, c=f"{SPAM} hurry")
+    two = rig.moderator("two")
+    assert (two.text("#covered"), "scam" in two.text()) == (f"{left} messages", False)
+
+
+def test_a_label_with_nothing_ticked_is_refused(rig):
+    rig.start().score(a=f"{SPAM} hurry", b=SPAM)
+    one = rig.moderator("one").submit("/label", label="spam", seq=[])
+    assert (one.response.status_code, "Tick" in one.text("[role=alert]")) == (422, True)
+    assert (one.text("#group u"), rig.feedback()) == ("hurry", [])
+
+
+def test_an_edited_message_shows_its_other_text(rig):
+    rig.start().score(a=SPAM)
+    rig.score(a=HAM)
+    one = rig.moderator("one")
+    assert (one.text(".lead"), one.text(".edit .text")) == (HAM, SPAM)
+    assert "edited since" in one.open("/messages/1").text(".edit")
+    assert (one.text(".lead"), one.text(".edit .text")) == (SPAM, HAM)
 
 
 def test_a_found_message_is_corrected_and_shows_in_history_and_quality(rig):

@@ -1,98 +1,16 @@
-"""The queue, decisions, search and tokens on both databases. The tests play the worker, so that
-they choose when it reads each label."""
+"""The queue, decisions, search and tokens on both databases."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import select
 
 from streamer.errors import UsageError
-from streamer.events import Feedback
-from streamer.intake.reader import Incoming
-from streamer.learning.example import NO_SIGNALS
-from streamer.learning.judge import Judgement
-from streamer.settings import Settings
 from streamer.store import decisions, erasing, queue, schema, search, tokens
-from streamer.store.joining import Source, Submission
-from streamer.store.store import Store
-from streamer.text.document import Document
-from streamer.web import grouping, labelling
-from streamer.web.desk import Desk
+from streamer.web import grouping
+from tests.web.floor import NOW
 from tests.web.rig import HAM, OTHER_SPAM, SPAM
-
-NOW = 1_800_000_000.0
-
-
-class Topic:
-    def __init__(self):
-        self.unread, self.offset = [], 0
-
-    def deliver(self, topic, records, timeout):
-        self.unread += [Feedback.model_validate_json(value) for _, value in records]
-        return {}
-
-
-class Floor:
-    def __init__(self, settings, store):
-        self.store, self.topic, self.now = store, Topic(), NOW
-        self.desk = Desk(settings, store, None, self.topic)
-
-    def tick(self, seconds=1):
-        self.now += seconds
-        return self.now
-
-    def arrive(self, audit=False, label="spam", action="review", author=None, **texts):
-        batch = [Incoming(id, Document(text), author) for id, text in texts.items()]
-        said = {"label": label, "score": 0.9, "action": action, "audit": audit, "models": {}}
-        n = len(batch)
-        beside = [NO_SIGNALS] * n, [label == "spam"] * n, [0.1 if audit else None] * n, [None] * n
-        judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside)
-        keys = self.store.keys.of_ids(texts).tolist()
-        self.store.remember(batch, keys, [self.now] * n, judged, self.now)
-
-    def take(self, moderator):
-        return grouping.next_group(self.store, moderator, self.tick())
-
-    def ids(self, moderator):
-        return [message.id for message in self.take(moderator)]
-
-    def label(self, moderator, truth):
-        labelling.label(self.desk, moderator, self.take(moderator), truth, self.tick(), True)
-
-    def correct(self, moderator, id, truth):
-        found = search.by_id(self.store, id).messages
-        labelling.label(self.desk, moderator, found, truth, self.tick(), False)
-
-    def undo(self, moderator):
-        decision = decisions.latest(self.store, moderator, self.now)
-        return labelling.undo(self.desk, moderator, decision, self.tick())
-
-    def report(self, id, label, ahead=0, **more):
-        stamp = datetime.fromtimestamp(self.tick() + ahead, UTC)
-        self.topic.unread.append(Feedback(id=id, label=label, timestamp=stamp, **more))
-        self.work()
-
-    def work(self, most=None):
-        due = self.topic.unread[:most]
-        del self.topic.unread[:most]
-        for feedback in due:
-            self.topic.offset += 1
-            source = Source("feedback", 0, self.topic.offset, self.now, None, b"")
-            self.store.submit([Submission(feedback, source)], self.now)
-
-    def standing(self, id):
-        rows = search.history(self.store, id=id)[0]
-        return [(r.truth, r.learn) for r in rows if r.status in ("stands", "metrics only")]
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def floor(request, tmp_path):
-    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-    settings = Settings(state=tmp_path / "state", store=url)
-    with Store(settings) as store:
-        yield Floor(settings, store)
 
 
 def test_moderators_who_ask_at_once_get_different_items(floor):
@@ -212,6 +130,54 @@ def test_an_erased_message_leaves_the_hand_and_the_undo(floor):
     erasing.erase(floor.store, None, "u1", floor.now)
     assert decisions.latest(floor.store, "one", floor.now) is None
     assert floor.ids("one") == []
+
+
+def test_an_edited_message_waits_under_its_newest_text(floor):
+    floor.arrive(a=SPAM, copy=SPAM)
+    assert floor.ids("one") == ["copy", "a"]
+    floor.arrive(a=OTHER_SPAM)
+    floor.arrive(label="ham", action="allow", a=HAM)
+    assert floor.ids("one") == ["copy"]
+    assert [(m.id, m.text) for m in floor.take("two")] == [("a", HAM)]
+    assert queue.length(floor.store, 10) == 2
+    floor.label("two", "ham")
+    floor.work()
+    assert (floor.ids("two"), queue.length(floor.store, 10)) == ([], 1)
+
+
+def test_a_label_on_either_text_of_an_edited_message_ends_its_wait(floor):
+    floor.arrive(a=SPAM, b=OTHER_SPAM)
+    floor.label("one", "spam")
+    floor.arrive(label="ham", action="allow", a=HAM, b=HAM)
+    floor.report("a", "ham", revision=2)
+    assert (floor.ids("one"), queue.length(floor.store, 10)) == ([], 0)
+
+
+def test_an_audit_is_answered_on_its_own_text_after_an_edit(floor):
+    floor.arrive(audit=True, a=SPAM)
+    floor.arrive(a=OTHER_SPAM)
+    floor.label("one", "spam")
+    floor.label("one", "spam")
+    assert [(f.revision, f.audit) for f in floor.topic.unread] == [(1, True), (2, False)]
+
+
+def test_search_takes_any_quotation_mark_or_spacing_for_another(floor):
+    floor.arrive(a="You\u2019ve WON a\r\n  “prize”", b="you've won\xa0a prize", c="youve wona")
+    floor.arrive(d="Это\nПРИЗ", e="you and they've won")
+    expected = {
+        "you've": "ba", "you\u2019ve won": "ba", "won a": "ba", 'a "prize"': "a", "won  a p": "b",
+        "это приз": "d", "'": "eba", "you won": "",
+    }  # fmt: skip
+    found = {words: search.by_text(floor.store, words).messages for words in expected}
+    assert {words: "".join(m.id for m in each) for words, each in found.items()} == expected
+
+
+def test_search_takes_an_authors_whole_name_in_any_case(floor):
+    for id, author in {"a": "Zoë@Example.org", "b": "ZOË@EXAMPLE.ORG", "c": "U_1 "}.items():
+        floor.arrive(author=author, **{id: HAM})
+    expected = {"zoë@example.org": "ba", "u_1 ": "c", "zoë": "", "u%": "", "zoë@example.or.": ""}
+    found = {name: search.by_author(floor.store, name).messages for name in expected}
+    assert {name: "".join(m.id for m in each) for name, each in found.items()} == expected
 
 
 def test_search_takes_text_literally_and_in_any_case(floor):
