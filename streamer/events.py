@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -19,9 +20,12 @@ from pydantic import (
 from streamer.task import Given
 
 MAX_ID_LENGTH = 1000
+CLOCK_SKEW_SECONDS = 60.0
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _EPOCH = re.compile(r"[0-9]{1,20}(?:\.[0-9]{1,20})?")
+# As epoch numbers these would lie in the 1970s, or centuries ahead.
+_DATE_IN_DIGITS = re.compile(r"((?:19|20)[0-9]{6})([0-9]{4}|[0-9]{6})?")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -62,6 +66,8 @@ def epoch_seconds(value: object) -> float | None:
     if isinstance(value, str):
         try:
             text = value.strip().upper()
+            if digits := _DATE_IN_DIGITS.fullmatch(text):
+                text = f"{digits[1]}T{digits[2] or '00'}"
             value = float(text) if _EPOCH.fullmatch(text) else datetime.fromisoformat(text)
         except ValueError:
             return None
@@ -74,6 +80,11 @@ def epoch_seconds(value: object) -> float | None:
             if value < 10**11 * per_second:
                 return value / per_second
     return None
+
+
+def believable(stated: float, latest: float) -> float:
+    """The stated time, unless it is further past the latest possible one than clocks differ."""
+    return stated if stated <= latest + CLOCK_SKEW_SECONDS else latest
 
 
 def _as_text(value: object) -> object:
@@ -152,6 +163,7 @@ class Feedback(Content):
     audit: bool = Field(False, description="This answers a verdict that said `audit: true`")
     learn: bool = Field(True, description="false counts the label in the metrics only")
     automatic: bool = Field(False, description="A machine's label: it never overrides a person's")
+    _date_in_digits: int | None = None
 
     @field_validator("audit", "learn", "automatic", mode="before")
     @classmethod
@@ -165,6 +177,20 @@ class Feedback(Content):
         if self.label is not None and self.labels is not None:
             raise ValueError("feedback takes `label` or `labels`, not both")
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_the_digits(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
+        feedback = validate(fields)
+        stamp = fields.get("timestamp") if isinstance(fields, dict) else None
+        if isinstance(stamp, str) and _DATE_IN_DIGITS.fullmatch(stamp.strip()):
+            feedback._date_in_digits = int(stamp.strip())
+        return feedback
+
+    @property
+    def stamp_as_epoch(self) -> float | None:
+        """For telling labels apart, which has always taken digits alone for an epoch number."""
+        return epoch_seconds(self._date_in_digits or self.timestamp)
 
     @property
     def given(self) -> Given | None:

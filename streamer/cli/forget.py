@@ -30,7 +30,14 @@ def forget(
     id, author = (as_name(name) if name else None for name in (id, author))
     with Store(settings, create=False) as store:
         erased = forgetting.forget(store, settings.state, id, author, wait, abandon_stopped, note)
+    if not (erased.messages or erased.labels or erased.waiting):
+        asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
+        (note if as_json else say)(
+            f"Nothing was erased: the store holds nothing {' or '.join(asked)}. Check the "
+            "spelling, unless an earlier run erased it; that erasure is now complete."
+        )
+    elif not as_json:
+        say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
     if as_json:
         return print_json(erased._asdict())
-    say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
     return say("Kafka's topics and your backups keep their own copies until those expire.")

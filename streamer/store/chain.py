@@ -47,6 +47,10 @@ class LogRow:
     source: str | None = None
     automatic: bool = False
     outranked: bool = False
+    rebinds_until: float | None = None
+    named_revision: int | None = None
+    says_audit: bool = False
+    rewritten_at: int = 0
 
     @property
     def document(self) -> Document:
@@ -64,7 +68,7 @@ class LogRow:
 
 
 as_tuple = attrgetter(*(field.name for field in fields(LogRow)))
-DERIVED = ("effective", "answer", "replaces", "superseded_at", "outranked")
+DERIVED = ("effective", "answer", "replaces", "superseded_at", "outranked", "rewritten_at")
 derived = attrgetter(*DERIVED)
 _stated = attrgetter("truth", "learn", "automatic")
 
@@ -75,6 +79,10 @@ def pack_truth(truth: Truth | None) -> bytes | None:
 
 def unpack_truth(packed: bytes | None) -> Truth | None:
     return None if packed is None else orjson.loads(packed)
+
+
+def is_learnt(row: LogRow) -> bool:
+    return row.status == "stands"
 
 
 def link(rows: Iterable[LogRow]) -> None:
@@ -106,6 +114,8 @@ def link(rows: Iterable[LogRow]) -> None:
         counts = _stated(row) == _stated(best) and (
             teaches or answers or _label(row) != _label(counted)
         )
+        if counted and answers and not counts:
+            counted.answer = True  # A later label has corrected the answer, and came before it.
         if not (counts or teaches):
             continue
         row.effective, row.answer = True, answered and row.truth is not None

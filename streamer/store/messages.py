@@ -5,16 +5,27 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
+from streamer.events import believable
 from streamer.intake.reader import Incoming
 from streamer.learning.example import NO_SIGNALS, Signals
 from streamer.learning.judge import Judgement
 from streamer.store import message_index
 from streamer.store.database import Database
+from streamer.store.keys import subject_of
 from streamer.store.packing import pack
+from streamer.store.revisions import ERASED, FLAGGED, STORED, Revision, Revisions
 from streamer.store.schema import counters, messages, traffic
 from streamer.text.document import Document
+
+# Built once: for a batch of one, building a statement costs more than running it.
+_LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()
+_ADD_TRAFFIC = (
+    traffic.update()
+    .where(traffic.c.minute == bindparam("now"))
+    .values({c: c + bindparam(f"more_{c.name}") for c in traffic.c["flagged", "other", "audits"]})
+)
 
 
 class StoredMessage(NamedTuple):
@@ -35,10 +46,16 @@ class StoredMessage(NamedTuple):
     signals: bytes | None
     votes: bytes | None
     audit_chance: float | None
+    sent_at: float | None = None
 
     @property
     def document(self) -> Document:
         return Document(self.text, self.traits or "")
+
+    def as_revision(self) -> Revision:
+        subject, state = subject_of(self.id, self.document), FLAGGED if self.flagged else STORED
+        sent_at = believable(self.sent_at or self.received_at, self.received_at)
+        return Revision(subject, self.key, self.revision, state, sent_at, self.seq)
 
 
 class Remembered(NamedTuple):
@@ -66,28 +83,87 @@ def revisions_of(
     return dict(found)
 
 
+def untracked_messages(
+    db: Database, connection: Connection, known: Revisions, keys: Sequence[int]
+) -> dict[int, StoredMessage]:
+    """By key, the one message of each stored id that is not tracked."""
+    untracked = set(keys).difference(known.last_number) if known.last_number else keys
+    query = select(messages).where(messages.c.seq.in_(message_index.seqs_of(db, untracked)))
+    return {row.key: StoredMessage._make(row) for row in connection.execute(query)}
+
+
+class _Edits:
+    """Tells an edit from a redelivery, in the same few steps however many texts the id has had."""
+
+    def __init__(
+        self, db: Database, connection: Connection, batch: Sequence[Incoming], keys: list[int]
+    ) -> None:
+        self.known = known = Revisions(db, connection, keys)
+        # Every id that was seen before, with its only message, or None if it is tracked.
+        self.seen: dict[int, Any] = dict.fromkeys(known.last_number)
+        self.seen |= untracked_messages(db, connection, known, keys)
+        self.arrived: dict[int, float] = {}
+        self._verdicts: dict[int, bytes] = {}  # by `seq`
+        if known.last_number:
+            tracked = (m for m, key in zip(batch, keys, strict=True) if key in known.last_number)
+            known.load([subject_of(message.id, message.document) for message in tracked])
+            seqs = db.among(messages.c.seq, (r.seq or 0 for r in known.by_subject.values()))
+            found = connection.execute(select(messages.c.seq, messages.c.verdict).where(seqs))
+            self._verdicts = {row.seq: row.verdict for row in found}
+
+    def place(self, message: Incoming, key: int) -> tuple[bytes | None, int, bool]:
+        """Its first verdict if it is stored, its revision's number, and whether it was erased."""
+        if self.seen[key] is not None:
+            only = StoredMessage._make(self.seen[key])
+            if only.document == message.document:
+                return only.verdict, only.revision, False
+            self._track(only)
+        same = self.known.by_subject.get(subject_of(message.id, message.document))
+        is_erased = same is not None and same.state == ERASED
+        if same is None or same.seq is None:
+            return None, self.known.last_number[key] + 1, is_erased
+        return self._verdicts.get(same.seq), same.number, is_erased
+
+    def add(self, message: StoredMessage) -> None:
+        sent_at = self._track(message).sent_at
+        self.arrived[message.key] = min(sent_at, self.arrived.get(message.key, sent_at))
+
+    def _track(self, message: StoredMessage) -> Revision:
+        self.known.add(revision := message.as_revision())
+        self.seen[message.key], self._verdicts[message.seq] = None, message.verdict
+        return revision
+
+
 def insert(
     db: Database,
     connection: Connection,
     batch: Sequence[Incoming],
     keys: list[int],
+    sent: Sequence[float],
     judgement: Judgement,
     unkept: set[int],
     now: float,
-) -> Remembered:
-    known: dict[str, Any] = revisions_of(db, connection, keys)
-    first = seq = connection.execute(select(counters.c.last_message)).scalar_one() + 1
+) -> tuple[Remembered, dict[int, float]]:
+    """Stores all but the rows in `unkept`, to which it adds any that repeat an erased text.
+
+    Also returns, for each id that has a new text besides others, when the earliest was sent.
+    """
+    edits = _Edits(db, connection, batch, keys)
+    seen = edits.seen
+    first = seq = connection.execute(_LAST).scalar_one() + 1
     published, fresh, rows = [], [], []
-    columns = zip(batch, keys, *judgement, strict=True)
-    for at, (message, key, verdict, signals, flagged, chance, votes) in enumerate(columns):
+    columns = zip(batch, keys, sent, *judgement, strict=True)
+    for at, (message, key, sent_at, verdict, signals, flagged, chance, votes) in enumerate(columns):
         id, (text, traits), author, channel, _ = message
-        revision, earlier = 1, known.get(id)
-        if earlier:
-            revisions = list(map(StoredMessage._make, earlier))
-            if same := [old for old in revisions if old.document == message.document]:
-                published.append(same[0].verdict)
+        revision = 1
+        if was_seen := key in seen:
+            earlier, revision, is_erased = edits.place(message, key)
+            if earlier:
+                published.append(earlier)
                 continue
-            revision = verdict["revision"] = revisions[-1].revision + 1
+            verdict["revision"] = revision
+            if is_erased:
+                unkept.add(at)
         published.append(encoded := pack(verdict))
         fresh.append(at)
         if at in unkept:
@@ -96,27 +172,29 @@ def insert(
         row = (
             seq, key, id, revision, now, flagged, queued, encoded, text, traits or None, author,
             channel, None if signals is NO_SIGNALS else pack(signals), votes and pack(votes),
-            chance,
+            chance, sent_at,
         )  # fmt: skip
         rows.append(row)
-        known[id] = [*earlier, row] if earlier else [row]
+        if was_seen:
+            edits.add(StoredMessage._make(row))
+        else:
+            seen[key] = row
         seq += 1
     if rows:
         db.insert_rows(connection, messages, rows)
         message_index.add(db, connection, first, seq)
-        connection.execute(counters.update().values(last_message=seq - 1))
+        connection.execute(_SET_COUNTERS, {"last_message": seq - 1})
+    edits.known.save()
     _count_traffic(connection, judgement, fresh, now)
-    return Remembered(published, fresh)
+    return Remembered(published, fresh), edits.arrived
 
 
 def _count_traffic(connection: Connection, judged: Judgement, fresh: list[int], now: float) -> None:
     flagged = sum(map(judged.flagged.__getitem__, fresh))
     audits = sum(map(bool, map(judged.audit_chances.__getitem__, fresh)))
     counts = {"flagged": flagged, "other": len(fresh) - flagged, "audits": audits}
-    minute, added = int(now // 60), {name: traffic.c[name] + n for name, n in counts.items()}
-    if not connection.execute(
-        traffic.update().where(traffic.c.minute == minute).values(added)
-    ).rowcount:
+    minute, added = int(now // 60), {f"more_{name}": n for name, n in counts.items()}
+    if not connection.execute(_ADD_TRAFFIC, {"now": minute, **added}).rowcount:
         connection.execute(traffic.insert().values(minute=minute, **counts))
 
 

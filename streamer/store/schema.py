@@ -13,6 +13,7 @@ from sqlalchemy import (
     Text,
     false,
     text,
+    true,
 )
 
 VERSION = "2"
@@ -64,6 +65,7 @@ messages = Table(
     Column("signals", LargeBinary),
     Column("votes", LargeBinary),
     Column("audit_chance", Double),
+    Column("sent_at", Double),  # its record's time, which schema 1 did not keep
     Index(
         "messages_queued", "seq", sqlite_where=text("queued = 1"), postgresql_where=text("queued")
     ),
@@ -88,11 +90,33 @@ def _key_table(name: str) -> Table:
 
 new_keys, settled_keys = _key_table("new_keys"), _key_table("settled_keys")
 
+# See `streamer.store.revisions` for these two.
+tracked_ids = Table(
+    "tracked_ids",
+    metadata,
+    Column("key", Key, primary_key=True, autoincrement=False),
+    Column("last_number", Integer, nullable=False),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("subject", Key, primary_key=True, autoincrement=False),
+    Column("key", BigInteger, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("state", Integer, nullable=False),
+    Column("sent_at", Double, nullable=False),
+    Column("seq", BigInteger),
+    Index("revisions_by_number", "key", "number"),
+    Index("revisions_by_time", "key", "state", "sent_at", "number", "subject"),
+    Index("revisions_by_age", "state", "seq"),
+)
+
 labels = Table(
     "labels",
     metadata,
     Column("position", Key, primary_key=True, autoincrement=False),
-    Column("fingerprint", BigInteger, nullable=False),
+    Column("fingerprint", BigInteger, nullable=False, index=True),
     Column("subject", BigInteger, nullable=False, index=True),
     Column("message_key", BigInteger, index=True),
     Column("message_id", Text),
@@ -122,8 +146,45 @@ labels = Table(
     Column("automatic", Boolean, nullable=False, server_default=false()),
     # Derived too: the model learns this row, but a later `learn: false` one counts in the figures.
     Column("outranked", Boolean, nullable=False, server_default=false()),
+    # It may have meant a text of its id that was sent by this time, and has yet to come.
+    Column("rebinds_until", Double),
+    # What the feedback stated, to bind it again by.
+    Column("named_revision", Integer),
+    Column("says_audit", Boolean, nullable=False, server_default=false()),
+    # A generation with an earlier cutoff reads `former_labels` in place of this row.
+    Column("rewritten_at", BigInteger, nullable=False, server_default="0"),
+    Index(
+        "labels_to_rebind",
+        "message_key",
+        "rebinds_until",
+        sqlite_where=text("rebinds_until IS NOT NULL"),
+        postgresql_where=text("rebinds_until IS NOT NULL"),
+    ),
     Index("labels_by_origin", "seed", "position"),
     Index("labels_by_answer", "answer", "position"),
+)
+
+# What the generations with a cutoff in [`rewritten_at`, `until`) read: see `log`.
+former_labels = Table(
+    "former_labels",
+    metadata,
+    Column("until", BigInteger, primary_key=True, autoincrement=False),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    Column("rewritten_at", BigInteger, nullable=False),
+    Column("message_key", BigInteger),
+    Column("subject", BigInteger, nullable=False),
+    Column("truth", LargeBinary),
+    Column("replaces", LargeBinary),
+    Column("superseded_at", BigInteger),
+    Column("labelled_at", Double, nullable=False),
+    Column("learn", Boolean, nullable=False),
+    Column("answer", Boolean, nullable=False),
+    Column("automatic", Boolean, nullable=False),
+    Column("served", LargeBinary),
+    Column("signals", LargeBinary),
+    Column("author", Text),
+    Column("text", Text, nullable=False),
+    Column("traits", Text),
 )
 
 waiting = Table(
@@ -146,6 +207,8 @@ tombstones = Table(
     metadata,
     Column("key", Key, primary_key=True, autoincrement=False),
     Column("erased_at", Double, nullable=False),
+    # Schema 1 kept no hash of the erased texts, so any text under such an id may be one of them.
+    Column("texts_unknown", Boolean, nullable=False, server_default=true()),
 )
 
 audits = Table(

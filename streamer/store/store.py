@@ -14,7 +14,7 @@ from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
 from streamer.learning.judge import Judgement
 from streamer.settings import ModelSettings, Settings, describe
-from streamer.store import expiry, generations, log, messages, migrate
+from streamer.store import expiry, generations, log, messages, migrate, revisions
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.joining import Joiner, Receipt, Source, Submission, drop_waiting
@@ -50,7 +50,7 @@ class Store:
             raise absent
         if version != VERSION:
             with self.db.write() as connection:
-                _set_up(connection, settings)
+                _set_up(self.db, connection, settings)
         with self.db.read() as connection:
             self.keys = Keys(connection.execute(select(counters.c.secret)).scalar_one())
 
@@ -123,10 +123,14 @@ class Store:
             if self._retention.keep == "reviewed":
                 verdicts = enumerate(judgement.verdicts)
                 unkept |= {at for at, v in verdicts if v["action"] == "allow" and not v["audit"]}
-            stored = messages.insert(self.db, connection, batch, keys, judgement, unkept, now)
-            if not connection.execute(select(counters.c.waiting)).scalar_one():
+            stored, arrived = messages.insert(
+                self.db, connection, batch, keys, sent, judgement, unkept, now
+            )
+            if not (arrived or connection.execute(select(counters.c.waiting)).scalar_one()):
                 return stored
-            return stored._replace(joined=Joiner(self.db, connection, self.keys, now).release(keys))
+            joiner = Joiner(self.db, connection, self.keys, now)
+            joiner.rebind(arrived)
+            return stored._replace(joined=joiner.release(keys))
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
         with self.db.write() as connection:
@@ -138,7 +142,9 @@ class Store:
             return messages.traffic_since(connection, since)
 
     def expire_messages(self, now: float) -> int:
-        return expiry.expire(self.db, now - self._retention.days * 86400)
+        if expired := expiry.expire(self.db, now - self._retention.days * 86400):
+            revisions.expire(self.db)
+        return expired
 
     def overdue_labels(self, now: float) -> dict[int, Source]:
         """Some labels whose message never came. They stay until `drop_waiting`."""
@@ -171,8 +177,9 @@ def _includes(stored: Task, declared: Task) -> bool:
     return same_kind and set(declared.classes) <= set(stored.classes)
 
 
-def _set_up(connection: Connection, settings: Settings) -> None:
+def _set_up(db: Database, connection: Connection, settings: Settings) -> None:
     migrate.upgrade(connection)
+    log.relink_all(db, connection, time.time())
     if connection.execute(select(counters)).first() is None:
         start = {"last_message": 0, "last_label": 0, "waiting": 0}
         connection.execute(counters.insert().values(secret=secrets.token_bytes(32), **start))

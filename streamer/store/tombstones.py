@@ -1,5 +1,6 @@
-"""What has been erased, checked on the way in."""
+"""What was sent before an erasure, checked on the way in. `revisions` knows the erased texts."""
 
+import re
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
@@ -9,6 +10,12 @@ from streamer.store.keys import Keys
 from streamer.store.schema import tombstones
 
 _ANY = select(tombstones.c.key).limit(1)
+_MAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
+
+
+def canonical(author: str) -> str:
+    """A mail address is one person's in any case. Other names may differ by case alone."""
+    return author.lower() if "@" in author and _MAIL_ADDRESS.fullmatch(author) else author
 
 
 def erased_rows(
@@ -19,15 +26,21 @@ def erased_rows(
     authors: Sequence[str | None],
     sent: Sequence[float],
 ) -> set[int]:
-    """The rows with an erased id, or sent by an erased author before the erasure."""
+    """The rows that were sent before their id or their author was erased."""
     if connection.execute(_ANY).first() is None:
         return set()
-    names = list({author for author in authors if author is not None})
-    author_keys = dict(zip(names, keys.of_authors(names).tolist(), strict=True))
-    asked = db.among(tombstones.c.key, [*filter(None, id_keys), *author_keys.values()])
-    found = {row.key: row.erased_at for row in connection.execute(select(tombstones).where(asked))}
-    return {
-        row
-        for row, (key, author, at) in enumerate(zip(id_keys, authors, sent, strict=True))
-        if key in found or (author is not None and at <= found.get(author_keys[author], -1.0))
-    }
+    spellings = {author: canonical(author) for author in set(authors) if author is not None}
+    names = list({*spellings, *spellings.values()})
+    name_keys = dict(zip(names, keys.of_authors(names).tolist(), strict=True))
+    asked = db.among(tombstones.c.key, [*filter(None, id_keys), *name_keys.values()])
+    found = connection.execute(select(tombstones).where(asked)).all()
+    if not found:
+        return set()
+    erased_at = {stone.key: stone.erased_at for stone in found}
+    closed = {stone.key for stone in found if stone.texts_unknown}
+    erased = set()
+    for row, (key, author, at) in enumerate(zip(id_keys, authors, sent, strict=True)):
+        by_author = () if author is None else (name_keys[author], name_keys[spellings[author]])
+        if key in closed or any(at <= erased_at.get(stone, -1.0) for stone in (key, *by_author)):
+            erased.add(row)
+    return erased

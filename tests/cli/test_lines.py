@@ -104,3 +104,13 @@ def test_explain_gives_the_verdict_of_score_and_words_from_the_text(streamer):
     shown = streamer("explain", SPAM).out
     assert shown.startswith("spam: score") and "naive_bayes" in shown
     assert "No word weighs" in streamer("explain", "").out
+
+
+def test_forget_says_when_nothing_matched(streamer):
+    streamer("feedback", stdin=lines({"id": "a", "text": HAM, "label": "ham", "author": "U7"}))
+    missed = streamer("forget", "--author", "u7")
+    assert "Nothing was erased: the store holds nothing by the author 'u7'" in missed.out
+    assert "Erased 0" not in missed.out
+    assert "Nothing was erased" in streamer("forget", "--id", "b", "--json").err
+    assert streamer("forget", "--author", "U7").out.startswith("Erased 0 messages and 1 labels.")
+    assert streamer("forget", "--author", "U7").code == 0

@@ -54,7 +54,19 @@ def test_timestamps(timestamp):
     assert feedback(label="x", timestamp=timestamp)[0].timestamp.timestamp() == WHEN
 
 
-@pytest.mark.parametrize("timestamp", ["soon", True, -1, 10**400, [], "0001-01-01T00:00+09:00"])
+@pytest.mark.parametrize(
+    ("digits", "meant"),
+    [("20270101", "2027-01-01"), ("202701010304", "2027-01-01T03:04"),
+     ("20270101030405", "2027-01-01T03:04:05"), ("2027010103", "2034-03-26T18:21:43")],
+)  # fmt: skip
+def test_a_date_in_digits_alone_is_no_epoch_number(digits, meant):
+    stamps = [feedback(label="x", timestamp=text)[0].timestamp for text in (digits, meant)]
+    assert stamps[0] == stamps[1]
+
+
+@pytest.mark.parametrize(
+    "timestamp", ["20271301", "soon", True, -1, 10**400, [], "0001-01-01T00:00+09:00"]
+)
 def test_a_bad_timestamp_refuses_a_label_but_not_a_message(timestamp):
     assert read(id="m", text="hi", timestamp=timestamp) == Incoming("m", Document("hi"))
     with pytest.raises(Unreadable, match="timestamp"):

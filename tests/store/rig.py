@@ -64,7 +64,7 @@ class Rig:
         self.now += 1
         policy = PolicySettings(audit_flagged=audit, audit_other=audit, review_budget=0)
         batch = [self._reader.message(json.dumps(message).encode()) for message in messages]
-        times = [sent or self.now] * len(batch)
+        times = sent if isinstance(sent, list) else [sent or self.now] * len(batch)
         return Classifier(self.store, policy).serve(fixed_judge(), batch, times, self.now)[1]
 
     def send(self, id, text, audit=False, sent=None, **fields):
@@ -108,10 +108,13 @@ class Rig:
         return current_model(self.store, self.settings.state, save).model
 
     def learnt(self):
-        """A digest of each of the model's arrays, but the trees' own bytes: `flat` has those."""
-        arrays = state.dump(self.model()).items()
-        return {
-            name: hashlib.sha256(array.tobytes()).hexdigest()
-            for name, array in arrays
-            if not name.startswith("native")
-        }
+        return digests(self.model())
+
+
+def digests(model):
+    """A digest of each of the model's arrays, but the trees' own bytes: `flat` has those."""
+    return {
+        name: hashlib.sha256(array.tobytes()).hexdigest()
+        for name, array in state.dump(model).items()
+        if not name.startswith("native")
+    }

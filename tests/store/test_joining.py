@@ -28,9 +28,9 @@ def test_a_record_delivered_again_changes_nothing(rig):
 
 
 def test_a_label_with_its_text_needs_no_message_and_frees_those_that_wait(rig):
-    assert rig.label("a", "ham", timestamp=START + DAY) == "waiting"
+    assert rig.label("a", "ham", timestamp=START + 30) == "waiting"
     assert rig.label("a", "spam", text=SPAM) == "learnt"
-    together = rig.record("b", "spam", timestamp=START + DAY), rig.record("b", "ham", text=HAM)
+    together = rig.record("b", "spam", timestamp=START + 30), rig.record("b", "ham", text=HAM)
     assert rig.fates(*together) == ["learnt", "learnt"]
     assert rig.standing() == [("a", SPAM, "ham"), ("b", HAM, "spam")]
     assert rig.count(schema.waiting) == 0
@@ -95,7 +95,7 @@ def test_an_answer_needs_both_an_audited_verdict_and_the_audit_field(rig):
     rig.serve([{"id": id, "text": SPAM} for id in ("reported", "both", "mended")], audit=True)
     rig.label("unasked", "spam", audit=True)
     rig.label("reported", "spam")
-    rig.label("both", "spam", timestamp=START + DAY)
+    rig.label("both", "spam", timestamp=START + 30)
     rig.label("both", "spam", audit=True)
     rig.label("mended", "spam", audit=True)
     rig.label("mended", "ham")

@@ -9,7 +9,8 @@ from streamer.service.forgetting import forget
 from streamer.settings import Settings
 from streamer.store import erasing, roster, schema
 from streamer.store.snapshots import Snapshots
-from tests.store.rig import HAM, OTHER_HAM, SAMPLE, SPAM, START, Rig
+from tests.store.lasting import stored
+from tests.store.rig import DAY, HAM, OTHER_HAM, SAMPLE, SPAM, START, Rig
 
 SECRET = "my door code is zebra-quartz-4471"
 
@@ -143,6 +144,68 @@ def test_a_replayed_topic_does_not_restore_what_was_erased(rig):
     assert [rig.count(t) for t in (schema.messages, schema.labels, schema.waiting)] == [0, 0, 0]
     rig.send("later", HAM, author="u7")
     assert rig.label("later", "ham") == "learnt"
+
+
+@pytest.mark.parametrize("by", [("m", None), (None, "u7")])
+def test_new_text_under_an_erased_id_is_stored_but_the_erased_text_never(rig, by):
+    rig.send("m", HAM, author="u7")
+    rig.now += 8 * DAY
+    rig.store.expire_messages(rig.now)
+    rig.send("m", SECRET, author="u7")
+    old_label = rig.record("m", "ham")
+    erasing.erase(rig.store, *by, rig.now)
+    assert rig.label("m", "ham") == "waiting"
+    assert rig.send("m", SPAM, author="u7")["revision"] == 2
+    rig.send("m", HAM, sent=START + 1)
+    rig.send("m", SECRET)
+    again = rig.record("m", "ham", text=SECRET), rig.record("m", "ham", revision=1)
+    assert rig.fates(old_label, *again) == ["erased"] * 3
+    assert [(m.text, m.queued) for m in stored(rig.store, ["m"])] == [(SPAM, True)]
+    assert rig.label("m", "spam") == "learnt"
+    assert [row.text for row in rig.log()] == [SPAM]
+
+
+def test_an_erased_text_that_only_a_label_or_a_seed_held_is_not_stored_again(rig):
+    rig.seed([{"id": "seed", "text": SECRET, "label": "ham"}])
+    rig.label("own", "ham", text=SECRET)
+    for id in ("seed", "own"):
+        erasing.erase(rig.store, id, None, rig.now)
+        rig.serve([{"id": id, "text": text} for text in (SECRET, HAM)])
+    assert [m.text for m in stored(rig.store, ["seed", "own"])] == [HAM, HAM]
+
+
+def test_erasure_reaches_the_text_that_a_label_has_moved_from(rig):
+    rig.send("m", SECRET, author="u7")
+    rig.now += 8 * DAY
+    sent = rig.now
+    rig.label("m", "ham")
+    rig.send("m", SPAM, author="another", sent=sent)
+    rig.store.expire_messages(rig.now)
+    assert rig.count(schema.former_labels) > 0
+    before = rig.store.head().generation.floor
+    assert erasing.erase(rig.store, None, "u7", rig.now).generation > before
+    assert rig.count(schema.former_labels) == 0
+
+
+@pytest.mark.parametrize("asked", ["Shop@Example.org", "shop@example.org", "SHOP@EXAMPLE.ORG"])
+def test_a_mail_address_is_erased_in_any_case(rig, asked):
+    sent = [
+        {"id": "mail", "email": f"From: Shop@Example.org\n\n{SECRET}"},
+        {"id": "post", "text": SECRET, "author": "sHOP@example.org"},
+    ]
+    rig.serve(sent)
+    rig.label("own", "ham", text=SECRET, author="shop@EXAMPLE.org")
+    rig.label("early", "ham", author="Shop@example.org")
+    assert erasing.erase(rig.store, None, asked, rig.now)[:3] == (2, 1, 1)
+    rig.serve([message | {"id": f"expired {message['id']}"} for message in sent], sent=START)
+    assert rig.count(schema.messages) == 0
+
+
+@pytest.mark.parametrize("name", ["U7a", "@Bob:example.org"])
+def test_any_other_name_keeps_its_case(rig, name):
+    rig.serve([{"id": author, "text": HAM, "author": author} for author in (name, name.lower())])
+    erasing.erase(rig.store, None, name, rig.now)
+    assert [m.author for m in stored(rig.store, [name, name.lower()])] == [name.lower()]
 
 
 def test_erasing_an_author_spares_a_seed_that_only_shares_an_id(rig):

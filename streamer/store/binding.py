@@ -1,0 +1,176 @@
+"""Bind each label to the text that it meant, and again when that text arrives after it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, select
+
+from streamer.learning.example import Served
+from streamer.learning.judge import as_served
+from streamer.store import log
+from streamer.store.chain import LogRow
+from streamer.store.database import Database
+from streamer.store.keys import subject_of
+from streamer.store.messages import StoredMessage, pack_signals, untracked_messages
+from streamer.store.revisions import ERASED, ONLY_LABELLED, Revision, Revisions
+from streamer.store.schema import labels, messages, revisions
+from streamer.store.submission import Submission
+from streamer.task import Task
+from streamer.text.document import Document
+
+
+class _Text(NamedTuple):
+    """What a label copies from its message, so as to outlive it."""
+
+    document: Document
+    author: str | None
+    signals: bytes | None
+    served: Served | None
+    served_at: float | None
+
+
+class Binder:
+    """For some ids, within one transaction."""
+
+    def __init__(self, db: Database, connection: Connection, task: Task, keys: list[int]) -> None:
+        self._db, self._connection, self._task = db, connection, task
+        self._revisions = Revisions(db, connection, keys)
+        self._untracked = untracked_messages(db, connection, self._revisions, keys)
+        self._texts: dict[int, _Text | None] = {}
+        self.brought: dict[int, float] = {}  # by key, the earliest time of a new text in a label
+
+    def expect(self, batch: Sequence[Submission]) -> None:
+        """Look up at once the texts that these labels bring."""
+        brought = (subject_of(item.feedback.id, item.document) for item in batch if item.document)
+        self._revisions.load(list(brought))
+
+    def meant(self, item: Submission, key: int, at: float) -> Revision | None:
+        feedback, known = item.feedback, self._revisions
+        if only := self._untracked.pop(key, None):
+            known.add(revision := only.as_revision())
+            self._texts[revision.subject] = self._of_message(only)
+            if item.document is None:
+                return revision if feedback.revision in (None, revision.number) else None
+        if item.document is None:
+            return known.meant(key, feedback.revision, at)
+        subject = subject_of(feedback.id, item.document)
+        if subject not in known.by_subject:
+            known.add(Revision(subject, key, feedback.revision or 1, ONLY_LABELLED, at, None))
+            self.brought[key] = min(at, self.brought.get(key, at))
+        elif known.by_subject[subject].state == ERASED or self._text(known.by_subject[subject]):
+            return known.by_subject[subject]
+        signals = pack_signals(item.signals)
+        self._texts[subject] = _Text(item.document, feedback.author, signals, item.served, None)
+        return known.by_subject[subject]
+
+    def columns(
+        self, revision: Revision | None, at: float, is_named: bool, says_audit: bool
+    ) -> dict[str, Any] | None:
+        """What a label's row takes from this revision. None if there is no text to take."""
+        text = revision and revision.state != ERASED and self._text(revision)
+        if not (revision and text):
+            return None
+        served = text.served if _fits(text.served, self._task) else None
+        rebinds_until = None if is_named else max(at, revision.sent_at)
+        return {
+            "subject": revision.subject,
+            "revision": revision.number,
+            # Any message has a better claim than a text that only a label brought.
+            "rebinds_until": math.inf if revision.seq is None else rebinds_until,
+            "audit": says_audit and bool(served and served.audit_chance),
+            "served": log.pack_served(served),
+            "served_at": text.served_at,
+            "signals": text.signals,
+            "author": text.author,
+            "text": text.document.text,
+            "traits": text.document.traits or None,
+        }
+
+    def append(self, rows: list[LogRow], now: float) -> None:
+        self._revisions.save()
+        log.append(self._db, self._connection, rows, now)
+        self._set_queued({row.subject for row in rows if _settles(row)}, False)
+
+    def rebind(self, rows: Sequence[LogRow], now: float) -> None:
+        """Move those that would be bound otherwise if they came now."""
+        moves = []
+        for row in rows:
+            at, number = row.labelled_at, row.named_revision
+            revision = self._revisions.meant(row.message_key or 0, number, at)
+            columns = self.columns(revision, at, number is not None, row.says_audit)
+            if columns and (moved := replace(row, **columns)) != row:
+                moves.append((row, moved))
+        if not moves:
+            return
+        log.append(self._db, self._connection, [], now, moves)
+        left = {old.subject for old, _ in moves if _settles(old) and _was_queued(old)}
+        remaining = log.rows_where(self._connection, self._db.among(labels.c.subject, left))
+        self._set_queued(left - {row.subject for row in remaining if _settles(row)}, True)
+        self._set_queued({new.subject for _, new in moves if _settles(new)}, False)
+
+    def _text(self, revision: Revision) -> _Text | None:
+        if revision.subject not in self._texts:
+            self._texts[revision.subject] = self._read_text(revision)
+        return self._texts[revision.subject]
+
+    def _read_text(self, revision: Revision) -> _Text | None:
+        query = select(messages).where(messages.c.seq == revision.seq)
+        if revision.state != ONLY_LABELLED and (found := self._connection.execute(query).first()):
+            return self._of_message(StoredMessage._make(found))
+        query = select(labels).where(labels.c.subject == revision.subject)
+        row = self._connection.execute(query.order_by(labels.c.position.desc()).limit(1)).first()
+        if row is None:
+            return None
+        document, served = Document(row.text, row.traits or ""), log.unpack_served(row.served)
+        return _Text(document, row.author, row.signals, served, row.served_at)
+
+    def _of_message(self, message: StoredMessage) -> _Text:
+        votes = orjson.loads(message.votes) if message.votes else None
+        served = as_served(orjson.loads(message.verdict), votes, message.audit_chance, self._task)
+        return _Text(message.document, message.author, message.signals, served, message.received_at)
+
+    def _set_queued(self, subjects: set[int], queued: bool) -> None:
+        if subjects:
+            seqs = select(revisions.c.seq).where(self._db.among(revisions.c.subject, subjects))
+            chosen = messages.update().where(messages.c.seq.in_(seqs))
+            self._connection.execute(chosen.values(queued=queued))
+
+
+def overtaken(db: Database, connection: Connection, arrived: dict[int, float]) -> list[LogRow]:
+    """The labels that may have meant a text that has just come. `arrived` gives, by key, when the
+    earliest of those texts was sent."""
+    if not arrived:
+        return []
+    found = connection.execute(
+        select(*labels.c["position", "message_key", "rebinds_until"]).where(
+            db.among(labels.c.message_key, arrived),
+            labels.c.rebinds_until >= min(arrived.values()),
+        )
+    )
+    positions = [position for position, key, until in found if until >= arrived[key]]
+    return log.rows_where(connection, db.among(labels.c.position, positions)) if positions else []
+
+
+def _settles(row: LogRow) -> bool:
+    """Whether it takes its message out of the queue. An audit stays until it is answered."""
+    if row.truth is None or row.automatic or row.undone:
+        return False
+    served = log.unpack_served(row.served)
+    return row.audit or not (served and served.audit_chance)
+
+
+def _was_queued(row: LogRow) -> bool:
+    served = log.unpack_served(row.served)
+    return served is not None and (served.action != "allow" or served.audit_chance is not None)
+
+
+def _fits(served: Served | None, task: Task) -> bool:
+    """False for a verdict from before the first seed, when the task was another."""
+    if served is None or isinstance(served.label, list) != (task.kind == "multilabel"):
+        return False
+    said = [served.label, *served.votes.values()]
+    names = {name for label in said for name in ([label] if isinstance(label, str) else label)}
+    return names <= set(task.classes)
