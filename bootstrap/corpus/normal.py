@@ -32,7 +32,8 @@ def is_usual_label(label: str) -> bool:
 
 def are_verdicts(values: Iterable[str]) -> bool:
     """Whether only a column of labels would hold these. Any column may hold `none`, or 0, 1, 2."""
-    labels = {value for value in values if not is_missing(value)}
+    counts = Counter(value for value in values if not is_missing(value))
+    labels = [label for label, count in counts.items() if count > 1] or list(counts)
     keys = set(map(class_key, labels))
     if keys and any(keys <= pair for pair in _YES_OR_NO):
         return True

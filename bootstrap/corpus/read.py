@@ -9,6 +9,7 @@ from bootstrap.corpus.records import Corpus, Entry, Hints, Row, Skipped
 from bootstrap.corpus.sources import Reader, full_path
 from bootstrap.corpus.spelling import class_key
 from streamer.errors import UsageError
+from streamer.events import as_name, storable
 from streamer.task import MAX_CLASSES, Task
 
 _NO_HINTS = Hints()
@@ -64,6 +65,10 @@ def _add(entry: Entry | Skipped, path: str, labels: Labels, corpus: Corpus) -> N
         corpus.skipped.append(Skipped(entry.where, labels.causes[entry.label]))
     else:
         id, document, label, author, where, automatic = entry
+        # PostgreSQL cannot hold a NUL, which fixed-width exports leave.
+        if "\0" in document.text:
+            document = document._replace(text=storable(document.text))
+        id, author = id and as_name(id), author and as_name(author)
         corpus.rows.append(Row(id, document, labels.truths[label], author, where, path, automatic))
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from difflib import SequenceMatcher
@@ -38,7 +39,7 @@ def as_flag(cell: str) -> bool | None:
 
 def as_number(cell: str) -> float | None:
     """With a decimal point or comma, or as a spreadsheet shows a share: 35% is 0.35."""
-    number = _NUMBER.fullmatch(cell.strip())
+    number = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).strip())
     return number and float(number[1].replace(",", ".")) / (100 if number[2] else 1)
 
 

@@ -154,3 +154,13 @@ def test_a_threshold_that_is_no_number_is_refused():
     Path("data.csv").write_text(labelled([0.1, 0.9]))
     with pytest.raises(UsageError, match="--threshold"):
         read_corpus(["data.csv"], Hints(threshold=float("nan")))
+
+
+def test_one_stray_value_settles_nothing_about_a_column():
+    assert len(read(labelled(["0", "1"] * 10 + ["maybe"], ("text", "insult"))).rows) == 20
+    with pytest.raises(UsageError, match="--label-column"):
+        read(labelled([*"abcdef"] * 3 + ["ok"], ("text", "to")))
+
+
+def test_scores_may_be_typed_in_full_width():
+    assert truths(read(labelled(["０．２", "０．８"]), threshold=0.5)) == ["0", "1"]

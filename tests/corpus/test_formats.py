@@ -136,3 +136,9 @@ def test_fasttext_lines_with_several_labels_make_a_multi_label_task():
         {"ad": True, "rude": True},
         {"ad": False, "rude": False},
     ]
+
+
+def test_a_nul_is_dropped_as_it_is_from_a_message():
+    rows = [("7\0", "one\0", "see\0 you", "ham")]
+    (row,) = read(table(rows, ("id", "author", "text", "label")), task=DEFAULT_TASK).rows
+    assert (row.id, row.author, row.document.text) == ("7\\u0000", "one\\u0000", "see you")
