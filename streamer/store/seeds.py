@@ -6,6 +6,7 @@ file is undone, what the other files said comes back.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -13,17 +14,34 @@ from streamer.errors import UsageError
 from streamer.learning.example import Example
 from streamer.settings import ModelSettings, Settings
 from streamer.store import generations, log
-from streamer.store.chain import LogRow, pack_truth
+from streamer.store.chain import LogRow, as_tuple, pack_truth
 from streamer.store.database import Database
 from streamer.store.generations import fixed_task
 from streamer.store.log import IS_SEED, LEARNT
-from streamer.store.schema import labels
+from streamer.store.schema import counters, labels
 from streamer.store.seed_files import name_of, seed_files
 from streamer.store.store import NoStore, Store
 from streamer.store.tombstones import erased_rows
 from streamer.task import Task
 
 _CHUNK = 10_000
+
+
+class Stored(NamedTuple):
+    """The columns of a row in the log that decide what a new seed does."""
+
+    position: int
+    subject: int
+    seed: bool
+    source: str | None
+    truth: bytes | None
+    automatic: bool
+    undone: bool
+    labelled_at: float
+    recorded_at: float
+
+
+_STORED = select(*labels.c[Stored._fields]).order_by(labels.c.position)
 
 
 class Seeded:
@@ -102,56 +120,59 @@ class _Seeder:
         self, seeds: Sequence[tuple[str | None, Example]], sources: Sequence[str | None]
     ) -> None:
         rows = self._rows(seeds, sources)
-        self.tally.erased += len(seeds) - len(rows)
-        keys = [row.subject for row in rows]
-        before = seed_labels(self._db, self._connection, keys)
-        self._write(rows)
-        after = seed_labels(self._db, self._connection, keys)
-        for key in keys:
-            if before.get(key) == after.get(key):
-                self.tally.present += 1
-            elif key in before:
-                self.tally.relabelled += 1
-            else:
-                self.tally.added += 1
-        self.changed |= before != after
+        kept = len(rows)
+        self.tally.erased += len(seeds) - kept
+        chains = self._chains(rows)
+        rows = [row for row in rows if not _is_stored(row, chains[row.subject])]
+        known = [row.subject for row in rows if chains[row.subject]]
+        before = seed_labels(self._db, self._connection, known)
+        self._write(rows, chains)
+        log.relink(self._db, self._connection, known)
+        after = seed_labels(self._db, self._connection, known)
+        added = len(rows) - len(known) + len(after.keys() - before.keys())
+        relabelled = sum(after.get(key) != truth for key, truth in before.items())
+        self.tally.added += added
+        self.tally.relabelled += relabelled
+        self.tally.present += kept - added - relabelled
+        self.changed |= bool(added or relabelled)
 
-    def _write(self, rows: Sequence[LogRow]) -> None:
-        db, connection = self._db, self._connection
+    def _chains(self, rows: Sequence[LogRow]) -> dict[int, list[Stored]]:
+        """What earlier files said of each text, in log order."""
+        same = self._db.among(labels.c.subject, (row.subject for row in rows))
         chains = defaultdict(list)
-        for old in log.rows_where(
-            connection, db.among(labels.c.subject, (r.subject for r in rows))
-        ):
+        for old in map(Stored._make, self._connection.execute(_STORED.where(same))):
             if old.seed:
                 chains[old.subject].append(old)
-        new, outdated, mended = [], [], {}
+        return chains
+
+    def _write(self, rows: Sequence[LogRow], chains: dict[int, list[Stored]]) -> None:
+        db, connection = self._db, self._connection
+        position = connection.execute(select(counters.c.last_label)).scalar_one()
+        new, outdated, mended = [], [], []
         for row in rows:
             chain = chains[row.subject]
-            own = next((old for old in chain if row.source and old.source == row.source), None)
-            last = next((old for old in reversed(chain) if not old.undone), None)
-            if own and _agree(own, row) and (own.undone or _agree(last, row)):
-                continue
-            if own and own is last:
-                # In place, which gives the model of a file that was always right.
-                said = {"truth": row.truth, "automatic": row.automatic}
-                mended[row.subject] = {"at": own.position, **said}
-                continue
-            if own:
+            if own := _own(row, chain):
+                if own is _last(chain):
+                    # In place, which gives the model of a file that was always right.
+                    mended.append(
+                        {"at": own.position, "truth": row.truth, "automatic": row.automatic}
+                    )
+                    continue
                 outdated.append(own.position)
             for old in chain:
                 # Whatever this machine's clock says, the row must come last.
                 row.labelled_at = max(row.labelled_at, old.labelled_at)
                 row.undone |= self._was_undone_alone(old) and _agree(old, row)
-            new.append(row)
+            row.position = position = position + 1
+            new.append(as_tuple(row))
         connection.execute(labels.delete().where(db.among(labels.c.position, outdated)))
         if mended:
-            in_place = labels.update().where(labels.c.position == bindparam("at"))
-            connection.execute(in_place, list(mended.values()))
-            log.relink(db, connection, mended)
-        log.append(db, connection, new, self._now)
+            connection.execute(labels.update().where(labels.c.position == bindparam("at")), mended)
+        db.insert_rows(connection, labels, new)
+        connection.execute(counters.update().values(last_label=position))
         self.changed |= bool(mended or outdated)
 
-    def _was_undone_alone(self, row: LogRow) -> bool:
+    def _was_undone_alone(self, row: Stored) -> bool:
         return row.undone and name_of(row.source, row.recorded_at) not in self._undone_files
 
     def _rows(
@@ -173,6 +194,7 @@ class _Seeder:
                 truth=pack_truth(example.truth),
                 labelled_at=self._now,
                 recorded_at=self._now,
+                effective=True,
                 author=example.author,
                 text=example.document.text,
                 traits=example.document.traits or None,
@@ -184,5 +206,19 @@ class _Seeder:
         ]
 
 
-def _agree(one: LogRow | None, other: LogRow) -> bool:
+def _is_stored(row: LogRow, chain: Sequence[Stored]) -> bool:
+    """Whether its file has said so before, and no later file has said otherwise."""
+    own = _own(row, chain)
+    return own is not None and _agree(own, row) and (own.undone or _agree(_last(chain), row))
+
+
+def _own(row: LogRow, chain: Sequence[Stored]) -> Stored | None:
+    return next((old for old in chain if row.source and old.source == row.source), None)
+
+
+def _last(chain: Sequence[Stored]) -> Stored | None:
+    return next((old for old in reversed(chain) if not old.undone), None)
+
+
+def _agree(one: Stored | None, other: LogRow) -> bool:
     return one is not None and (one.truth, one.automatic) == (other.truth, other.automatic)
