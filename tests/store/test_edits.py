@@ -5,34 +5,7 @@ import json
 import pytest
 from sqlalchemy import event
 
-from streamer.settings import Settings
 from streamer.text.document import Document
-from tests.store.rig import Rig
-
-
-@pytest.fixture
-def steps(tmp_path):
-    """Counts the steps of SQLite's virtual machine that an action takes."""
-
-    def steps(action):
-        count = 0
-
-        def step():
-            nonlocal count
-            count += 1
-
-        def watch(connection, *_):
-            connection.set_progress_handler(step, 1)
-
-        event.listen(rig.store.db.engine, "checkout", watch)
-        action()
-        event.remove(rig.store.db.engine, "checkout", watch)
-        rig.store.db.engine.dispose()
-        return count
-
-    steps.rig = rig = Rig(Settings(state=tmp_path))
-    with rig.store:
-        yield steps
 
 
 def edits(start, end):
@@ -62,12 +35,21 @@ ACTIONS = {
 }
 
 
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("action", ACTIONS)
-def test_the_work_does_not_grow_with_the_edits_and_labels_before(steps, action):
-    rig, counts = steps.rig, []
+def test_the_work_does_not_grow_with_the_edits_and_labels_before(rig, action):
+    """Work is counted in steps of SQLite's virtual machine."""
+    steps, counts = [], []
+
+    @event.listens_for(rig.store.db.engine, "checkout")
+    def watch(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+
     for start, end in ((0, 20), (21, 220)):
         for step in range(start, end, 10):
             rig.serve(edits(step, min(step + 10, end)))
             rig.label("m", "ham")
-        counts.append(steps(lambda end=end: ACTIONS[action](rig, end)))
-    assert counts[1] < 1.5 * counts[0]
+        steps.clear()
+        ACTIONS[action](rig, end)
+        counts.append(len(steps))
+    assert 0 < counts[1] < 1.5 * counts[0]
