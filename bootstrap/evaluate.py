@@ -10,15 +10,19 @@ import numpy as np
 from bootstrap.corpus import Row
 from bootstrap.examples import seed_examples, seeded_model
 from streamer.errors import UsageError
+from streamer.learning.audits import Auditor, Traffic
 from streamer.learning.chance import uniform
+from streamer.learning.evidence import AUDITS_KEPT, Audit, Evidence
 from streamer.learning.example import Example, Served, agrees
-from streamer.learning.judge import Judge, VerdictFields
+from streamer.learning.judge import Judge, Judgement, VerdictFields
 from streamer.learning.model import Model
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest, subject_of
 from streamer.task import Task, Truth
 
-FeedbackMode = Literal["all", "flagged", "corrections", "positives"]
+_REFRESH_ROWS = 50  # as a worker reads the evidence every so often
+
+FeedbackMode = Literal["all", "flagged", "corrections", "positives", "none"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Regime:
     feedback: FeedbackMode = "all"
     audits: bool = False  # moderators also answer every audit
     key: int = 0  # varies all that is random
+    answers: Callable[[int, Truth], bool] = lambda row, truth: True  # or only these audits
 
     @property
     def is_fair(self) -> bool:
@@ -38,6 +43,7 @@ class Regime:
     def reports(self, task: Task, served: Served, truth: Truth) -> bool:
         return {
             "all": True,
+            "none": False,
             "flagged": task.is_flagged(served.label),
             "corrections": not agrees(served.label, truth),
             "positives": task.is_flagged(truth),
@@ -52,6 +58,7 @@ class Run(NamedTuple):
     verdicts: list[VerdictFields]
     served: list[Served]
     labels: int
+    evidence: Evidence
 
 
 def evaluate(
@@ -74,23 +81,57 @@ def evaluate(
     stream = rows[regime.seed_rows :]
     keys = [subject_of(f"{regime.key}:{at}", row.document) for at, row in enumerate(stream)]
     draws = uniform(np.array(keys, np.uint64), 1, purpose=4)
-    verdicts, all_served, labels = [], [], 0
+    verdicts, all_served, labels, ledger = [], [], 0, _Ledger(policy)
     pending: deque[tuple[int, Example]] = deque()
     for at, row in enumerate(stream):
         while pending and pending[0][0] + regime.delay < at:
-            model.learn([pending.popleft()[1]])
+            of_row, example = pending.popleft()
+            model.learn([example])
             labels += 1
+            if example.answer:
+                ledger.answer(of_row, task.is_flagged(stream[of_row].truth), at)
+        if regime.audits and at % _REFRESH_ROWS == 0:
+            judge.evidence, auditor = ledger.evidence(at), ledger.auditor(at)
         id, version = row.id or str(regime.seed_rows + at + 1), f"1.{len(seeds) + labels}"
         (signals,) = model.reputations.signals([row.author])
-        draw = draws[at] if regime.audits else None
-        judged = judge(model, version, [id], [row.document], [signals], draw)
+        audits = (auditor, draws[at]) if regime.audits else None
+        judged = judge(model, version, [id], [row.document], [signals], audits)
+        ledger.note(at, judged)
         served = judged.served(0, task)
         verdicts.append(judged.verdicts[0])
         all_served.append(served)
-        answer = served.audit_chance is not None
+        answer = served.audit_chance is not None and regime.answers(at, row.truth)
         if answer or regime.reports(task, served, row.truth):
             told = row.document, row.truth, signals, row.author
             pending.append((at, Example(keys[at], *told, served=served, answer=answer, at=at)))
         if at % 100 == 0:
             progress(at)
-    return Run(model, stream, verdicts, all_served, labels)
+    return Run(model, stream, verdicts, all_served, labels, ledger.evidence(len(stream)))
+
+
+class _Ledger:
+    """What a store keeps of audits. A row's number stands for the time, and no hour is capped."""
+
+    def __init__(self, policy: PolicySettings) -> None:
+        self._policy = policy
+        self._audits: dict[int, Audit] = {}
+        self._flagged = 0
+
+    def note(self, row: int, judged: Judgement) -> None:
+        self._flagged += judged.flagged[0]
+        if candidate := judged.candidates[0]:
+            odds = Traffic(self._flagged, row + 1 - self._flagged).flagged_odds
+            self._audits[row] = Audit(candidate, len(self._audits), row, odds)
+
+    def answer(self, row: int, abusive: bool, now: int) -> None:
+        if audit := self._audits.get(row):
+            self._audits[row] = audit._replace(answered_at=now, abusive=abusive)
+
+    def evidence(self, now: int) -> Evidence:
+        return Evidence(self._kept(), self._policy, now)
+
+    def auditor(self, now: int) -> Auditor:
+        return Auditor(self._policy, self._kept(), Traffic(), now)
+
+    def _kept(self) -> list[Audit]:
+        return list(self._audits.values())[-AUDITS_KEPT:]

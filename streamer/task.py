@@ -63,6 +63,10 @@ class Task(BaseModel):
         """Whether there is a normal to depart from. A routing task flags nothing."""
         return self.normal is not None or self.kind == "multilabel"
 
+    @property
+    def flagged_classes(self) -> list[str]:
+        return [name for name in self.classes if self.flags and name != self.normal]
+
     def spell(self, label: str) -> str:
         try:
             return self._spellings[label_key(label)]
@@ -86,6 +90,12 @@ class Task(BaseModel):
         if isinstance(label, str):
             return self.flags and label != self.normal
         return any(label.values()) if isinstance(label, dict) else bool(label)
+
+    def is_normal(self, truth: Truth) -> bool:
+        """A multi-label truth that leaves some classes unknown is neither normal nor flagged."""
+        if isinstance(truth, str):
+            return truth == self.normal
+        return len(truth) == len(self.classes) and not any(truth.values())
 
     def are_flagged(self, labels: list[str | list[str]]) -> list[bool]:
         flags = self.flags

@@ -1,4 +1,4 @@
-from benchmarks.accuracy import audits, bias, corrections, disguise, drift, streams, tasks
+from benchmarks.accuracy import audits, bias, blocking, corrections, disguise, drift, streams, tasks
 from benchmarks.sections import run
 
 run(
@@ -10,6 +10,8 @@ run(
         "corrections": corrections.corrections,
         "campaigns": corrections.campaigns,
         "audits": audits.audits,
+        "earning": blocking.earning,
+        "careless": blocking.careless,
         "disguise": disguise.disguise,
         "drift": drift.dense_streams,
         "text-drift": drift.text_streams,

@@ -8,7 +8,9 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.accuracy.runs import play
-from streamer.learning.quality import Outcome, Traffic, audit_quality
+from streamer.learning.audits import Traffic
+from streamer.learning.example import Outcome
+from streamer.learning.quality import audit_quality
 from streamer.settings import PolicySettings
 from streamer.store.keys import Keys, audit_draws
 
@@ -44,7 +46,9 @@ def _over_keys(run, answered, scale):
             Outcome(run.served[at]._replace(audit_chance=chances[at], votes={}), run.rows[at].truth)
             for at in answers
         ]
-        traffic = Traffic(flagged[span].sum(), (~flagged[span]).sum(), asked[span].sum())
+        traffic = Traffic(
+            *(rows[span].sum() for rows in (flagged, ~flagged, asked, asked & ~flagged))
+        )
         said = audit_quality(outcomes, corpora.TWO_CLASSES, traffic).models["ensemble"]
         said, hits = said.classes["abuse"], (flagged & abusive)[span].sum()
         truth = np.array([hits / flagged[span].sum(), hits / abusive[span].sum()])

@@ -10,10 +10,11 @@ from bootstrap.examples import seeded_model
 from bootstrap.report.study import Study
 from bootstrap.seed import Trial
 from streamer.compiled import Floats
+from streamer.learning.evidence import Evidence
 from streamer.learning.example import Example
 from streamer.learning.heads import sigmoid
 from streamer.learning.model import Model
-from streamer.learning.policy import thresholds
+from streamer.learning.policy import describe_blocking, review_threshold
 from streamer.learning.quality import class_quality, membership
 from streamer.settings import PolicySettings
 
@@ -112,7 +113,10 @@ def cuts(study: Study, policy: PolicySettings) -> tuple[list[Cut], list[str]]:
     """The model's thresholds on `score`, and why it blocks nothing, if it does not."""
     if not study.task.flags or study.abusive.all() or not study.abusive.any():
         return [], []
-    block, review, missing = thresholds(study.model, policy)
+    evidence = study.evidence or Evidence([], policy, 0.0)
+    thresholds, _, missing = describe_blocking(study.task, policy, evidence)
+    block = min(thresholds.values(), default=None)
+    review = review_threshold(study.model, policy.review_budget)
     scores = {"review": review, "flag": class_cuts(study)[0], "block": block}
     if study.task.kind == "multilabel":
         del scores["flag"]

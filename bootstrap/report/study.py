@@ -13,6 +13,7 @@ from bootstrap.seed import Trial, trial
 from bootstrap.summary import verdicts_for
 from streamer.compiled import Floats
 from streamer.errors import UsageError
+from streamer.learning.evidence import Evidence
 from streamer.learning.example import Example, Label
 from streamer.learning.judge import VerdictFields
 from streamer.learning.model import Model
@@ -28,6 +29,7 @@ class Study:
     verdicts: Sequence[VerdictFields]
     in_order: bool  # each scored row came before the next, and might be learnt by then
     trial: Trial  # the last point of the learning curve
+    evidence: Evidence | None = None  # from audits, which only a stream has
 
     @property
     def task(self) -> Task:
@@ -82,4 +84,4 @@ def of_run(run: Run, rows: Sequence[Row]) -> Study:
     examples = [Example(at, row.document, row.truth) for at, row in enumerate(rows)]
     seeds, model = len(rows) - len(run.rows), run.model
     tried = trial([example for _, example in seed_examples(rows)], model.task, model.settings)
-    return Study(model, examples[:seeds], examples[seeds:], run.verdicts, True, tried)
+    return Study(model, examples[:seeds], examples[seeds:], run.verdicts, True, tried, run.evidence)

@@ -45,7 +45,8 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
                 except Unreadable as problem:
                     note(f"line {number}: {problem}")
                     unreadable += 1
-            for verdict in classifier.preview(follower, list(filter(None, batch))).verdicts:
+            judged = classifier.preview(follower, list(filter(None, batch)), is_traffic=True)
+            for verdict in judged.verdicts:
                 sys.stdout.buffer.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
             sys.stdout.buffer.flush()
     if unreadable:

@@ -30,10 +30,8 @@ def _show(facts: dict[str, Any]) -> None:
     say("Labels    " + ", ".join(f"{count:,} {kind}" for kind, count in labels.items()))
     say(f"Workers   {len(facts['workers'])} running; review servers: {facts['review_servers']}")
     say(f"Drift     {len(facts['drift_events'])} rises in the error")
-    if blocking["threshold"] is not None:
-        say(f"Blocking  from a score of {blocking['threshold']:.3f}")
-    else:
-        say("Blocking  off")
+    blocked = (f"{name} from a score of {at:.3f}" for name, at in blocking["thresholds"].items())
+    say(f"Blocking  {', '.join(blocked) or 'off'}")
     for reason in blocking["missing"]:
         say(f"          - {reason}")
     rows = [
@@ -43,6 +41,9 @@ def _show(facts: dict[str, Any]) -> None:
     ]
     if rows:
         print_table(["basis", "labels", "class", "precision (95%)", "recall (95%)", "F1"], rows)
+    for basis, quality in facts["quality"].items():
+        for reason in quality["withheld"]:
+            say(f"On the {basis} basis, {reason}.")
     if facts["moderators"]:
         headers = ["moderator", "labels", "against model", "shared", "against others"]
         print_table(headers, (list(moderator.values()) for moderator in facts["moderators"]))

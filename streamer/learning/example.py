@@ -21,6 +21,12 @@ class Served(NamedTuple):
     action: str
     votes: dict[str, Label]
     audit_chance: float | None = None  # set when the verdict asked for an audit
+    ready: bool = True
+
+
+class Outcome(NamedTuple):
+    served: Served
+    truth: Truth
 
 
 class Example(NamedTuple):

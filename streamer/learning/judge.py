@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
+from streamer.learning.audits import Auditor
+from streamer.learning.evidence import Candidate, Evidence
 from streamer.learning.example import Label, Served, Signals
 from streamer.learning.explain import telling_words
 from streamer.learning.heads import sigmoid
-from streamer.learning.model import Assessment, Model
-from streamer.learning.policy import Policy
+from streamer.learning.model import Assessment, Model, ReferenceScores
+from streamer.learning.policy import block_thresholds, review_threshold
 from streamer.settings import PolicySettings
 from streamer.task import Task
 from streamer.text.document import Document
@@ -30,6 +32,7 @@ class Judgement(NamedTuple):
     flagged: list[bool]
     audit_chances: list[float | None]
     votes: Sequence[dict[str, Label] | None]  # None where the models' scores tell their labels
+    candidates: Sequence[Candidate | None]  # the audits that are evidence for blocking
 
     def served(self, row: int, task: Task) -> Served:
         return as_served(self.verdicts[row], self.votes[row], self.audit_chances[row], task)
@@ -45,14 +48,16 @@ def as_served(
             name: other if score > 0.5 else normal for name, score in verdict["models"].items()
         }
     label = verdict["labels"] if "labels" in verdict else verdict["label"]
-    return Served(label, verdict["score"], verdict["action"], votes, chance)
+    return Served(label, verdict["score"], verdict["action"], votes, chance, verdict["ready"])
 
 
 class Judge:
+    """Its owner keeps `policy` and `evidence` current."""
+
     def __init__(self, policy: PolicySettings) -> None:
-        self._policy = policy
+        self.policy, self.evidence = policy, Evidence([], policy, 0.0)
         self._credit = 0.0
-        self.thresholds = Policy(policy).thresholds
+        self._review: tuple[ReferenceScores, PolicySettings, float] | None = None
 
     def __call__(
         self,
@@ -61,20 +66,35 @@ class Judge:
         ids: Sequence[str],
         documents: Sequence[Document],
         signals: Sequence[Signals],
-        audit_draws: Floats | None = None,
-        audit_scale: float = 1.0,
+        audits: tuple[Auditor, Floats] | None = None,
+        is_traffic: bool = True,
     ) -> Judgement:
-        """A message is audited if its draw, in [0, 1), is under its chance. No draws, no audits."""
-        task, ready, policy = model.task, model.ready, self._policy
+        """A message is audited if its draw, in [0, 1), is under its chance. A text that is not
+        traffic, and is only being tried out, neither spends the review budget nor depends on it."""
+        task, ready = model.task, model.ready
         assessment = model.assess(documents, signals)
         score, classes = (part.round(6) for part in model.heads.scores(assessment.mixed))
         labels = _labels(model, assessment)
         flagged = np.array(task.are_flagged(labels), bool)
-        chances = audit_scale * np.where(flagged, policy.audit_flagged, policy.audit_other)
-        audits = ((1.0 if audit_draws is None else audit_draws) < chances).tolist()
+        uncertain = self._uncertain(model, score, flagged)
+        if model.approved:
+            for row in np.flatnonzero(flagged | uncertain).tolist():
+                if documents[row] in model.approved:
+                    labels[row], flagged[row], uncertain[row] = task.normal or [], False, False
+        suspects = {
+            row: _worst(labels[row], classes[row], task) for row in np.flatnonzero(flagged).tolist()
+        }
+        actions = self._actions(task, score, suspects, uncertain, is_traffic)
+        chances: list[float | None] = [None] * len(ids)
+        candidates: list[Candidate | None] = [None] * len(ids)
+        if audits:
+            auditor, draws = audits
+            chances, candidates = auditor.choose(
+                model.featurise, documents, score, suspects, draws, self.evidence.earned
+            )
         names, own, votes = _each_model(model, assessment)
         field, class_names = "labels" if task.kind == "multilabel" else "label", task.classes
-        columns = score.tolist(), self._actions(model, score, flagged), classes.tolist(), own
+        columns = score.tolist(), actions, classes.tolist(), own
         verdicts = [
             {
                 "id": id,
@@ -82,43 +102,71 @@ class Judge:
                 field: label,
                 "score": value,
                 "action": action,
-                "audit": audit,
+                "audit": chance is not None,
                 "ready": ready,
                 "scores": dict(zip(class_names, of_classes)),  # noqa: B905
                 "model_version": version,
                 "models": dict(zip(names, of_models)),  # noqa: B905
             }
-            for id, label, audit, value, action, of_classes, of_models in zip(
-                ids, labels, audits, *columns, strict=True
+            for id, label, chance, value, action, of_classes, of_models in zip(
+                ids, labels, chances, *columns, strict=True
             )
         ]
-        if policy.reasons:
-            for row in np.flatnonzero(flagged).tolist():
+        if self.policy.reasons:
+            for row in suspects:
                 words = telling_words(model, documents[row].text, labels[row])
                 verdicts[row]["reasons"] = [word for word, _ in words]
-        kept = [c if audit else None for c, audit in zip(chances.tolist(), audits, strict=True)]
-        return Judgement(verdicts, signals, flagged.tolist(), kept, votes)
+        return Judgement(verdicts, signals, flagged.tolist(), chances, votes, candidates)
 
-    def _actions(self, model: Model, score: Floats, flagged: np.ndarray) -> list[str]:
+    def _uncertain(self, model: Model, score: Floats, flagged: np.ndarray) -> np.ndarray:
+        policy = self.policy
+        if not (model.ready and policy.review_budget):
+            return np.zeros(len(score), bool)
+        if not model.task.flags:
+            return score < 0.5
+        known = self._review
+        if not known or known[0] is not model.reference or known[1] is not policy:
+            known = model.reference, policy, review_threshold(model, policy.review_budget)
+            self._review = known
+        return np.asarray(~flagged & (score > known[2]))
+
+    def _actions(
+        self,
+        task: Task,
+        score: Floats,
+        suspects: dict[int, str],
+        uncertain: np.ndarray,
+        is_traffic: bool,
+    ) -> list[str]:
         actions = ["allow"] * len(score)
-        if not model.ready:
-            return actions
-        block, review, _ = self.thresholds(model)
-        for row in np.flatnonzero(flagged).tolist():
-            actions[row] = "block" if block is not None and score[row] >= block else "review"
-        uncertain = ~flagged & (score > review) if model.task.flags else score < 0.5
-        credited = 0
-        for row in np.flatnonzero(uncertain).tolist():
+        block = block_thresholds(task, self.policy, self.evidence)
+        for row, label in suspects.items():
+            actions[row] = "block" if label in block and score[row] >= block[label] else "review"
+        rows = np.flatnonzero(uncertain).tolist()
+        for row in self._within_budget(rows, len(score)) if is_traffic else rows:
+            actions[row] = "review"
+        return actions
+
+    def _within_budget(self, rows: list[int], messages: int) -> list[int]:
+        afforded, credited = [], 0
+        for row in rows:
             self._earn(row + 1 - credited)
             credited = row + 1
             if self._credit >= 1 - 1e-9:
-                actions[row] = "review"
+                afforded.append(row)
                 self._credit -= 1
-        self._earn(len(score) - credited)
-        return actions
+        self._earn(messages - credited)
+        return afforded
 
     def _earn(self, messages: int) -> None:
-        self._credit = min(MOST_CREDIT, self._credit + messages * self._policy.review_budget)
+        self._credit = min(MOST_CREDIT, self._credit + messages * self.policy.review_budget)
+
+
+def _worst(label: Label, scores: Floats, task: Task) -> str:
+    """The class by which a flagged message is blocked: of several, the likeliest."""
+    if isinstance(label, str):
+        return label
+    return max(label, key=lambda name: scores[task.classes.index(name)])
 
 
 def _labels(model: Model, assessment: Assessment) -> list[Label]:

@@ -58,7 +58,7 @@ def new_linear(settings: ModelSettings, heads: int) -> Linear:
 def fade(linear: Linear) -> None:
     """After drift: let new labels count nearly as much as they did at the start."""
     for table in (linear.table, linear.totals):
-        used = np.flatnonzero(table[:, NO] + table[:, YES])
+        used = np.flatnonzero(table.any(axis=1))
         faded = table[used] * _FADED
         faded[:, NO:] = faded[:, NO:].round()
         table[used] = faded

@@ -59,6 +59,9 @@ class Pools:
         ):
             self._features[side] -= len(pool.popleft().hashes)
 
+    def find(self, key: int, side: int) -> Lesson | None:
+        return next((lesson for lesson in reversed(self._pools[side]) if lesson.key == key), None)
+
     def remove(self, key: int, side: int) -> None:
         for lesson in [lesson for lesson in self._pools[side] if lesson.key == key]:
             self._pools[side].remove(lesson)
@@ -150,3 +153,8 @@ def reference_weights(lessons: list[Lesson]) -> Floats:
     if audited.any():
         weights[audited] /= weights[audited].mean()
     return weights
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's: unequal weights are worth fewer rows."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if len(weights) else 0.0

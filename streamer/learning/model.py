@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.drift import RiseDetector
+from streamer.learning.approved import ApprovedTexts
+from streamer.learning.drift import DriftWatch
 from streamer.learning.example import NO_SIGNALS, Example, Label, Signals, agrees
 from streamer.learning.forest import Forest
 from streamer.learning.heads import Heads, sigmoid
@@ -18,12 +19,12 @@ from streamer.learning.mixing import Mixer
 from streamer.learning.senders import Reputations
 from streamer.learning.syllabus import READY_LABELS, Plan, Syllabus
 from streamer.settings import MODELS, ModelSettings
-from streamer.task import Task
+from streamer.task import Task, Truth
 from streamer.text.document import Document
 from streamer.text.features import Features, Featuriser
 from streamer.text.normalise import STYLE
 
-AUDITS_KEPT, KEPT_AT_DRIFT = 1000, 200
+KEPT_AT_DRIFT = 200
 REHEARSALS = 2
 _SCORING_ROWS, _REHEARSAL_ROWS = 256, 50
 _NO_TARGETS = np.zeros((1, 1), np.int8)
@@ -36,11 +37,10 @@ class Assessment(NamedTuple):
     mixed: Floats  # by row and head
 
 
-class Evidence(NamedTuple):
-    """Fair rows: the score of each, whether it was truly not normal, and its weight."""
+class ReferenceScores(NamedTuple):
+    """The reference set as it was last scored."""
 
     scores: Floats
-    abusive: np.ndarray
     weights: Floats
 
 
@@ -58,10 +58,9 @@ class Model:
         self.mix = self._mixer.unfitted()
         self.syllabus = Syllabus(self.heads, settings)
         self.reputations = Reputations()
-        self.reference = Evidence(np.zeros(0), np.zeros(0, bool), np.zeros(0))
-        self.audit_ring = np.zeros((AUDITS_KEPT, len(Evidence._fields)))
-        self.answers = 0
-        self.drift = RiseDetector()
+        self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
+        self.approved = ApprovedTexts()
+        self.drift = DriftWatch()
         self.drifts: list[float] = []  # the time of each label at which the error was seen to rise
         self.adapted = 0  # how many of those have been acted on
         self.seeding = False
@@ -69,12 +68,6 @@ class Model:
     @property
     def ready(self) -> bool:
         return self.syllabus.ready
-
-    @property
-    def audits(self) -> Evidence:
-        """The latest audit answers, with their scores as served."""
-        scores, abusive, weights = self.audit_ring[: self.answers].T
-        return Evidence(scores, abusive > 0, weights)
 
     def assess(
         self, documents: Sequence[Document], signals: Sequence[Signals] | None = None
@@ -118,9 +111,10 @@ class Model:
             self.seeding = block[-1].seed
             features = self.featurise([example.document for example in block])
             context = _context(features, [example.signals for example in block])
-            self._follow(plan := self.syllabus.plan(block, features, context))
-            for example, was_ready in zip(block, plan.was_ready, strict=True):
-                self._take_note(example, was_ready)
+            self._follow(self.syllabus.plan(block, features, context, self._is_mistaken))
+            for example in block:
+                self._note_author(example)
+                self._note_approval(example)
             if self.syllabus.labels == due:
                 self._refit()
 
@@ -156,36 +150,55 @@ class Model:
         return run_steps(self.linear, self.flat, self.mix, *rows)[0]
 
     def _follow(self, plan: Plan) -> None:
-        if not plan.steps:
-            return
-        each = self._run(plan.steps, plan.lessons)
-        for at, step in enumerate(plan.steps):
-            if step in (LEARN, HEED):
-                plan.lessons[at].before = each[at].copy()
-        if not plan.for_trees:
-            return
+        if plan.steps:
+            each = self._run(plan.steps, plan.lessons)
+            for at, step in enumerate(plan.steps):
+                if step in (LEARN, HEED):
+                    plan.lessons[at].before = each[at].copy()
+        if plan.for_trees:
+            self._teach_trees(plan.for_trees)
+        for example, lesson in plan.fair:
+            self._watch_for_drift(example, None if lesson is None else lesson.before)
+        plan.clear()
+
+    def _teach_trees(self, keyed: list[tuple[Lesson, int]]) -> None:
         # Scores from before learning: the trees must see the mistakes made on new text.
-        lessons, keys = zip(*plan.for_trees, strict=True)
+        lessons, keys = zip(*keyed, strict=True)
         before = _stacked([lesson.before for lesson in lessons])[..., :HASHED]
         context = _stacked([lesson.context for lesson in lessons])[:, None]
         rows = np.concatenate([before, context.repeat(self.heads.count, axis=1)], axis=2)
         self.forest.learn(rows, _stacked([lesson.targets for lesson in lessons]), np.array(keys))
 
-    def _take_note(self, example: Example, was_ready: bool) -> None:
+    def _is_mistaken(self, plan: Plan, lesson: Lesson, truth: Truth) -> bool:
+        self._follow(plan)
+        return self._disagrees(self._run([LOOK], [lesson])[0], truth)
+
+    def _disagrees(self, each: Floats, truth: Truth) -> bool:
+        """`each` is one row's log odds, by head and model. Learning goes by these and never by
+        the verdict as served, in which a label that has been undone may have had a part."""
+        weights = self.mix.weights
+        logits = (each * weights[:, :-1]).sum(axis=1) + weights[:, -1] + self.mix.offsets
+        return not agrees(self.heads.labels(logits[None])[0], truth)
+
+    def _watch_for_drift(self, example: Example, before: Floats | None) -> None:
         truth, served = example.truth, example.served
+        assert truth is not None
+        chance = served.audit_chance if served and not self.settings.fair_feedback else None
+        wrong = before is not None and self._disagrees(before, truth)
+        if self.drift.rose(self.task.is_flagged(truth), wrong, 1 / (chance or 1.0)):
+            self.drifts.append(example.at)
+
+    def _note_author(self, example: Example) -> None:
         if example.author is not None:
-            for label, times in ((example.replaces, -1), (truth, 1)):
+            for label, times in ((example.replaces, -1), (example.truth, 1)):
                 if label is not None:
                     self.reputations.add(example.author, self.task.is_flagged(label), times)
-        fair = example.answer or self.settings.fair_feedback
-        if not fair or served is None or truth is None or not was_ready:
-            return
-        weight = 1 / served.audit_chance if example.answer and served.audit_chance else 1.0
-        answer = served.score, self.task.is_flagged(truth), weight
-        self.audit_ring[self.answers % AUDITS_KEPT] = answer
-        self.answers += 1
-        if self.drift.rose(not agrees(served.label, truth)):
-            self.drifts.append(example.at)
+
+    def _note_approval(self, example: Example) -> None:
+        """Of people's labels on one text, the latest counts."""
+        if self.task.flags and not (example.seed or example.automatic):
+            truth = example.truth
+            self.approved.set(example.document, truth is not None and self.task.is_normal(truth))
 
     def _adapt(self) -> None:
         """Fade the past, but not the latest labels, which tell of the change."""
@@ -209,7 +222,7 @@ class Model:
         self.mix = self._mixer.fit(each, targets, weights)
         scores = sigmoid(each[:, 0] @ self.mix.weights[0, :-1] + self.mix.weights[0, -1])
         known = targets[:, 0] >= 0
-        self.reference = Evidence(scores[known], targets[known, 0] == 1, weights[known])
+        self.reference = ReferenceScores(scores[known], weights[known])
 
 
 def _context(features: Features, signals: Sequence[Signals] | None) -> Floats:

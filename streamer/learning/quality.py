@@ -6,27 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.example import Label, Served
-from streamer.learning.policy import effective_size
+from streamer.learning.audits import Traffic
+from streamer.learning.coverage import Coverage, coverage
+from streamer.learning.example import Label, Outcome
+from streamer.learning.memory import effective_size
 from streamer.task import Task, Truth
 
 ENSEMBLE = "ensemble"
 _DRAWS = 4000
 
 Interval = tuple[float, float]
-
-
-class Outcome(NamedTuple):
-    served: Served
-    truth: Truth
-
-
-class Traffic(NamedTuple):
-    """Verdicts served, and audits asked, over the time that the answers span."""
-
-    flagged: int
-    other: int
-    audits: int
 
 
 class Figures(NamedTuple):
@@ -51,6 +40,7 @@ class Quality(NamedTuple):
     models: dict[str, ModelQuality]
     block_precision: float | None = None
     response_rate: float | None = None
+    withheld: Sequence[str] = ()  # why some figures are absent
 
 
 def membership(labels: Sequence[Label | Truth], task: Task) -> Floats:
@@ -79,10 +69,11 @@ def class_quality(said: Floats, true: Floats, task: Task, weights: Floats) -> Mo
     return ModelQuality(classes, macro, micro)
 
 
-def labelled_quality(outcomes: Sequence[Outcome], task: Task) -> Quality:
+def labelled_quality(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> Quality:
     """Every label counts once. The intervals show sampling noise only, and none of the bias."""
     rows = len(outcomes)
-    return _quality(outcomes, task, np.ones(rows), np.zeros(rows, bool), by_verdict=False)
+    quality = _quality(outcomes, task, np.ones(rows), np.zeros(rows, bool), by_verdict=False)
+    return _within(quality, coverage(outcomes, task, traffic, audited=False), task)
 
 
 def audit_quality(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> Quality:
@@ -90,8 +81,7 @@ def audit_quality(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> 
     flagged = np.array([task.is_flagged(outcome.served.label) for outcome in outcomes], bool)
     weights = audit_weights(outcomes, task, traffic)
     quality = _quality(outcomes, task, weights, flagged, by_verdict=task.kind != "multilabel")
-    if (traffic.flagged and not flagged.any()) or (traffic.other and flagged.all()):
-        quality = quality._replace(models=_without_a_stratum(quality, task, bool(flagged.any())))
+    quality = _within(quality, coverage(outcomes, task, traffic, audited=True), task)
     rate = min(1.0, len(outcomes) / traffic.audits) if traffic.audits else None
     return quality._replace(response_rate=rate)
 
@@ -106,17 +96,21 @@ def audit_weights(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> 
     return weights
 
 
-def _without_a_stratum(quality: Quality, task: Task, has_flagged: bool) -> dict[str, ModelQuality]:
-    """With no answer from one stratum, only the verdict's precision in the other is known."""
-    if ENSEMBLE not in quality.models:
-        return {}
+def _within(quality: Quality, known: Coverage, task: Task) -> Quality:
+    """Where any figure is withheld, only the verdict's own are given, and no averages."""
+    if not known.reasons:
+        return quality
+    classes = {}
+    for name, figures in quality.models[ENSEMBLE].classes.items():
+        if name not in known.precision:
+            figures = figures._replace(precision=None, f1=None, precision_interval=None)
+        if name not in known.recall:
+            figures = figures._replace(recall=None, f1=None, recall_interval=None)
+        classes[name] = figures
     nothing = Figures(None, None, None)
-    classes = {
-        name: figures._replace(recall=None, f1=None, recall_interval=None)
-        for name, figures in quality.models[ENSEMBLE].classes.items()
-        if (name != task.normal) == has_flagged
-    }
-    return {ENSEMBLE: ModelQuality(classes, nothing, nothing)}
+    models = {ENSEMBLE: ModelQuality(classes, nothing, nothing)}
+    blocks = quality.block_precision if known.precision >= set(task.flagged_classes) else None
+    return Quality(quality.labels, models, blocks, withheld=known.reasons)
 
 
 def _quality(

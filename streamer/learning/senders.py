@@ -1,7 +1,8 @@
 """What is known of a message's author."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Reputations:
         self.counts[zlib.crc32(author.encode()) % _AUTHOR_SLOTS, int(flagged)] += times
 
     def signals(self, authors: Sequence[str | None], recent: Sequence[int] = ()) -> list[Signals]:
-        """`recent` is what `Activity.see` says of the same messages."""
+        """`recent` is what `Activity.counting` says of the same messages."""
         slots = [zlib.crc32(name.encode()) % _AUTHOR_SLOTS for name in authors if name is not None]
         if not slots:
             return [NO_SIGNALS] * len(authors)
@@ -43,21 +44,45 @@ class Activity:
         self._current: dict[int, int] = {}
         self._last: dict[int, int] = {}
 
-    def see(
-        self, authors: Sequence[str | None], texts: Sequence[str], times: Sequence[float]
-    ) -> list[int]:
-        """For each message with an author, two counts: their earlier messages, and repeats."""
+    @contextmanager
+    def counting(
+        self,
+        authors: Sequence[str | None],
+        texts: Sequence[str],
+        times: Sequence[float],
+        ids: Sequence[int],
+        known_ids: Set[int],
+    ) -> Iterator[list[int]]:
+        """Yields two counts for each message with an author: their earlier messages, and repeats.
+
+        Edits, redeliveries and empty texts add to neither. Nor does a batch whose handling fails,
+        since it will come again.
+        """
         if len(self._current) > _MOST_COUNTS:
             self._last, self._current = self._current, {}
-        counts, current, last = [], self._current, self._last
-        for author, text, now in zip(authors, texts, times, strict=True):
+        before = self._minute, self._last, self._current
+        counts, added, seen_ids = [], [], set(known_ids)
+        _, last, current = before
+        for author, text, now, id in zip(authors, texts, times, ids, strict=True):
             if author is None:
                 continue
             # Partitions run a little ahead of each other, which must not turn the minute back.
             if not -1 <= (ahead := now // RECENT_SECONDS - self._minute) <= 0:
                 self._minute += ahead
                 last, current = self._last, self._current = current if ahead == 1 else {}, {}
+            is_new = id not in seen_ids and bool(text.strip())
+            seen_ids.add(id)
             for key in (hash(author), hash((author, text))):
-                current[key] = seen = current.get(key, 0) + 1
-                counts.append(seen - 1 + last.get(key, 0))
-        return counts
+                seen = current.get(key, 0)
+                counts.append(seen + last.get(key, 0))
+                if is_new:
+                    current[key] = seen + 1
+                    if current is before[2]:
+                        added.append(key)
+        try:
+            yield counts
+        except Exception:
+            self._minute, self._last, self._current = before
+            for key in added:
+                self._current[key] -= 1
+            raise

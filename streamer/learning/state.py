@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import orjson
 
+from streamer.learning.approved import ApprovedTexts
 from streamer.learning.forest import Flat
 from streamer.learning.kernels import MODEL_COUNT
 from streamer.learning.memory import Lesson
-from streamer.learning.model import Evidence, Model
+from streamer.learning.model import Model, ReferenceScores
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -20,7 +21,7 @@ def dump(model: Model) -> dict[str, np.ndarray]:
     pooled, reference = list(syllabus.pools), list(syllabus.reference)
     lessons = list(dict.fromkeys(pooled + reference))
     place = {lesson: index for index, lesson in enumerate(lessons)}
-    native = [part.__getstate__() for part in (model.drift, *model.forest.parts())]
+    native = [part.__getstate__() for part in (*model.drift.detectors, *model.forest.parts())]
     facts = {
         "labels": syllabus.labels,
         "sides": list(syllabus.sides.items()),
@@ -30,7 +31,6 @@ def dump(model: Model) -> dict[str, np.ndarray]:
             (row.key, row.fingerprint, row.side, row.born, row.weight, row.audited, row.is_learnt)
             for row in lessons
         ],
-        "answers": model.answers,
         "drifts": model.drifts,
         "adapted": model.adapted,
         "seeding": model.seeding,
@@ -38,6 +38,7 @@ def dump(model: Model) -> dict[str, np.ndarray]:
     unlearnt = np.zeros((model.heads.count, MODEL_COUNT))
     arrays = {
         "facts": np.frombuffer(orjson.dumps(facts), np.uint8),
+        "approved": model.approved.digests(),
         "weights": model.mix.weights,
         "offsets": model.mix.offsets,
         "context": np.array([row.context for row in lessons]),
@@ -46,7 +47,7 @@ def dump(model: Model) -> dict[str, np.ndarray]:
         **_joined("hashes", [row.hashes for row in lessons]),
         **_joined("native", [np.frombuffer(state, np.uint8) for state in native]),
         **{f"flat_{name}": value for name, value in model.flat._asdict().items()},
-        **{f"evidence_{name}": value for name, value in model.reference._asdict().items()},
+        **{f"reference_{name}": value for name, value in model.reference._asdict().items()},
     }
     for name, table in _tables(model).items():
         used = table.view(f"u{table.itemsize}").ravel().nonzero()[0].astype(np.uint32)
@@ -59,14 +60,14 @@ def restore(model: Model, arrays: Arrays) -> None:
     facts, syllabus = orjson.loads(arrays["facts"].tobytes()), model.syllabus
     for name, table in _tables(model).items():
         table.ravel()[arrays[f"{name}_at"]] = arrays[name]
-    parts = (model.drift, *model.forest.parts())
+    parts = (*model.drift.detectors, *model.forest.parts())
     for part, state in zip(parts, _parted("native", arrays), strict=True):
         part.__setstate__(state.tobytes())
     model.mix = model.mix._replace(weights=arrays["weights"], offsets=arrays["offsets"])
     model.flat = Flat(*(arrays[f"flat_{name}"] for name in Flat._fields))
-    model.reference = Evidence(*(arrays[f"evidence_{name}"] for name in Evidence._fields))
-    model.answers, model.drifts, model.seeding = facts["answers"], facts["drifts"], facts["seeding"]
-    model.adapted = facts["adapted"]
+    model.reference = ReferenceScores(arrays["reference_scores"], arrays["reference_weights"])
+    model.drifts, model.adapted, model.seeding = facts["drifts"], facts["adapted"], facts["seeding"]
+    model.approved = ApprovedTexts(arrays["approved"])
     syllabus.labels, syllabus.sides = facts["labels"], Counter(dict(facts["sides"]))
     lessons = _lessons(facts["lessons"], arrays)
     for lesson in lessons[: facts["pooled"]]:
@@ -80,7 +81,8 @@ def _tables(model: Model) -> dict[str, np.ndarray]:
     return {
         "table": model.linear.table,
         "totals": model.linear.totals,
-        "audits": model.audit_ring,
+        "drift_unfinished": model.drift.unfinished,
+        "drift_heaviest": model.drift.heaviest,
         "pushes": model.linear.pushes,
         "mistaken": model.linear.mistaken,
         "texts": model.syllabus.learnt_texts,

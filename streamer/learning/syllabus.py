@@ -1,13 +1,13 @@
 """Decide what each label does: learn it, withhold it, replay others, make it stick."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from streamer.compiled import Codes, Floats
 from streamer.learning.chance import evenly, uniform
-from streamer.learning.example import Example, agrees
+from streamer.learning.example import Example
 from streamer.learning.heads import Heads
 from streamer.learning.kernels import HEED, LEARN, REPLAY, STICK, UNCOUNT
 from streamer.learning.memory import Lesson, Pools, Reference
@@ -26,11 +26,20 @@ class Plan:
         self.steps: list[int] = []
         self.lessons: list[Lesson] = []
         self.for_trees: list[tuple[Lesson, int]] = []
-        self.was_ready: list[bool] = []  # the model, when each example came
+        # Fair labels, which tell of drift. One that is withheld was right, and needs no lesson.
+        self.fair: list[tuple[Example, Lesson | None]] = []
 
     def add(self, step: int, lesson: Lesson) -> None:
         self.steps.append(step)
         self.lessons.append(lesson)
+
+    def clear(self) -> None:
+        for part in (self.steps, self.lessons, self.for_trees, self.fair):
+            part.clear()
+
+
+# Carries out the plan so far, and then says whether the model gets this row's label wrong.
+MistakeCheck = Callable[[Plan, Lesson, Truth], bool]
 
 
 class Syllabus:
@@ -46,7 +55,13 @@ class Syllabus:
     def ready(self) -> bool:
         return len(self.sides) > 1 and sorted(self.sides.values())[-2] >= READY_LABELS
 
-    def plan(self, examples: list[Example], features: Features, context: Floats) -> Plan:
+    def plan(
+        self,
+        examples: list[Example],
+        features: Features,
+        context: Floats,
+        is_mistaken: MistakeCheck,
+    ) -> Plan:
         plan = Plan()
         keys = np.array([example.key for example in examples], np.uint64)
         sums = np.concatenate([[0], features.hashes.cumsum(dtype=np.int64)])[features.bounds]
@@ -54,16 +69,16 @@ class Syllabus:
             examples, (np.diff(sums) + 1).tolist(), uniform(keys, 3, 1).tolist(), strict=True
         )
         for at, (example, fingerprint, draws) in enumerate(rows):
-            plan.was_ready.append(self.ready)
             # Copies, or one pooled row would keep its whole batch in memory.
             row = fingerprint, features.row(at).copy(), context[at].copy()
             if example.replaces is not None and example.replaces == example.truth:
-                self._confirm(example)
+                self._confirm(example, plan)
                 continue
             if example.replaces is not None:
                 self._take_back(self._lesson(example.key, example.replaces, *row), example, plan)
             if example.truth is not None:
-                self._admit(self._lesson(example.key, example.truth, *row), example, draws, plan)
+                lesson = self._lesson(example.key, example.truth, *row)
+                self._admit(lesson, example, draws, plan, is_mistaken)
         return plan
 
     def _lesson(
@@ -72,7 +87,14 @@ class Syllabus:
         side, targets = self._heads.side(truth, key), self._heads.targets(truth)
         return Lesson(key, fingerprint, side, hashes, context, targets, self.labels)
 
-    def _admit(self, lesson: Lesson, example: Example, draws: list[float], plan: Plan) -> None:
+    def _admit(
+        self,
+        lesson: Lesson,
+        example: Example,
+        draws: list[float],
+        plan: Plan,
+        is_mistaken: MistakeCheck,
+    ) -> None:
         served, fair = example.served, self._settings.fair_feedback
         assert example.truth is not None
         chance = served.audit_chance if served and not fair else None
@@ -83,11 +105,15 @@ class Syllabus:
         # Seeds are drawn evenly within each class, or luck would shift the fitted intercept.
         draw = evenly(self.sides[lesson.side] + 1) if example.seed else draws[2]
         drawn = bool(example.seed or chance) and draw < share
-        corrects = served is not None and not agrees(served.label, example.truth)
         withhold = False
         if (fair or drawn) and self.ready and not self.reference.get(lesson.key):
-            withhold = bool(lesson.weight) and not (fair or corrects or self._is_learnt(lesson))
+            withhold = bool(lesson.weight) and not (fair or self._is_learnt(lesson))
+            if withhold and example.answer:
+                # An answer that corrects the model is learnt at once.
+                withhold = not is_mistaken(plan, lesson, example.truth)
             self.reference.add(lesson, withhold)
+        if self.ready and not example.seed and (fair or example.answer):
+            plan.fair.append((example, None if withhold else lesson))
         self.labels += 1
         self.sides[lesson.side] += 1
         if not withhold:
@@ -118,7 +144,13 @@ class Syllabus:
         self.learnt_texts[lesson.fingerprint % _RECENT_TEXTS] = lesson.fingerprint
         return recalled
 
-    def _confirm(self, example: Example) -> None:
+    def _confirm(self, example: Example, plan: Plan) -> None:
+        """The label is learnt already. This one may add that it answers an audit."""
+        assert example.truth is not None
+        if example.answer and self.ready and not self._settings.fair_feedback:
+            side = self._heads.side(example.truth, example.key)
+            if reported := self.pools.find(example.key, side):
+                plan.fair.append((example, reported))
         lesson = self.reference.get(example.key)
         if lesson and lesson.audited and example.served and example.served.audit_chance:
             lesson.weight = example.answer / example.served.audit_chance

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from streamer.learning.policy import thresholds
+from streamer.service.classifier import Classifier
 from streamer.service.keeper import current_model
 from streamer.settings import Settings
 from streamer.store import outcomes, roster
@@ -17,7 +17,8 @@ from streamer.store.store import Store
 def describe_service(store: Store, settings: Settings) -> dict[str, Any]:
     follower = current_model(store, settings.state)
     model, count = follower.model, select(func.count())
-    limits = thresholds(model, settings.policy)
+    classifier = Classifier(store, settings.policy)
+    blocking = classifier.blocking(follower, time.time())
     kinds = {"seed": IS_SEED & STANDS, "feedback": IS_FEEDBACK & STANDS, "undone": labels.c.undone}
     with store.db.read() as connection:
         counts = {kind: connection.scalar(count.where(where)) for kind, where in kinds.items()}
@@ -36,7 +37,11 @@ def describe_service(store: Store, settings: Settings) -> dict[str, Any]:
         "messages": stored,
         "labels": counts,
         "reference_rows": len(model.reference.scores),
-        "blocking": {"threshold": limits.block, "missing": limits.missing},
+        "policy": classifier.policy.model_dump(),
+        "blocking": {
+            "threshold": min(blocking.thresholds.values(), default=None),
+            **blocking._asdict(),
+        },
         "drift_events": model.drifts,
         "workers": [{"host": h.host, "generation": h.generation} for h in workers],
         "review_servers": len(running) - len(workers),

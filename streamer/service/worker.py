@@ -17,7 +17,7 @@ from streamer.service.keeper import Keeper
 from streamer.service.patience import Patience, Stopped
 from streamer.service.pipeline import Pipeline
 from streamer.settings import Settings
-from streamer.store import outcomes
+from streamer.store import outcomes, policies
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
@@ -51,6 +51,7 @@ class Worker:
             log.info("metrics at %s/metrics", self.metrics_url)
             store = self._store = stack.enter_context(persist(lambda: Store(settings)))
             persist(lambda: store.configure(settings.task.declared(), settings.model, time.time()))
+            persist(lambda: policies.adopt(store.db, settings.policy))
             persist(store.announce)
             topics = settings.topics
             resuming = any(persist(lambda: store.traffic_since(0)))
@@ -114,7 +115,7 @@ class Worker:
         self.metrics.lag.labels("messages").set(lag.get(topics.messages, 0))
         self.metrics.lag.labels("feedback").set(lag.get(topics.feedback, 0) + len(self._feedback))
         if serving := keeper.serving:
-            blocks = pipeline.classifier.judge.thresholds(serving.model).block is not None
+            blocks = pipeline.classifier.blocks(serving, time.time())
             where = serving.generation.number, serving.position, keeper.behind
             self.metrics.model_is(*where, serving.model.ready, blocks, serving.model.drifts)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import ColumnElement, Connection, case, select, union
 
-from streamer.store import generations, log, message_index
+from streamer.store import audits, generations, log, message_index
 from streamer.store.database import Database
 from streamer.store.joining import drop_waiting
 from streamer.store.keys import subject_of
@@ -47,6 +47,7 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         early = select(waiting.c.fingerprint).where(db.among(waiting.c.message_key, keys))
         held = connection.scalars(early).all()
         drop_waiting(db, connection, held)
+        audits.erase(db, connection, keys)
         again = tombstones.update().where(db.among(tombstones.c.key, stones)).values(erased_at=now)
         stones -= set(connection.scalars(again.returning(tombstones.c.key)))
         db.insert_rows(connection, tombstones, [(key, now, False) for key in stones])

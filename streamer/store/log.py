@@ -131,7 +131,7 @@ def pack_served(served: Served | None) -> bytes | None:
 
 
 def unpack_served(packed: bytes | None) -> Served | None:
-    return None if packed is None else Served._make(orjson.loads(packed))
+    return None if packed is None else Served(*orjson.loads(packed))
 
 
 def rows_where(connection: Connection, condition: ColumnElement[bool]) -> list[LogRow]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, select
 
 from streamer.events import believable
 from streamer.intake.reader import Incoming
@@ -16,16 +16,11 @@ from streamer.store.database import Database
 from streamer.store.keys import subject_of
 from streamer.store.packing import pack
 from streamer.store.revisions import ERASED, FLAGGED, STORED, Revision, Revisions
-from streamer.store.schema import counters, messages, traffic
+from streamer.store.schema import counters, messages
 from streamer.text.document import Document
 
 # Built once: for a batch of one, building a statement costs more than running it.
 _LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()
-_ADD_TRAFFIC = (
-    traffic.update()
-    .where(traffic.c.minute == bindparam("now"))
-    .values({c: c + bindparam(f"more_{c.name}") for c in traffic.c["flagged", "other", "audits"]})
-)
 
 
 class StoredMessage(NamedTuple):
@@ -92,6 +87,12 @@ def untracked_messages(
     return {row.key: StoredMessage._make(row) for row in connection.execute(query)}
 
 
+def known_keys(db: Database, connection: Connection, keys: Sequence[int]) -> set[int]:
+    """Those of the keys whose ids have been seen before."""
+    known = Revisions(db, connection, keys)
+    return {*known.last_number, *untracked_messages(db, connection, known, keys)}
+
+
 class _Edits:
     """Tells an edit from a redelivery, in the same few steps however many texts the id has had."""
 
@@ -152,8 +153,8 @@ def insert(
     seen = edits.seen
     first = seq = connection.execute(_LAST).scalar_one() + 1
     published, fresh, rows = [], [], []
-    columns = zip(batch, keys, sent, *judgement, strict=True)
-    for at, (message, key, sent_at, verdict, signals, flagged, chance, votes) in enumerate(columns):
+    for at, columns in enumerate(zip(batch, keys, sent, *judgement, strict=True)):
+        message, key, sent_at, verdict, signals, flagged, chance, votes, _ = columns
         id, (text, traits), author, channel, _ = message
         revision = 1
         if was_seen := key in seen:
@@ -185,23 +186,4 @@ def insert(
         message_index.add(db, connection, first, seq)
         connection.execute(_SET_COUNTERS, {"last_message": seq - 1})
     edits.known.save()
-    _count_traffic(connection, judgement, fresh, now)
     return Remembered(published, fresh), edits.arrived
-
-
-def _count_traffic(connection: Connection, judged: Judgement, fresh: list[int], now: float) -> None:
-    flagged = sum(map(judged.flagged.__getitem__, fresh))
-    audits = sum(map(bool, map(judged.audit_chances.__getitem__, fresh)))
-    counts = {"flagged": flagged, "other": len(fresh) - flagged, "audits": audits}
-    minute, added = int(now // 60), {f"more_{name}": n for name, n in counts.items()}
-    if not connection.execute(_ADD_TRAFFIC, {"now": minute, **added}).rowcount:
-        connection.execute(traffic.insert().values(minute=minute, **counts))
-
-
-def traffic_since(connection: Connection, since: float) -> tuple[int, int, int]:
-    """Flagged verdicts, other verdicts, and audits asked."""
-    sums = (func.coalesce(func.sum(traffic.c[name]), 0) for name in ("flagged", "other", "audits"))
-    row: Sequence[Any] = connection.execute(
-        select(*sums).where(traffic.c.minute >= since // 60)
-    ).one()
-    return int(row[0]), int(row[1]), int(row[2])

@@ -2,33 +2,38 @@
 
 from collections import Counter, defaultdict
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, select, true
+from sqlalchemy import Connection, Select, select, true
 
-from streamer.learning.example import Served, agrees
-from streamer.learning.quality import Outcome, Quality, Traffic, audit_quality, labelled_quality
-from streamer.store import generations
+from streamer.learning.audits import Traffic
+from streamer.learning.example import Outcome, Served, agrees
+from streamer.learning.quality import Quality, audit_quality, labelled_quality
+from streamer.store import generations, traffic
 from streamer.store.log import IS_FEEDBACK, STANDS
-from streamer.store.messages import traffic_since
 from streamer.store.schema import labels
 from streamer.store.store import Store
 from streamer.task import Task, Truth
 
 
-class Window(NamedTuple):
-    """The latest standing labels on each basis, oldest first."""
+class Basis(NamedTuple):
+    """The latest labels that stand, oldest first, and the traffic over the time that they span."""
 
-    task: Task
-    labelled: list[Outcome]
-    audit: list[Outcome]
+    outcomes: list[Outcome]
     traffic: Traffic
 
+
+class Window(NamedTuple):
+    task: Task
+    labelled: Basis
+    audit: Basis
+
     def quality(self) -> dict[str, Quality]:
+        labelled, audit = self.labelled, self.audit
         return {
-            "labelled": labelled_quality(self.labelled, self.task),
-            "audit": audit_quality(self.audit, self.task, self.traffic),
+            "labelled": labelled_quality(labelled.outcomes, self.task, labelled.traffic),
+            "audit": audit_quality(audit.outcomes, self.task, audit.traffic),
         }
 
 
@@ -41,21 +46,22 @@ class Moderator(NamedTuple):
 
 
 def window(store: Store, size: int) -> Window:
+    """A machine's label is no measure of the truth, and is left out."""
     judged = select(labels.c.served, labels.c.truth, labels.c.served_at).where(
-        STANDS, labels.c.served.is_not(None)
+        STANDS, labels.c.served.is_not(None), ~labels.c.automatic
     )
     latest = judged.order_by(labels.c.position.desc()).limit(size)
     with store.db.read() as connection:
-        labelled = connection.execute(latest.where(IS_FEEDBACK)).all()
-        answers = connection.execute(latest.where(labels.c.answer == true())).all()
-        since = min((row.served_at for row in answers), default=0.0)
-        traffic = Traffic(*traffic_since(connection, since))
-        task = generations.newest(connection).task
-    outcomes = [
-        [Outcome(Served._make(orjson.loads(row[0])), orjson.loads(row[1])) for row in rows[::-1]]
-        for rows in (labelled, answers)
-    ]
-    return Window(task, outcomes[0], outcomes[1], traffic)
+        labelled = _basis(connection, latest.where(IS_FEEDBACK))
+        audit = _basis(connection, latest.where(labels.c.answer == true()))
+        return Window(generations.newest(connection).task, labelled, audit)
+
+
+def _basis(connection: Connection, newest_first: Select[Any, Any, Any]) -> Basis:
+    rows = connection.execute(newest_first).all()[::-1]
+    outcomes = [Outcome(Served(*orjson.loads(row.served)), orjson.loads(row.truth)) for row in rows]
+    since = min((row.served_at or 0.0 for row in rows), default=0.0)
+    return Basis(outcomes, traffic.since(connection, since))
 
 
 def moderators(connection: Connection) -> list[Moderator]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, true
 
+from streamer.store import audits
 from streamer.store.messages import StoredMessage
 from streamer.store.schema import leases, messages
 from streamer.store.store import Store
@@ -106,6 +107,7 @@ def skip(store: Store, moderator: str, seqs: Sequence[int], now: float) -> None:
     mine = leases.c.moderator == moderator, store.db.among(leases.c.seq, seqs)
     with store.db.write() as connection:
         connection.execute(leases.update().where(HELD, *mine).values(state="skipped", since=now))
+        audits.mark_skipped(store.db, connection, seqs)
 
 
 def release(store: Store, moderator: str) -> None:

@@ -211,10 +211,22 @@ tombstones = Table(
     Column("texts_unknown", Boolean, nullable=False, server_default=true()),
 )
 
+# The evidence for blocking. The last five columns are a `learning.evidence.Candidate`.
 audits = Table(
     "audits",
     metadata,
-    Column("seq", Key, primary_key=True, autoincrement=False),
+    Column("lineage", BigInteger, primary_key=True, autoincrement=False),  # see `store.audits`
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("message_key", BigInteger, nullable=False),
+    Column("subject", BigInteger, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("flagged_odds", Double, nullable=False),
+    Column("skipped", Boolean, nullable=False),
+    Column("text", BigInteger, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("chance", Double, nullable=False),
+    Column("earned", Double),
 )
 
 traffic = Table(
@@ -224,6 +236,7 @@ traffic = Table(
     Column("flagged", BigInteger, nullable=False),
     Column("other", BigInteger, nullable=False),
     Column("audits", BigInteger, nullable=False),
+    Column("other_audits", BigInteger, nullable=False, server_default="0"),
 )
 
 workers = Table(

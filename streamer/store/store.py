@@ -12,13 +12,14 @@ from sqlalchemy import URL, Connection, select
 
 from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
+from streamer.learning.audits import Traffic
 from streamer.learning.judge import Judgement
 from streamer.settings import ModelSettings, Settings, describe
-from streamer.store import expiry, generations, log, messages, migrate, revisions
+from streamer.store import audits, expiry, generations, log, messages, migrate, revisions, traffic
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.joining import Joiner, Receipt, Source, Submission, drop_waiting
-from streamer.store.keys import Keys
+from streamer.store.keys import Keys, subject_of
 from streamer.store.messages import Remembered
 from streamer.store.schema import VERSION, counters, waiting
 from streamer.store.tombstones import erased_rows
@@ -115,6 +116,7 @@ class Store:
         keys: list[int],
         sent: Sequence[float],
         judgement: Judgement,
+        generation: int,
         now: float,
     ) -> Remembered:
         with self.db.write() as connection:
@@ -126,6 +128,13 @@ class Store:
             stored, arrived = messages.insert(
                 self.db, connection, batch, keys, sent, judgement, unkept, now
             )
+            traffic.count(connection, judgement, stored.fresh, now)
+            asked = [
+                (keys[at], subject_of(batch[at].id, batch[at].document), candidate)
+                for at in stored.fresh
+                if (candidate := judgement.candidates[at]) and at not in unkept
+            ]
+            audits.record(self.db, connection, generation, asked, now)
             if not (arrived or connection.execute(select(counters.c.waiting)).scalar_one()):
                 return stored
             joiner = Joiner(self.db, connection, self.keys, now)
@@ -137,18 +146,25 @@ class Store:
             joiner = Joiner(self.db, connection, self.keys, now)
             return joiner.submit(batch, self._retention.max_waiting)
 
-    def traffic_since(self, since: float) -> tuple[int, int, int]:
+    def known_keys(self, keys: Sequence[int]) -> set[int]:
         with self.db.read() as connection:
-            return messages.traffic_since(connection, since)
+            return messages.known_keys(self.db, connection, keys)
+
+    def traffic_since(self, since: float) -> Traffic:
+        with self.db.read() as connection:
+            return traffic.since(connection, since)
+
+    def expired_before(self, now: float) -> float:
+        return now - self._retention.days * 86400
 
     def expire_messages(self, now: float) -> int:
-        if expired := expiry.expire(self.db, now - self._retention.days * 86400):
+        if expired := expiry.expire(self.db, self.expired_before(now)):
             revisions.expire(self.db)
         return expired
 
     def overdue_labels(self, now: float) -> dict[int, Source]:
         """Some labels whose message never came. They stay until `drop_waiting`."""
-        due = waiting.c.received_at < now - self._retention.days * 86400
+        due = waiting.c.received_at < self.expired_before(now)
         with self.db.read() as connection:
             rows = connection.execute(select(waiting).where(due).limit(500))
             return {row.fingerprint: Source._make(row[4:]) for row in rows}

@@ -12,7 +12,7 @@ from streamer.intake.reader import Incoming
 from streamer.learning.example import Label
 from streamer.learning.explain import telling_words
 from streamer.learning.judge import VerdictFields
-from streamer.learning.policy import Thresholds
+from streamer.learning.policy import Blocking
 from streamer.service.classifier import Classifier
 from streamer.service.follower import Follower
 from streamer.service.keeper import Keeper
@@ -33,7 +33,7 @@ _TELLING_WORDS, _TELLING_SHARE = 5, 0.2
 class Standing(NamedTuple):
     version: str
     ready: bool
-    thresholds: Thresholds
+    blocking: Blocking
     drifts: list[float]
 
 
@@ -84,8 +84,8 @@ class Scorer:
     def standing(self) -> Standing:
         with self._model() as follower:
             model = follower.model
-            thresholds = self._classifier.judge.thresholds(model)
-            return Standing(follower.version, model.ready, thresholds, list(model.drifts))
+            blocking = self._classifier.blocking(follower, time.time())
+            return Standing(follower.version, model.ready, blocking, list(model.drifts))
 
     @contextmanager
     def _model(self) -> Iterator[Follower]:
@@ -106,7 +106,9 @@ class Scorer:
             pass
         except Exception as error:
             self.broken = True
-            log.error("the model has stopped: %s", error, exc_info=type(error) is not UsageError)
+            log.error(
+                "the model has stopped: %s", error, exc_info=not isinstance(error, UsageError)
+            )
         finally:
             self._loaded.set()
 

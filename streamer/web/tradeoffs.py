@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.example import agrees
-from streamer.learning.quality import Outcome, audit_weights
+from streamer.learning.coverage import Coverage, coverage
+from streamer.learning.example import Outcome, agrees
+from streamer.learning.quality import audit_weights
 from streamer.store.outcomes import Window
 from streamer.task import Task
 
@@ -23,18 +24,27 @@ class Tradeoff(NamedTuple):
 
 
 def tradeoffs(window: Window, thresholds: Iterable[float]) -> dict[str, list[Tradeoff]]:
-    """For each basis that has data. Audits need answers from every stratum that had traffic."""
-    task, traffic, tables = window.task, window.traffic, {}
-    strata = {task.is_flagged(outcome.served.label) for outcome in window.audit}
-    served = {flagged for flagged, n in ((True, traffic.flagged), (False, traffic.other)) if n}
-    thresholds = sorted(set(thresholds))
-    if strata and strata >= served:
-        weights = audit_weights(window.audit, task, traffic)
-        tables["audit"] = _table(window.audit, task, weights, thresholds)
-    if window.labelled:
-        weights = np.ones(len(window.labelled))
-        tables["labelled"] = _table(window.labelled, task, weights, thresholds)
+    """For each basis that has data, with only the shares that its labels support."""
+    task, tables, thresholds = window.task, {}, sorted(set(thresholds))
+    answers, traffic = window.audit
+    if answers and not coverage(answers, task, traffic, audited=True).reasons:
+        tables["audit"] = _table(answers, task, audit_weights(answers, task, traffic), thresholds)
+    labelled, traffic = window.labelled
+    if labelled:
+        known = coverage(labelled, task, traffic, audited=False)
+        rows = _table(labelled, task, np.ones(len(labelled)), thresholds)
+        tables["labelled"] = [_within(row, known, task) for row in rows]
     return tables
+
+
+def _within(row: Tradeoff, known: Coverage, task: Task) -> Tradeoff:
+    if not known.reasons:
+        return row
+    wanted = set(task.flagged_classes or task.classes)
+    precision = row.precision if known.precision >= wanted else None
+    return Tradeoff(
+        row.threshold, None, precision, row.caught if known.recall >= wanted else None, None
+    )
 
 
 def _table(
@@ -47,9 +57,11 @@ def _table(
     hits = np.array(
         [task.is_flagged(truth) if task.flags else agrees(s.label, truth) for s, truth in outcomes]
     )
+    # A model that is not ready flags nothing, whatever its score.
+    ready = np.array([served.ready for served, _ in outcomes])
     everything, rows = np.ones(len(hits), bool), []
     for threshold in thresholds:
-        passes = scores >= threshold
+        passes = ready & (scores >= threshold)
         pairs = (passes, everything), (hits, passes), (passes, hits), (passes, ~hits)
         rows.append(Tradeoff(threshold, *(share(*pair) for pair in pairs)))
     return rows

@@ -3,7 +3,8 @@ import json
 from sqlalchemy import make_url
 
 from streamer.service.keeper import Keeper
-from streamer.settings import Settings
+from streamer.settings import PolicySettings, Settings
+from streamer.store import policies
 from streamer.store.store import Store
 from tests.cli.conftest import lines
 from tests.store.rig import SPAM
@@ -21,7 +22,8 @@ def test_status_shows_labels_moderators_and_the_missing_evidence(streamer, seede
     ]
     spam = facts["quality"]["labelled"]["models"]["ensemble"]["classes"]["spam"]
     assert (spam["precision"], spam["recall"]) == (0.5, 1.0)
-    assert facts["blocking"]["threshold"] is None and len(facts["blocking"]["missing"]) == 2
+    assert facts["blocking"]["threshold"] is None and len(facts["blocking"]["missing"]) == 1
+    assert f"about {facts['blocking']['answers_needed']['spam']} more answers" in shown
     assert all(reason in shown for reason in facts["blocking"]["missing"])
     assert "[red]two" in shown and "\x1b" not in shown
     assert SPAM not in shown + json.dumps(facts)
@@ -29,7 +31,21 @@ def test_status_shows_labels_moderators_and_the_missing_evidence(streamer, seede
 
 def test_status_shows_a_threshold_that_was_set(streamer, seeded, monkeypatch):
     monkeypatch.setenv("STREAMER_POLICY__BLOCK_THRESHOLD", "0.9")
-    assert "Blocking  from a score of 0.900" in streamer("status").out
+    assert "Blocking  spam from a score of 0.900" in streamer("status").out
+
+
+def test_commands_report_and_decide_by_the_workers_policy(streamer, seeded):
+    with Store(Settings()) as store:
+        policies.adopt(store.db, PolicySettings(block_threshold=0.6))
+    assert streamer("status", "--json").json["blocking"]["threshold"] == 0.6
+    assert streamer("explain", SPAM, "--json").json["action"] == "block"
+    assert '"action":"block"' in streamer("score", stdin=lines({"text": SPAM})).out
+
+
+def test_status_says_why_a_figure_is_absent(streamer, seeded):
+    streamer("feedback", stdin=lines({"id": "a", "text": SPAM, "label": "spam"}))
+    shown = streamer("status").out
+    assert "On the labelled basis, 0 of 1 labels call a message normal" in shown
 
 
 def test_status_shows_no_secret(streamer, postgres_url, monkeypatch):

@@ -1,14 +1,10 @@
-"""Corrections, biased labels, the reference set and drift."""
+"""Corrections, biased labels and the reference set."""
 
-import numpy as np
 import pytest
 
-from benchmarks.accuracy.drift import BEFORE, STREAMS, bagged_run
 from bootstrap.sample import campaign
-from streamer.learning.drift import RiseDetector
 from streamer.learning.example import NO_SIGNALS, Served
 from streamer.learning.explain import telling_words
-from streamer.learning.senders import Activity
 from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, accuracy, example, logits, said, taught
 
 OTHER = {"ham": "spam", "spam": "ham"}
@@ -60,12 +56,15 @@ def test_the_reference_set_is_withheld_until_its_text_is_labelled_again():
     assert withheld[0].is_learnt
 
 
-def test_an_audit_answer_that_corrects_is_always_learnt():
-    answers = [
-        each._replace(served=served(OTHER[each.truth], 0.1), answer=True) for each in EXAMPLES[150:]
-    ]
-    model = taught(SEEDS[:150] + answers)
-    assert {each.key for each in answers} <= {lesson.key for lesson in model.syllabus.pools}
+def test_an_audit_answer_that_corrects_the_model_is_never_withheld():
+    model, withheld = taught(SEEDS[:150]), {True: [], False: []}
+    for at, each in enumerate(EXAMPLES[150:]):
+        (verdict,) = said(model, [each])
+        corrects = at % 3 == 0
+        truth = OTHER[verdict] if corrects else verdict
+        model.learn([each._replace(truth=truth, served=served(truth, 0.1), answer=True)])
+        withheld[corrects].append(each.key not in {lesson.key for lesson in model.syllabus.pools})
+    assert any(withheld[False]) and not any(withheld[True])
 
 
 def test_ready_takes_ten_labels_in_each_of_two_classes():
@@ -79,35 +78,6 @@ def test_class_weights_and_thresholds_move_the_decision():
         return said(taught(SEEDS, **settings), UNSEEN).count("spam")
 
     assert flagged(class_weights={"SPAM": 50}) > flagged() > flagged(threshold=0.999)
-
-
-def test_drift_is_a_rise_in_error_and_not_a_fall():
-    def alarms(first, second):
-        detector, draws = RiseDetector(), np.random.default_rng(0).random(4000)
-        return sum(
-            detector.rose(d < (first if at < 2000 else second)) for at, d in enumerate(draws)
-        )
-
-    assert (alarms(0.05, 0.4), alarms(0.4, 0.05), alarms(0.2, 0.2)) == (1, 0, 0)
-
-
-@pytest.mark.parametrize("fair", [True, False])
-def test_only_fair_labels_can_report_drift(fair):
-    def labels(wrong):
-        return [
-            each._replace(served=served(OTHER[each.truth] if wrong else each.truth), answer=fair)
-            for each in EXAMPLES[100:]
-        ]
-
-    assert bool(taught(SEEDS[:100] + labels(False) + labels(True)).drifts) == fair
-
-
-@pytest.mark.parametrize("name", STREAMS)
-def test_the_bag_recovers_when_labels_flip(name):
-    before, after, alarms = bagged_run(name, seed=0, flip=True)
-    assert after > before - 0.05
-    assert alarms
-    assert min(alarms) >= BEFORE
 
 
 def test_reasons_are_the_words_that_were_learnt():
@@ -125,16 +95,17 @@ def test_an_authors_labels_are_counted_and_taken_back():
     assert model.reputations.signals(["u1"]) == [NO_SIGNALS]
 
 
-def test_recent_messages_and_repeats_are_forgotten_after_two_minutes():
-    see, sent = Activity().see, (("a", 0), ("a", 1), ("b", 61), ("b", 59), ("a", 200))
-    seen = [see([None, "u1"], ["a", text], [now, now]) for text, now in sent]
-    assert seen == [[0, 0], [1, 1], [2, 0], [3, 1], [0, 0]]
-
-
-def test_what_was_served_plays_no_part_in_learning_a_report():
+@pytest.mark.parametrize("chance", [None, 0.1])
+def test_what_was_served_plays_no_part_in_learning(chance):
     """It may have come from labels that have been undone since."""
     one, other = (
-        taught(SEEDS[:150] + [each._replace(served=served(label)) for each in EXAMPLES[150:]])
+        taught(
+            SEEDS[:150]
+            + [
+                each._replace(served=served(label, chance), answer=bool(chance))
+                for each in EXAMPLES[150:]
+            ]
+        )
         for label in OTHER
     )
     assert logits(one) == logits(other)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamer.learning.drift import RiseDetector
 from streamer.learning.example import Served
 from streamer.settings import MODELS
 from streamer.task import DEFAULT_TASK, Task
@@ -121,10 +122,19 @@ def test_a_label_is_given_only_once_it_has_been_seen_on_both_sides():
     assert sum("threat" in label for label in said(model, SEEDS)) < 10
 
 
-def test_answers_around_the_moment_of_readiness_count_alike_in_any_batches():
-    asked = Served("ham", 0.1, "allow", {}, 0.5)
-    answers = [each._replace(served=asked, answer=True) for each in EXAMPLES[:100]]
-    piecemeal = taught([])
-    for each in answers:
+@pytest.mark.parametrize("kind", KINDS)
+def test_audit_answers_count_alike_in_any_batches_and_after_a_restore(kind):
+    task, examples = history(kind)
+    asked = [Served("ham", 0.1, "allow", {}, chance) for chance in (0.5, 1.0, 0.1)]
+    answers = [
+        each._replace(seed=False, served=asked[at % 3], answer=True)
+        for at, each in enumerate(examples)
+    ]
+    piecemeal, whole = taught([], task), taught(answers, task)
+    for at, each in enumerate(answers):
+        piecemeal = reloaded(piecemeal) if at == 215 else piecemeal
         piecemeal.learn([each])
-    assert 0 < piecemeal.answers == taught(answers).answers < 100
+    assert logits(piecemeal) == logits(whole)
+    assert piecemeal.drift.unfinished.tolist() == whole.drift.unfinished.tolist()
+    watched = [[d.__getstate__() for d in model.drift.detectors] for model in (piecemeal, whole)]
+    assert watched[0] == watched[1] != [RiseDetector().__getstate__()] * 2

@@ -1,57 +1,25 @@
 import numpy as np
-import pytest
 
 from streamer.events import Verdict
+from streamer.learning.audits import Auditor, Traffic
 from streamer.learning.example import NO_SIGNALS
 from streamer.learning.judge import Judge
-from streamer.learning.model import Evidence
-from streamer.learning.policy import thresholds
+from streamer.learning.model import ReferenceScores
 from streamer.settings import PolicySettings
 from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, example, taught
 
 
-def with_evidence(normal_scores, right, wrong=0):
-    model, count = taught(SEEDS), len(normal_scores)
-    model.reference = Evidence(np.array(normal_scores), np.zeros(count, bool), np.ones(count))
-    model.answers = right + wrong
-    model.audit_ring[:right], model.audit_ring[right : model.answers] = (0.99, 1, 1), (0.99, 0, 1)
-    return model
-
-
-def verdicts(model, examples=UNSEEN, draws=None, **policy):
+def verdicts(model, examples=UNSEEN, draws=None, is_traffic=True, **settings):
     ids, documents = [str(each.key) for each in examples], [each.document for each in examples]
-    judge = Judge(PolicySettings(**policy))
-    return judge(model, "1.0", ids, documents, [NO_SIGNALS] * len(ids), draws).verdicts
+    policy, signals = PolicySettings(**settings), [NO_SIGNALS] * len(ids)
+    audits = None if draws is None else (Auditor(policy, [], Traffic(), 0.0), draws)
+    return Judge(policy)(model, "1.0", ids, documents, signals, audits, is_traffic).verdicts
 
 
-def actions(model, label, **policy):
-    return {v["action"] for v in verdicts(model, **policy) if v["label"] == label}
-
-
-@pytest.mark.parametrize(
-    ("normals", "right", "wrong", "missing"),
-    [(597, 72, 0, "reference set"), (598, 71, 0, "audits"), (598, 900, 100, "audits")],
-)
-def test_nothing_is_blocked_without_both_kinds_of_evidence(normals, right, wrong, missing):
-    model = with_evidence([0.1] * normals, right, wrong)
-    (why,) = thresholds(model, PolicySettings()).missing
-    assert missing in why
-    assert actions(model, "spam") == {"review"}
-
-
-def test_with_both_flagged_messages_are_blocked_unless_in_shadow():
-    model = with_evidence([0.1] * 598, 72)
-    assert actions(model, "spam") == {"block"}
-    assert "block" not in actions(model, "ham")
-    assert actions(model, "spam", shadow=True, block_threshold=0.5) == {"review"}
-
-
-def test_the_block_threshold_keeps_the_budget_nineteen_times_in_twenty():
-    model, random, over = with_evidence([], 200), np.random.default_rng(0), 0
-    for _ in range(400):
-        model.reference = Evidence(random.random(1500) * 0.99, np.zeros(1500, bool), np.ones(1500))
-        over += 1 - thresholds(model, PolicySettings()).block / 0.99 > 0.005
-    assert 0 < over <= 20
+def test_nothing_is_blocked_without_evidence_or_in_shadow():
+    for policy in ({}, {"shadow": True, "block_threshold": 0.5}):
+        flagged = [v for v in verdicts(taught(SEEDS), **policy) if v["label"] == "spam"]
+        assert {verdict["action"] for verdict in flagged} == {"review"}
 
 
 def test_a_fixed_threshold_asks_for_no_evidence():
@@ -60,12 +28,15 @@ def test_a_fixed_threshold_asks_for_no_evidence():
 
 
 def test_uncertain_messages_get_review_within_the_budget():
-    model = with_evidence([0.01] * 100, 0)
+    model = taught(SEEDS)
+    model.reference = ReferenceScores(np.full(100, 0.01), np.ones(100))
     words = [example(word, "ham") for each in UNSEEN for word in each.document.text.split()]
     scores = [verdict["score"] for verdict in verdicts(model, words)]
     for low, high, reviews in ((0.2, 0.5, 20), (0.0, 0.2, 0)):
         word = next(w for w, score in zip(words, scores, strict=True) if low < score < high)
         assert [v["action"] for v in verdicts(model, [word] * 1000)].count("review") == reviews
+        (tried,) = verdicts(model, [word], is_traffic=False)
+        assert tried["action"] == ("review" if reviews else "allow")
 
 
 def test_a_model_that_is_not_ready_allows_everything():
@@ -77,7 +48,7 @@ def test_a_model_that_is_not_ready_allows_everything():
 def test_audits_are_asked_at_each_stratums_rate():
     model = taught(SEEDS)
     for draw, audited in ((0.005, {"ham", "spam"}), (0.05, {"spam"}), (0.5, set())):
-        asked = verdicts(model, draws=np.full(len(UNSEEN), draw))
+        asked = verdicts(model, draws=np.full(len(UNSEEN), draw), block_threshold=0.9)
         assert {v["label"] for v in asked if v["audit"]} == audited
 
 

@@ -1,7 +1,8 @@
 import re
 
-from streamer.learning.example import Served
-from streamer.learning.quality import Outcome, Traffic, audit_quality, labelled_quality
+from streamer.learning.audits import Traffic
+from streamer.learning.example import Outcome, Served
+from streamer.learning.quality import audit_quality, labelled_quality
 from streamer.metrics.instruments import Instruments
 from streamer.task import DEFAULT_TASK
 from tests.stack.files import ROOT, RULES
@@ -16,8 +17,8 @@ def exported():
         for label, action in (("spam", "block"), ("ham", "allow"))
     ]
     quality = {
-        "labelled": labelled_quality(outcomes, DEFAULT_TASK),
-        "audit": audit_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2)),
+        "labelled": labelled_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2, 1)),
+        "audit": audit_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2, 1)),
     }
     metrics = Instruments(lambda: quality)
     metrics.lag.labels("messages").set(0)

@@ -103,7 +103,7 @@ def contents(store):
         ],
         "fillers": [len(stored(store, FILLERS))],
         "waiting": sorted(s.value.decode() for s in store.overdue_labels(START + 8 * DAY).values()),
-        "traffic": store.traffic_since(0),
+        "traffic": store.traffic_since(0)[:3],
         "moderators": moderators,
         "workers": [[h.name, h.host, h.place, h.generation, h.seen_at] for h in holders],
         "tokens": tokens.every(store),

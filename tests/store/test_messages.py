@@ -9,7 +9,7 @@ def test_the_first_verdict_is_final_and_a_redelivery_counts_for_nothing(rig):
     again = rig.serve([{"id": "m", "text": SPAM}], audit=True)
     assert (json.loads(again.verdicts[0]), again.fresh) == (first, [])
     assert first["audit"] is False
-    assert rig.store.traffic_since(0) == (1, 0, 0)
+    assert rig.store.traffic_since(0) == (1, 0, 0, 0)
 
 
 def test_an_edit_is_the_next_revision_and_an_old_text_keeps_its_own(rig):
@@ -26,7 +26,7 @@ def test_only_reviewed_and_audited_messages_are_kept_on_request(open_rig):
     rig.send("audited", HAM, audit=True)
     fates = [rig.label(id, "ham") for id in ("allowed", "flagged", "audited")]
     assert fates == ["waiting", "learnt", "learnt"]
-    assert rig.store.traffic_since(0) == (1, 2, 1)
+    assert rig.store.traffic_since(0) == (1, 2, 1, 1)
 
 
 def test_a_message_outlives_its_retention_only_in_its_label(rig):

@@ -5,10 +5,10 @@ from unittest.mock import Mock
 import pytest
 
 from streamer.errors import Unavailable
-from streamer.learning.example import Served
-from streamer.learning.quality import Outcome, Traffic
+from streamer.learning.audits import Traffic
+from streamer.learning.example import Outcome, Served
 from streamer.store import roster, search, tokens
-from streamer.store.outcomes import Window
+from streamer.store.outcomes import Basis, Window
 from streamer.task import DEFAULT_TASK, Task
 from streamer.web.cards import label_of
 from streamer.web.scorer import Scorer
@@ -197,8 +197,13 @@ def test_a_found_message_is_corrected_and_shows_in_history_and_quality(rig):
     by_id = one.page.css_first('#labels a[href^="/find"]').attributes["href"]
     assert HAM in one.http.get(by_id).text
     assert "too high. From the last 1 label," in one.open("/quality", threshold=0).text("#labelled")
-    assert one.text("#thresholds .chosen td") == "100.0% 100.0% 100.0% –"
-    assert re.search(r"spam\s*– 0% \(0%–\d+%\) 1", one.text("#labelled tr"))
+    assert "0 of 1 labels call a message normal" in one.text("#labelled .notice")
+    assert one.text("#thresholds .chosen td") == "– – – –"
+    other = one.open("/find", q=OTHER_SPAM).page.css_first("#found a").attributes["href"]
+    one.open(other).submit(other, label="ham")
+    wait_until(lambda: "From the last 2 labels," in one.open("/quality", threshold=0).text())
+    assert one.text("#thresholds .chosen td") == "100.0% 50.0% 100.0% 100.0%"
+    assert re.search(r"spam\s*0% \(0%–\d+%\) 0% \(0%–\d+%\) 1", one.text("#labelled tr"))
 
 
 def test_quality_lists_drift_from_the_newest_and_the_block_threshold(rig, monkeypatch):
@@ -249,8 +254,9 @@ def test_other_thresholds_weigh_each_audit_by_the_traffic_it_stands_for():
 
     flagged = [answer(0.9, "spam"), answer(0.6, "ham")]
     answers = [*flagged, answer(0.3, "spam"), answer(0.1, "ham")]
-    traffic = Traffic(flagged=20, other=180, audits=4)
-    tables = tradeoffs(Window(DEFAULT_TASK, answers, answers, traffic), [0.5])
+    traffic = Traffic(flagged=20, other=180, audits=4, other_audits=2)
+    tables = tradeoffs(Window(DEFAULT_TASK, *[Basis(answers, traffic)] * 2), [0.5])
     assert tables["labelled"] == [(0.5, 0.5, 0.5, 0.5, 0.5)]
     assert tables["audit"][0] == pytest.approx((0.5, 0.1, 0.5, 0.1, 0.1))
-    assert tradeoffs(Window(DEFAULT_TASK, [], flagged, traffic), [0.5]) == {}
+    tables = tradeoffs(Window(DEFAULT_TASK, *[Basis(flagged, traffic)] * 2), [0.5])
+    assert tables == {"labelled": [(0.5, None, 0.5, None, None)]}

@@ -138,8 +138,22 @@ def _fill_revisions() -> None:
 def _add_audits() -> None:
     op.create_table(
         "audits",
-        sa.Column("seq", KEY, autoincrement=False, nullable=False),
-        sa.PrimaryKeyConstraint("seq"),
+        sa.Column("lineage", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("message_key", sa.BigInteger(), nullable=False),
+        sa.Column("subject", sa.BigInteger(), nullable=False),
+        sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("flagged_odds", sa.Double(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.Column("text", sa.BigInteger(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("chance", sa.Double(), nullable=False),
+        sa.Column("earned", sa.Double()),
+        sa.PrimaryKeyConstraint("lineage", "number"),
+    )
+    op.add_column(
+        "traffic", sa.Column("other_audits", sa.BigInteger(), nullable=False, server_default="0")
     )
     op.create_index(
         "messages_audited",

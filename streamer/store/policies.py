@@ -1,0 +1,31 @@
+"""The policy that the workers run. All that decides or reports goes by it."""
+
+import logging
+
+from sqlalchemy import Connection, select
+
+from streamer.settings import PolicySettings
+from streamer.store.database import Database
+from streamer.store.schema import counters
+
+log = logging.getLogger("streamer.store")
+
+
+def adopt(db: Database, policy: PolicySettings) -> None:
+    """A worker that starts makes its policy everyone's."""
+    with db.write() as connection:
+        if (earlier := stored(connection)) and earlier != policy:
+            log.warning("all workers now run this one's policy: %s", differences(policy, earlier))
+        connection.execute(counters.update().values(policy=policy.model_dump_json()))
+
+
+def stored(connection: Connection) -> PolicySettings | None:
+    """None until a worker has run."""
+    policy = connection.scalar(select(counters.c.policy))
+    return None if policy is None else PolicySettings.model_validate_json(policy)
+
+
+def differences(policy: PolicySettings, other: PolicySettings) -> str:
+    """The settings in which the first differs, with its values."""
+    values = policy.model_dump()
+    return ", ".join(f"policy.{key} = {values[key]}" for key, was in other if values[key] != was)
