@@ -40,6 +40,9 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
             # A seed file's ids are its own: row 7 of a file need not be message 7 on the topic.
             theirs = db.among(labels.c.message_key, keys) & (~labels.c.seed | _has_text_of(names))
             doomed |= theirs | labels.c.author.in_(names)
+        # Each seed file has its own row for a text.
+        twins = connection.scalars(select(labels.c.subject).where(doomed, labels.c.seed)).all()
+        doomed |= db.among(labels.c.subject, twins)
         _bar_texts(db, connection, list(keys), doomed)
         total = connection.execute(labels.delete().where(doomed)).rowcount
         of_keys: ColumnElement[bool] = messages.c.seq.in_(message_index.seqs_of(db, keys))

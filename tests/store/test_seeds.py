@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamer.errors import UsageError
+from streamer.store import erasing
 from streamer.store.chain import unpack_truth
 from streamer.store.seed_files import seed_files
 from streamer.store.seeds import add_seeds
@@ -122,3 +123,10 @@ def test_feedback_holds_the_task_until_it_is_undone_too(rig):
         rig.undo(False, moderator="one")
     assert standing(rig) == labels_of(others) | {SPAM: "rude"}
     assert rig.model().ready
+
+
+def test_erasing_a_seed_takes_its_text_from_every_file(rig):
+    seed(rig, "a", SAMPLE[:2])
+    seed(rig, "b", [SAMPLE[0] | {"id": "other"}, SAMPLE[2]])
+    erasing.erase(rig.store, SAMPLE[0]["id"], None, rig.now)
+    assert [row.text for row in rig.log()] == [row["text"] for row in SAMPLE[1:3]]
