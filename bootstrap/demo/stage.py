@@ -74,7 +74,8 @@ def seed(store: Store, script: Script, settings: Settings, stop: threading.Event
         if stop.is_set():
             raise Stopped
 
-    add_seeds(store, seed_examples(script.seeds), script.task, settings.model, time.time())
+    seeds, sources = seed_examples(script.seeds), ["demo"] * len(script.seeds)
+    add_seeds(store, seeds, script.task, settings.model, time.time(), sources=sources)
     return current_model(store, settings.state, save=True, progress=unless_stopped)
 
 

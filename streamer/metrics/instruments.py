@@ -48,7 +48,7 @@ class Instruments:
             self._gauge("model_position", "The log position in use"),
             self._gauge("model_labels_behind", "Labels logged and not yet learnt here"),
             self._gauge("model_ready", "1 once the model has learnt enough to flag"),
-            self._gauge("model_blocking", "1 while a block threshold is in force"),
+            self._gauge("model_blocking", "1 while any class has a block threshold"),
             self._gauge("drift_events", "Rises in the error on fair labels, over the whole log"),
             self._gauge("drift_last_timestamp_seconds", "When the last one was, or 0"),
         ]
