@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from streamer.store import decisions, message_index, queue
 from streamer.store.messages import StoredMessage
@@ -49,9 +49,10 @@ def follow(store: Store, moderator: str, group: Sequence[StoredMessage], now: fl
 
 
 def _revisions(store: Store, batch: Sequence[StoredMessage]) -> dict[str, list[int]]:
-    """For each id, the `seq` of its revisions from the oldest."""
+    """For each id, the `seq` of its revisions in the order that they were sent."""
     stored = messages.c.seq.in_(message_index.seqs_of(store.db, {m.key for m in batch}))
-    query = select(messages.c.id, messages.c.seq).where(stored).order_by(messages.c.seq)
+    sent_at = func.coalesce(messages.c.sent_at, messages.c.received_at)
+    query = select(messages.c.id, messages.c.seq).where(stored).order_by(sent_at, messages.c.seq)
     found = defaultdict(list)
     with store.db.read() as connection:
         for id, seq in connection.execute(query):

@@ -37,14 +37,14 @@ class Floor:
         self.now += seconds
         return self.now
 
-    def arrive(self, audit=False, label="spam", action="review", author=None, **texts):
+    def arrive(self, audit=False, label="spam", action="review", author=None, late=0, **texts):
         batch = [Incoming(id, Document(text), author) for id, text in texts.items()]
         said = {"label": label, "score": 0.9, "action": action, "audit": audit, "models": {}}
         n = len(batch)
         beside = [NO_SIGNALS] * n, [label == "spam"] * n, [0.1 if audit else None] * n, [None] * n
         judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside)
         keys = self.store.keys.of_ids(texts).tolist()
-        self.store.remember(batch, keys, [self.now] * n, judged, self.now)
+        self.store.remember(batch, keys, [self.now - late] * n, judged, self.now)
 
     def take(self, moderator):
         return grouping.next_group(self.store, moderator, self.tick())

@@ -145,6 +145,12 @@ def test_an_edited_message_waits_under_its_newest_text(floor):
     assert (floor.ids("two"), queue.length(floor.store, 10)) == ([], 1)
 
 
+def test_the_newest_text_is_the_one_sent_last_whenever_it_arrives(floor):
+    floor.arrive(a=SPAM)
+    floor.arrive(label="ham", action="allow", late=60, a=HAM)
+    assert [message.text for message in floor.take("one")] == [SPAM]
+
+
 def test_a_label_on_either_text_of_an_edited_message_ends_its_wait(floor):
     floor.arrive(a=SPAM, b=OTHER_SPAM)
     floor.label("one", "spam")

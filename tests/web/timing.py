@@ -54,7 +54,8 @@ def fill(store):
             Incoming(id, Document(f"{row['text']} {id}"), f"u{draw.randrange(50_000)}", "general")
             for id, row in rows.items()
         ]
-        verdicts = [verdict(id, row["label"], draw.random() < 0.02) for id, row in rows.items()]
+        # Every audit is among the labelled, or the queue would serve nothing else.
+        verdicts = [verdict(id, rows[id]["label"], n % 50 == 0) for n, id in enumerate(rows)]
         flagged = [v["label"] == "spam" for v in verdicts]
         chances = [0.02 if v["audit"] else None for v in verdicts]
         judged = Judgement(verdicts, [NO_SIGNALS] * BATCH, flagged, chances, [None] * BATCH)
