@@ -62,7 +62,12 @@ class KafkaSettings(Section):
     )
     group: str = Field("streamer", description="The consumer group that workers share")
     partitions: int = Field(6, ge=1, description="Partitions of the topics that a worker creates")
-    batch_size: int = Field(4000, ge=1, le=20_000, description="Most records handled at once")
+    replication: int | None = Field(
+        None, ge=1, le=100, description="Their replicas; else 3, or one on each of fewer brokers"
+    )
+    batch_size: int = Field(
+        4000, ge=1, le=20_000, description="Most records handled at once, within 16 MB"
+    )
     session_timeout: float = Field(
         10, gt=0, description="Seconds before a silent worker's partitions move to another"
     )

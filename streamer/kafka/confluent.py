@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Literal
+from typing import Any
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -12,7 +12,16 @@ from confluent_kafka.cimpl import NewTopic
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import driver, problems
-from streamer.kafka.driver import REQUEST_SECONDS, Failure, OnAssign, Pair, Partition, TopicState
+from streamer.kafka.driver import (
+    REQUEST_SECONDS,
+    Creation,
+    Failure,
+    Member,
+    OnAssign,
+    Pair,
+    Partition,
+    TopicState,
+)
 from streamer.kafka.interface import Record
 from streamer.settings import KafkaSettings
 
@@ -33,6 +42,9 @@ OTHERS_FIXED = {
     "enable.partition.eof", "allow.auto.create.topics", "group.id", "bootstrap.servers",
     "metadata.broker.list", "test.mock.num.brokers", "error_cb", "on_delivery",
 }  # fmt: skip
+# librdkafka decompresses all of a fetch at once, and zstd can shrink a record thousands of times.
+# A broker still sends one whole batch that is larger than this.
+FETCH_BYTES = 32_768
 UNREADABLE = {
     KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED,
     KafkaError.UNSUPPORTED_COMPRESSION_TYPE,
@@ -49,8 +61,13 @@ class Driver:
     def admin(self) -> "Admin":
         return Admin(self._kafka, AdminClient, {})
 
-    def consumer(self, topics: Sequence[str], on_assign: OnAssign) -> "Consumer":
-        return Consumer(self._kafka, topics, on_assign)
+    def consumer(self, topics: Sequence[str], on_assign: OnAssign, id_suffix: str) -> "Consumer":
+        options = self._kafka.options | {
+            "client.id": f"{self._kafka.options.get('client.id', 'streamer')}{id_suffix}",
+            # Only a producer has a use for it, but no fetch may be smaller.
+            "message.max.bytes": 1000,
+        }
+        return Consumer(self._kafka.model_copy(update={"options": options}), topics, on_assign)
 
     def producer(self, timeout: float) -> "Producer":
         return Producer(self._kafka)
@@ -108,21 +125,29 @@ class Admin(_Client):
     def cluster_id(self) -> str:
         return self._client.cluster_id(timeout=REQUEST_SECONDS) or ""
 
-    def create(self, topic: str, partitions: int) -> Literal["created", "present", "forbidden"]:
+    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Creation:
+        config = {"max.message.bytes": str(max_bytes)}
         with self._translated():
-            request = [NewTopic(topic, partitions, -1)]
+            request = [NewTopic(topic, partitions, replicas, config=config)]
             try:
                 self._client.create_topics(request, request_timeout=15)[topic].result()
             except KafkaException as failure:
                 error = failure.args[0]
-                if error.code() == problems.TOPIC_EXISTS:
-                    return "present"
-                if error.code() in (problems.TOPIC_FORBIDDEN, problems.CLUSTER_FORBIDDEN):
-                    return "forbidden"
-                if error.code() in problems.BAD_TOPIC_REQUEST:
-                    raise UsageError(f"Kafka will not create {topic}: {error.str()}") from None
+                if outcome := problems.creation_outcome(error.code(), topic, error.str()):
+                    return outcome
                 raise
         return "created"
+
+    def members(self, group: str) -> list[Member]:
+        with self._translated():
+            asked = self._client.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
+            try:
+                return [Member(m.client_id, m.host) for m in asked[group].result().members]
+            except KafkaException as failure:
+                code = failure.args[0].code()
+                if code == problems.UNKNOWN_GROUP:
+                    return []
+                raise problems.reading_refusal(self._kafka, code, []) or failure from None
 
     def offset_range(self, partition: Partition) -> tuple[int, int]:
         def ask(spec: Any) -> int:
@@ -153,11 +178,14 @@ class Admin(_Client):
 
 
 class Consumer(_Client):
+    step = 8
+
     def __init__(self, kafka: KafkaSettings, topics: Sequence[str], on_assign: OnAssign) -> None:
         config = {
             "group.id": kafka.group,
             "check.crcs": True,
             "fetch.wait.max.ms": driver.FETCH_WAIT_MS,
+            "fetch.max.bytes": FETCH_BYTES,
             "fetch.queue.backoff.ms": 10,
             "fetch.error.backoff.ms": 100,
             "queued.max.messages.kbytes": 16_384,

@@ -1,6 +1,6 @@
 """What the rest of Streamer knows of Kafka. Only `Unavailable` means "try again"."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -13,14 +13,28 @@ class Record(NamedTuple):
     value: bytes | None
 
 
+def size_of(records: Iterable[Record]) -> int:
+    return sum([len(record.key or b"") + len(record.value or b"") for record in records])
+
+
 class Inbox(Protocol):
     """One member of the consumer group. Only `connected` may be read from other threads."""
 
     @property
     def connected(self) -> bool: ...
 
+    @property
+    def missing_topics(self) -> Sequence[str]:
+        """Those that the broker did not have when it was last asked."""
+
+    def check_group(self) -> None:
+        """Before the first poll: raises `UsageError` if another store's workers have the group."""
+
     def poll(self, limit: int, timeout: float) -> list[Record]:
-        """Return as soon as there are records. An outage gives none; a refusal, `UsageError`."""
+        """Return as soon as there are records, and at most 16 MB of them unless one is larger.
+
+        An outage gives none; a refusal, `UsageError`.
+        """
 
     def commit(self, records: Sequence[Record]) -> None:
         """Commit just past these records. A commit that fails is retried at later polls."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any, Literal
+from typing import Any
 
 from kafka import (
     ConsumerRebalanceListener,
@@ -18,7 +18,7 @@ from kafka.admin import OffsetSpec
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import driver, problems
-from streamer.kafka.driver import REQUEST_SECONDS, OnAssign, Partition, TopicState
+from streamer.kafka.driver import REQUEST_SECONDS, Creation, Member, OnAssign, Partition, TopicState
 from streamer.kafka.interface import Record
 from streamer.kafka.kafka_python_connection import Connector, error_code
 from streamer.kafka.kafka_python_producer import PRODUCER_FIXED, Producer
@@ -45,8 +45,11 @@ class Driver:
     def admin(self) -> "Admin":
         return Admin(self._connector)
 
-    def consumer(self, topics: Sequence[str], on_assign: OnAssign) -> "Consumer":
-        return Consumer(self._connector, topics, on_assign)
+    def consumer(self, topics: Sequence[str], on_assign: OnAssign, id_suffix: str) -> "Consumer":
+        kafka = self._connector.kafka
+        client_id = f"{kafka.options.get('client_id', 'streamer')}{id_suffix}"
+        named = kafka.model_copy(update={"options": kafka.options | {"client_id": client_id}})
+        return Consumer(Connector(named), topics, on_assign)
 
     def producer(self, timeout: float) -> Producer:
         return Producer(self._connector, timeout)
@@ -70,20 +73,30 @@ class Admin:
     def cluster_id(self) -> str:
         return self._manager.cluster.cluster_id or ""
 
-    def create(self, topic: str, partitions: int) -> Literal["created", "present", "forbidden"]:
+    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Creation:
+        request = {
+            "num_partitions": partitions,
+            "replication_factor": replicas,
+            "configs": {"max.message.bytes": str(max_bytes)},
+        }
         with self._translated():
-            request = {topic: {"num_partitions": partitions}}
-            (answer,) = self._client.create_topics(request, raise_errors=False)["topics"]
+            (answer,) = self._client.create_topics({topic: request}, raise_errors=False)["topics"]
             code = answer["error_code"]
-            if code == problems.TOPIC_EXISTS:
-                return "present"
-            if code in (problems.TOPIC_FORBIDDEN, problems.CLUSTER_FORBIDDEN):
-                return "forbidden"
-            if code in problems.BAD_TOPIC_REQUEST:
-                raise UsageError(f"Kafka will not create {topic}: {answer['error_message']}")
-            if code:
-                raise errors.for_code(code)()
-        return "created"
+            if outcome := problems.creation_outcome(code, topic, answer["error_message"]):
+                return outcome
+            raise errors.for_code(code)()
+
+    def members(self, group: str) -> list[Member]:
+        with self._translated():
+            try:
+                found = self._client.describe_groups([group])[group]
+            except errors.GroupAuthorizationFailedError as error:
+                found = {"error": error}
+        if found["error"] and (code := error_code(found["error"])) != problems.UNKNOWN_GROUP:
+            kafka = self._connector.kafka
+            refusal = problems.reading_refusal(kafka, code, [])
+            raise refusal or problems.unavailable(kafka, found["error"])
+        return [Member(member["client_id"], member["client_host"]) for member in found["members"]]
 
     def offset_range(self, partition: Partition) -> tuple[int, int]:
         def ask(spec: Any) -> int:
@@ -147,6 +160,8 @@ class _Joiner:
 
 
 class Consumer:
+    step = 32
+
     def __init__(self, connector: Connector, topics: Sequence[str], on_assign: OnAssign) -> None:
         self._kafka, self._topics = connector.kafka, topics
         config = {

@@ -126,7 +126,7 @@ class Connector:
         return context
 
 
-def error_code(error: Exception) -> int:
+def error_code(error: Exception | str) -> int:
     """The protocol's code, which some errors carry only in their text."""
     quoted = re.search(r"\[Error (\d+)\]", str(error))
     return int(quoted[1]) if quoted else 0

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import closing, suppress
 
 from streamer.errors import Unavailable
 from streamer.kafka.driver import Driver, Pair, Producer
@@ -33,10 +34,13 @@ class ConfirmingOutbox:
     def _settle(self, topic: str, records: Sequence[Pair], timeout: float) -> dict[int, str]:
         """Halve what failed, until each record is acknowledged or is refused on its own."""
         self._producer = self._producer or self._driver.producer(timeout)
-        failures = self._producer.send(topic, records, timeout)
+        try:
+            failures = self._producer.send(topic, records, timeout)
+        except Unavailable as silence:
+            raise self._explained(topic, "it timed out") or silence from None
         if failures and not any(failure.refused for failure in failures.values()):
             reason = next(iter(failures.values())).reason
-            raise Unavailable(f"Kafka did not confirm a delivery to topic {topic} ({reason})")
+            raise self._explained(topic, reason) or _unconfirmed(topic, reason)
         if len(records) == 1:
             return {index: failure.reason for index, failure in failures.items()}
         suspects, refused = sorted(failures), {}
@@ -46,7 +50,20 @@ class ConfirmingOutbox:
             refused.update({half[index]: reason for index, reason in again.items()})
         return refused
 
+    def _explained(self, topic: str, reason: str) -> Unavailable | None:
+        """To a producer, a deleted topic looks just like a broker that is away."""
+        self._discard_producer()
+        with suppress(Unavailable), closing(self._driver.admin()) as admin:
+            if admin.describe([topic])[topic] == "missing":
+                return Unavailable(f"topic {topic} does not exist: create it, or start a worker")
+            return _unconfirmed(topic, reason)
+        return None
+
     def _discard_producer(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
             producer.close()
+
+
+def _unconfirmed(topic: str, reason: str) -> Unavailable:
+    return Unavailable(f"Kafka did not confirm a delivery to topic {topic} ({reason})")

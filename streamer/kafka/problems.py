@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from streamer.errors import Unavailable, UsageError
+from streamer.kafka.driver import Creation
 from streamer.settings import KafkaSettings
 
 # Error codes of the Kafka protocol, which both clients report.
@@ -12,9 +13,11 @@ TOPIC_FORBIDDEN = 29
 GROUP_FORBIDDEN = 30
 CLUSTER_FORBIDDEN = 31
 TOPIC_EXISTS = 36
+BAD_REPLICATION = 38
+UNKNOWN_GROUP = 69
 TOO_LARGE = {10, 18}
 INVALID_RECORD = {2, 32, 87}
-BAD_TOPIC_REQUEST = {17, 37, 38, 40, 44}
+BAD_TOPIC_REQUEST = {17, 37, 40, 44}
 BAD_GROUP_SETTINGS = {
     23: "its members use other assignors or protocols; choose another kafka.group",
     24: "kafka.group is not a valid name",
@@ -64,6 +67,20 @@ def unavailable(kafka: KafkaSettings, problem: object) -> Unavailable:
         f"Kafka at {kafka.servers} does not answer over {kafka.security_protocol} "
         f"({scrubbed(kafka, problem)})"
     )
+
+
+def creation_outcome(code: int, topic: str, reason: str) -> Creation | None:
+    """None means a passing fault."""
+    if code in BAD_TOPIC_REQUEST:
+        raise UsageError(f"Kafka will not create {topic}: {reason}") from None
+    outcomes: dict[int, Creation] = {
+        0: "created",
+        TOPIC_EXISTS: "present",
+        TOPIC_FORBIDDEN: "forbidden",
+        CLUSTER_FORBIDDEN: "forbidden",
+        BAD_REPLICATION: "too_few_brokers",
+    }
+    return outcomes.get(code)
 
 
 def reading_refusal(kafka: KafkaSettings, code: int, topics: Sequence[str]) -> UsageError | None:

@@ -23,6 +23,7 @@ class Watch:
     def __init__(self, kafka: KafkaSettings, driver: Driver, topics: Sequence[str]) -> None:
         self._kafka, self._driver, self._topics = kafka, driver, topics
         self.connected = False
+        self.missing: list[str] = []
         self._refusal: UsageError | None = None
         self.checked = threading.Event()
         self._admin: Admin | None = None
@@ -60,12 +61,13 @@ class Watch:
     def _check(self) -> None:
         try:
             self._admin = self._admin or self._driver.admin()
-            self._admin.describe(self._topics[:1])
+            states = self._admin.describe(self._topics)
+            self.missing = [topic for topic in self._topics if states[topic] == "missing"]
         except (Unavailable, UsageError) as problem:
             self._refusal = problem if isinstance(problem, UsageError) else None
             if not self._refusal and (self.connected or not self.checked.is_set()):
                 log.warning("%s; still trying", problem)
-            self.connected = False
+            self.connected, self.missing = False, []
             self._disconnect()
         else:
             if not self.connected and self.checked.is_set():

@@ -8,8 +8,9 @@ from streamer.errors import UsageError
 from streamer.events import DeadLetter
 from streamer.kafka.interface import Outbox, Record
 
-# Bytes of the value to try: all that Kafka's default limit allows in base64, then ever fewer.
-_SIZES = (740_000, 200_000, 50_000, 10_000, 1000, 0)
+# Bytes of the value to try: all that fits in base64 in the largest record that is ever sent, then
+# in Kafka's default limit, then ever fewer.
+_SIZES = (37_000_000, 740_000, 200_000, 50_000, 10_000, 1000, 0)
 _KEY_BYTES = 4000
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 
 from streamer.errors import Unavailable
 from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
-from streamer.kafka.interface import Inbox, Record
+from streamer.kafka.interface import Inbox, Record, size_of
 from streamer.learning.quality import Quality
 from streamer.metrics.instruments import Instruments
 from streamer.metrics.server import serve_metrics
@@ -16,8 +16,10 @@ from streamer.service.follower import Follower
 from streamer.service.keeper import Keeper
 from streamer.service.patience import Patience, Stopped
 from streamer.service.pipeline import Pipeline
+from streamer.service.store_claim import StoreClaim
 from streamer.settings import Settings
-from streamer.store import outcomes, policies
+from streamer.store import outcomes, policies, roster
+from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
@@ -50,24 +52,33 @@ class Worker:
             self.metrics_url = stack.enter_context(serving)
             log.info("metrics at %s/metrics", self.metrics_url)
             store = self._store = stack.enter_context(persist(lambda: Store(settings)))
-            persist(lambda: store.configure(settings.task.declared(), settings.model, time.time()))
-            persist(lambda: policies.adopt(store.db, settings.policy))
-            persist(store.announce)
-            topics = settings.topics
-            resuming = any(persist(lambda: store.traffic_since(0)))
-            inbox = open_inbox(settings.kafka, [topics.messages, topics.feedback], resuming)
-            stack.enter_context(closing(inbox))
-            keeper = Keeper(store, settings.state)
-            outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
-            pipeline = Pipeline(settings, store, inbox, outbox, self.metrics, self._patience)
-            while keeper.serving is None and not self._stop.is_set():
-                persist(lambda: keeper.work(0.5))
-            if keeper.serving:
-                keeper.serving.model.warm_up()
-            # An erasure must not have to wait for the broker.
-            self._patience.meanwhile = lambda: keeper.work(OUTAGE_LEARNING_SECONDS)
+            group, topics = settings.kafka.group, settings.topics
+            keeper = Keeper(store, settings.state, kafka_group=group)
+            claim = StoreClaim(store, keeper.name, Snapshots(settings.state).place(), group)
+            persist(claim.take)
+            stack.callback(claim.release)
+            with claim.kept_alive():
+                task = settings.task.declared()
+                persist(lambda: store.configure(task, settings.model, time.time()))
+                persist(lambda: policies.adopt(store.db, settings.policy))
+                persist(store.announce)
+                inbox = open_inbox(
+                    settings.kafka,
+                    [topics.messages, topics.feedback],
+                    resuming=any(persist(lambda: store.traffic_since(0))),
+                    store_id=persist(lambda: roster.store_id(store)),
+                    outputs=[topics.verdicts, topics.dead_letters],
+                )
+                stack.enter_context(closing(inbox))
+                outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
+                pipeline = Pipeline(settings, store, inbox, outbox, self.metrics, self._patience)
+                while keeper.serving is None and not self._stop.is_set():
+                    persist(lambda: keeper.work(0.5))
+                if keeper.serving:
+                    keeper.serving.model.warm_up()
+            self._patience.meanwhile = lambda: self._during_outage(keeper)
             with suppress(Stopped):
-                self._ensure_topics()
+                self._connect(inbox)
                 self._inbox = inbox
                 self._loop(inbox, keeper, pipeline)
             # Not after a bug: it may have left the model half way through a label.
@@ -75,11 +86,27 @@ class Worker:
                 keeper.close()
         log.info("stopped")
 
-    def _ensure_topics(self) -> None:
-        kafka, names = self._settings.kafka, list(self._settings.topics.model_dump().values())
-        if created := self._patience.persist(lambda: ensure_topics(kafka, names)):
+    def _connect(self, inbox: Inbox) -> None:
+        kafka, topics = self._settings.kafka, self._settings.topics
+        if created := self._patience.persist(self._ensure_topics):
             log.info("created topics %s", ", ".join(created))
-        log.info("reading %s and %s from %s with %s", *names[:2], kafka.servers, kafka.client)
+        self._patience.persist(inbox.check_group)
+        source = topics.messages, topics.feedback, kafka.servers, kafka.client
+        log.info("reading %s and %s from %s with %s", *source)
+
+    def _ensure_topics(self) -> list[str]:
+        names = list(self._settings.topics.model_dump().values())
+        return ensure_topics(self._settings.kafka, names, self._settings.input.max_record_bytes)
+
+    def _replace_deleted_topics(self) -> None:
+        if self._inbox and self._inbox.missing_topics:
+            for topic in self._ensure_topics():
+                log.error("topic %s had been deleted, with its records; created it again", topic)
+
+    def _during_outage(self, keeper: Keeper) -> None:
+        # An erasure must not have to wait for the broker.
+        keeper.work(OUTAGE_LEARNING_SECONDS)
+        self._replace_deleted_topics()
 
     def _loop(self, inbox: Inbox, keeper: Keeper, pipeline: Pipeline) -> None:
         limit, busy = self._settings.kafka.batch_size, False
@@ -99,16 +126,17 @@ class Worker:
         messages = [record for record in records if record.topic != feedback]
         if len(messages) < len(records):
             held.extend(new := [record for record in records if record.topic == feedback])
-            self._feedback_bytes += _size(new)
+            self._feedback_bytes += size_of(new)
         if messages:
             pipeline.handle_messages(follower, messages)
         while due := [held.popleft() for _ in range(min(len(held), FEEDBACK_SLICE))]:
             pipeline.handle_feedback(follower, due)
-            self._feedback_bytes -= _size(due)
+            self._feedback_bytes -= size_of(due)
             if len(held) <= FEEDBACK_HELD and self._feedback_bytes <= FEEDBACK_HELD_BYTES:
                 break
 
     def _chores(self, inbox: Inbox, keeper: Keeper, pipeline: Pipeline) -> None:
+        self._replace_deleted_topics()
         more = pipeline.expire(time.time())
         self._chores_at = time.monotonic() + (0 if more else 1)
         lag, topics = inbox.lag(), self._settings.topics
@@ -134,7 +162,3 @@ class Worker:
         if self._inbox is None:
             return self._patience.trouble or "the model is loading"
         return self._patience.trouble or (None if self._inbox.connected else "no broker answers")
-
-
-def _size(records: list[Record]) -> int:
-    return sum(len(record.value or b"") for record in records)

@@ -16,7 +16,9 @@ def topic(kafka_settings):
 @pytest.fixture
 def new_inbox():
     with ExitStack() as stack:
-        yield lambda kafka, *topics: stack.enter_context(closing(open_inbox(kafka, topics)))
+        yield lambda kafka, *topics, **options: stack.enter_context(
+            closing(open_inbox(kafka, topics, **options))
+        )
 
 
 @pytest.fixture

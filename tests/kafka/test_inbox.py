@@ -142,3 +142,41 @@ def test_a_record_above_the_fetch_size_is_read(kafka_settings, topic_with, new_i
 def test_a_session_timeout_out_of_range_is_named(real_broker, kafka_settings, topic, new_inbox):
     with pytest.raises(UsageError, match="session_timeout"):
         take(new_inbox(changed(kafka_settings, session_timeout=0.3), topic), 1)
+
+
+def test_a_poll_is_bounded_by_bytes_before_compression(
+    real_broker, kafka_settings, topic, new_inbox
+):
+    sent = NUMBERS + [number * 900_000 for number in NUMBERS * 6]
+    produce(kafka_settings, topic, sent, partition=0, **{"compression.type": "zstd"})
+    inbox, read = new_inbox(kafka_settings, topic), []
+    while len(read) < len(sent):
+        batch = values(take(inbox, 1))
+        assert sum(map(len, batch)) <= 16_000_000
+        read += batch
+        assert inbox.lag() == {topic: len(sent) - len(read)}
+    assert read == sent
+
+
+def test_of_two_stores_that_join_at_once_the_later_reads_nothing(
+    real_broker, kafka_settings, topic, new_inbox
+):
+    for partition in range(3):
+        produce(kafka_settings, topic, [b"x"], partition=partition)
+    other = "confluent" if kafka_settings.client == "kafka-python" else "kafka-python"
+    named = {"client.id" if other == "confluent" else "client_id": "mine"}
+    first = new_inbox(kafka_settings, topic, store_id="b")
+    later = new_inbox(changed(kafka_settings, client=other, options=named), topic, store_id="a")
+    take(first, 3)
+
+    def poll_both():
+        first.poll(10, 0.01)
+        assert later.poll(10, 0.01) == []
+
+    with pytest.raises(UsageError, match="another store"):
+        wait_until(poll_both)
+    later.close()
+    for partition in range(3):
+        produce(kafka_settings, topic, [b"after"], partition=partition)
+    read = []
+    wait_until(lambda: read.extend(values(first.poll(10, 0.1))) or read.count(b"after") >= 3)

@@ -4,7 +4,7 @@ import pytest
 
 from streamer.errors import Unavailable
 from tests.kafka.helpers import values
-from tests.support.kafka_helpers import produce, read_topic, unique
+from tests.support.kafka_helpers import produce, read_topic, unique, wait_until
 
 
 def pairs(count):
@@ -55,6 +55,13 @@ def test_only_the_bad_records_are_refused(
     assert sorted(values(read_topic(kafka_settings, topic))) == sorted(expected)
 
 
-def test_a_missing_topic_is_not_blamed_on_the_record(real_broker, kafka_settings, new_outbox):
-    with pytest.raises(Unavailable):
-        new_outbox(kafka_settings).deliver(unique("absent"), pairs(1), timeout=1)
+def test_a_missing_topic_is_blamed_on_neither_the_record_nor_the_broker(
+    kafka_settings, topic, admin, new_outbox
+):
+    outbox = new_outbox(kafka_settings)
+    assert outbox.deliver(topic, pairs(1)) == {}
+    admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in admin.list_topics(timeout=30).topics)
+    for name in (topic, unique("never")):
+        with pytest.raises(Unavailable, match=f"^topic {name} does not exist"):
+            outbox.deliver(name, pairs(1), timeout=2)

@@ -172,13 +172,17 @@ def test_each_missing_permission_is_named(over, grant, new_inbox, new_outbox):
     grant("worker", "WRITE", "TOPIC", topic)
     assert outbox.deliver(topic, [(None, b"allowed")]) == {}
 
+    with pytest.raises(UsageError, match=f"Read permission on group {kafka.group}"):
+        new_inbox(kafka, topic, store_id="a").check_group()
     for kind, name in [("GROUP", kafka.group), ("TOPIC", topic)]:
         inbox = new_inbox(kafka, topic)
         with pytest.raises(UsageError, match=f"Read permission on {kind.lower()} {name}"):
             take(inbox, 1)
         inbox.close()
         grant("worker", "READ", kind, name)
-    assert values(take(new_inbox(kafka, topic), 1)) == [b"allowed"]
+    inbox = new_inbox(kafka, topic, store_id="a")
+    inbox.check_group()
+    assert values(take(inbox, 1)) == [b"allowed"]
 
 
 def test_a_user_who_may_write_nowhere_is_told(over, grant, new_outbox):

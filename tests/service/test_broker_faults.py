@@ -16,7 +16,7 @@ from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import TopicSettings
 from streamer.store import roster
 from tests.service.rig import Rig, one_client
-from tests.support.kafka_helpers import unique, wait_until
+from tests.support.kafka_helpers import produce, unique, wait_until
 
 CLIENTS = ("kafka-python", "confluent")
 
@@ -176,3 +176,29 @@ def test_records_deleted_before_they_were_read_are_reported(real_broker, seeded,
     seeded.assert_whole()
     (line,) = seeded.wait(lambda: errors(caplog))
     assert "MISSED 5 records" in line
+
+
+def test_the_topics_that_a_worker_creates_take_the_largest_record(real_broker, rig):
+    limit = 12_000_000
+    rig.start(input={"max_record_bytes": limit}).await_ready()
+    message = json.dumps({"id": "large", "text": "hello"}).encode().ljust(limit)
+    junk = random.Random(0).randbytes(limit)
+    produce(rig.kafka, rig.topics.messages, [message, junk], **{"message.max.bytes": 2 * limit})
+    rig.drain()
+    assert [verdict["id"] for verdict in rig.verdicts()] == ["large"]
+    (letter,) = rig.dead_letters()
+    assert not letter["truncated"]
+    assert b64decode(letter["value_base64"]) == junk
+
+
+def test_a_deleted_topic_is_named_and_created_again(real_broker, seeded, caplog):
+    seeded.start()
+    for _, topic in seeded.topics:
+        seeded.traffic(8)
+        seeded.drain()
+        seeded.admin.delete_topics([topic])[topic].result()
+        seeded.wait(lambda: any(f"{topic} had been deleted" in e for e in errors(caplog)))  # noqa: B023
+        # The platform's own producer would have to get over the deletion too.
+        del seeded._producer
+    assert len(seeded.ask(["hello"])) == 1
+    assert "does not answer" not in caplog.text

@@ -103,3 +103,20 @@ def test_a_partition_moves_on_past_records_at_every_limit(real_broker, rig, monk
     assert reasons.keys() == causes.keys()
     for place, cause in causes.items():
         assert cause in reasons[place]
+
+
+def test_a_backlog_of_large_compressed_records_fits_in_memory(real_broker, rig):
+    # Small ones first, as the size of the last records says nothing of the next.
+    sizes = [100] * 100 + [900_000] * 1000
+    start_capped(rig)
+    # The worker sees nothing of a transaction until its end, and so finds a backlog.
+    options = {"compression.type": "zstd", "transactional.id": rig.kafka.group}
+    producer = Producer({"bootstrap.servers": rig.kafka.servers, **options})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for number, size in enumerate(sizes):
+        producer.produce(rig.topics.messages, record(f"m{number}", text="hello").ljust(size))
+        if number % 100 == 0:
+            assert producer.flush(60) == 0
+    producer.commit_transaction(60)
+    rig.wait(lambda: len({verdict["id"] for verdict in rig.verdicts()}) == len(sizes))

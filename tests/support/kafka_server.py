@@ -1,4 +1,4 @@
-"""A single-node Apache Kafka on loopback, from Maven's jars."""
+"""Apache Kafka on loopback, from Maven's jars."""
 
 import functools
 import hashlib
@@ -7,7 +7,8 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -136,3 +137,26 @@ class ApacheKafka:
             "transaction.state.log.min.isr": 1,
             **self._properties,
         }
+
+
+@contextmanager
+def kafka_cluster(folder, size):
+    """Brokers with Kafka's own default replication, 1. The first is also the only controller."""
+    first = ApacheKafka(folder / "1")
+    nodes = [first]
+    for number in range(2, size + 1):
+        address = f"127.0.0.1:{free_port()}"
+        properties = {
+            "process.roles": "broker",
+            "node.id": number,
+            "controller.quorum.voters": f"1@{first.addresses['CONTROLLER']}",
+            "listeners": f"OPEN://{address}",
+            "advertised.listeners": f"OPEN://{address}",
+        }
+        nodes.append(ApacheKafka(folder / str(number), properties=properties))
+        nodes[-1].servers = address
+    with ExitStack() as stack:
+        stack.enter_context(first)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stack.enter_context, nodes[1:]))
+        yield nodes
