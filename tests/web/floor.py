@@ -42,7 +42,7 @@ class Floor:
         said = {"label": label, "score": 0.9, "action": action, "audit": audit, "models": {}}
         n = len(batch)
         beside = [NO_SIGNALS] * n, [label == "spam"] * n, [0.1 if audit else None] * n, [None] * n
-        judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside)
+        judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside, [None] * n)
         keys = self.store.keys.of_ids(texts).tolist()
         self.store.remember(batch, keys, [self.now - late] * n, judged, self.now)
 

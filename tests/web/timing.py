@@ -58,7 +58,8 @@ def fill(store):
         verdicts = [verdict(id, rows[id]["label"], n % 50 == 0) for n, id in enumerate(rows)]
         flagged = [v["label"] == "spam" for v in verdicts]
         chances = [0.02 if v["audit"] else None for v in verdicts]
-        judged = Judgement(verdicts, [NO_SIGNALS] * BATCH, flagged, chances, [None] * BATCH)
+        nothing = [None] * BATCH
+        judged = Judgement(verdicts, [NO_SIGNALS] * BATCH, flagged, chances, nothing, nothing)
         store.remember(batch, store.keys.of_ids(rows).tolist(), [now] * BATCH, judged, now)
         # For the metrics only, so that the server need not learn them before it starts.
         labels = [
