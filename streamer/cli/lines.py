@@ -62,9 +62,9 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
     from streamer.intake.reader import Reader
     from streamer.service.classifier import Classifier
     from streamer.service.keeper import current_model
-    from streamer.store.joining import COMMAND, Source
     from streamer.store.snapshots import Snapshots
     from streamer.store.store import Store
+    from streamer.store.submission import COMMAND, Source
 
     settings = settings_with(state)
     reader, began = Reader(settings.input), time.time()

@@ -15,10 +15,10 @@ from streamer.store.database import Database
 from streamer.store.keys import Keys
 from streamer.store.revisions import ERASED
 from streamer.store.schema import counters, labels, waiting
-from streamer.store.submission import COMMAND, Source, Submission
+from streamer.store.submission import Source, Submission
 from streamer.store.tombstones import erased_rows
 
-__all__ = ["COMMAND", "Joiner", "Receipt", "Source", "Submission", "drop_waiting"]
+__all__ = ["Joiner", "Receipt", "Source", "Submission", "drop_waiting"]
 
 Fate = Literal["learnt", "waiting", "repeated", "erased", "refused"]
 

@@ -29,6 +29,16 @@ def test_a_scored_message_is_remembered_and_its_label_is_learnt(rig):
     assert (again, edit["revision"]) == (first, 2)
 
 
+def test_a_machines_label_stays_marked_and_yields_to_a_persons(rig):
+    rig.start().start_worker()
+    said = {"id": "a", "text": SPAM}
+    labels = [said | {"label": "ham"}, said | {"label": "spam", "automatic": True}]
+    rig.api.post("/v1/feedback", json=labels).raise_for_status()
+    wait_until(lambda: len(search.history(rig.store)[0]) == 2)
+    rows = search.history(rig.store)[0]
+    assert [(row.automatic, row.status) for row in rows] == [(True, "no effect"), (False, "stands")]
+
+
 def test_a_list_of_labels_keeps_its_order_and_a_moderator_keeps_their_name(rig):
     rig.start()
     labels = [{"id": "a", "label": label, "moderator": "two"} for label in ("spam", None, "spam")]
