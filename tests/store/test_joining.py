@@ -84,7 +84,7 @@ def test_a_label_that_is_not_to_be_learnt_counts_in_the_metrics_only(rig):
     rig.send("m", HAM)
     rig.label("m", "spam", learn=False)
     assert rig.learnt() == untaught
-    (outcome,) = outcomes.window(rig.store, 10).labelled
+    (outcome,) = outcomes.window(rig.store, 10).labelled.outcomes
     assert (outcome[0].label, outcome[1]) == ("ham", "spam")
     rig.label("m", "spam")
     assert rig.learnt() != untaught
@@ -100,9 +100,9 @@ def test_an_answer_needs_both_an_audited_verdict_and_the_audit_field(rig):
     rig.label("mended", "spam", audit=True)
     rig.label("mended", "ham")
     window = outcomes.window(rig.store, 10)
-    assert [truth for _, truth in window.audit] == ["spam", "ham"]
-    assert len(window.labelled) == 4
-    assert [truth for _, truth in outcomes.window(rig.store, 1).labelled] == ["ham"]
+    assert [truth for _, truth in window.audit.outcomes] == ["spam", "ham"]
+    assert len(window.labelled.outcomes) == 4
+    assert [truth for _, truth in outcomes.window(rig.store, 1).labelled.outcomes] == ["ham"]
 
 
 def test_an_unknown_label_is_refused_without_spoiling_its_batch(rig):

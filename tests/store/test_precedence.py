@@ -16,7 +16,7 @@ def examples(rig):
 
 
 def figures(rig):
-    return [outcome[1] for outcome in outcomes.window(rig.store, 100).labelled]
+    return [outcome.truth for outcome in outcomes.window(rig.store, 100).labelled.outcomes]
 
 
 @pytest.mark.parametrize("later", ["ham", "spam", None])
