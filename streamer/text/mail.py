@@ -43,7 +43,9 @@ def parse_mail(raw: bytes) -> Mail:
     traits += sorted(set(body.hidden)) + body.traits
     joined = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
     document = Document(storable(f"{subject}\n{text}"), storable(joined))
-    return Mail(document, sender, storable(root.header("message-id")))
+    written = root.header("from").encode("latin-1").decode(errors="replace")
+    author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
+    return Mail(document, author, storable(root.header("message-id")))
 
 
 class _Body:

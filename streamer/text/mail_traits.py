@@ -31,6 +31,8 @@ _WORD = re.compile(r"[^\W_]{1,30}|[!$%?]")
 _NAME = re.compile(r"[^\W\d_]{2,30}")
 _ADDRESS = re.compile(r"(?<![\w.+=%-])([\w.+=%-]{1,64})@([\w.-]{1,100})")
 _DOMAIN = re.compile(r"[\w.-]+")
+# With every sign that RFC 5322 allows before the @: an author is erased by this name.
+WHOLE_ADDRESS = re.compile(r"(?<![^\s<>(),;:\"])[^\s<>(),;:\"@]{1,64}@[\w.-]{1,255}")
 _NOT_THE_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)')
 _HOP_TOKEN = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _LINK_HOST = re.compile(r"://(?:[^\s/@<>\"]{0,100}@)?([\w.%-]{1,100})")
@@ -56,10 +58,10 @@ def untagged(subject: str) -> str:
     return _FILTER_TAG.sub("", subject)
 
 
-def address_in(value: str) -> str:
+def address_in(value: str, address: re.Pattern[str] = _ADDRESS) -> str:
     """The mailbox of a From header. A display name may pose as another address."""
     bare = _NOT_THE_ADDRESS.sub("", value) if '"' in value or "(" in value else value
-    found = _ADDRESS.search(bare, bare.rfind("<") + 1) or _ADDRESS.search(value)
+    found = address.search(bare, bare.rfind("<") + 1) or address.search(value)
     return found[0].lower() if found else ""
 
 

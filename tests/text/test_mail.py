@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamer.errors import Unreadable
-from streamer.text.mail import MAX_CHARACTERS, MAX_TRAITS, read_mail
+from streamer.text.mail import MAX_CHARACTERS, MAX_TRAITS, parse_mail, read_mail
 from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
 
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
@@ -121,6 +121,12 @@ def test_a_display_name_cannot_pose_as_the_sender():
     traits = read_mail(b'From: "<help@bank.example>" <x@bulk.example>\n\n').traits.split()
     assert "from:bulk.example" in traits
     assert "from:bank.example" not in traits
+
+
+@pytest.mark.parametrize("address", ["Jörg@Example.org", "o'neil@example.org", "a&b/c@example.org"])
+@pytest.mark.parametrize("form", ["{}", "Sales <{}>", '"x@bank.example" <{}>', "{} (Sales)"])
+def test_the_sender_is_the_whole_address(address, form):
+    assert parse_mail(f"From: {form.format(address)}\n\n".encode()).sender == address.lower()
 
 
 def test_equal_alternatives_are_read_once():
