@@ -39,12 +39,13 @@ class Floor:
 
     def arrive(self, audit=False, label="spam", action="review", author=None, late=0, **texts):
         batch = [Incoming(id, Document(text), author) for id, text in texts.items()]
-        said = {"label": label, "score": 0.9, "action": action, "audit": audit, "models": {}}
+        said = {"label": label, "score": 0.9, "action": action, "audit": audit}
+        said |= {"ready": True, "models": {}}
         n = len(batch)
         beside = [NO_SIGNALS] * n, [label == "spam"] * n, [0.1 if audit else None] * n, [None] * n
         judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside, [None] * n)
         keys = self.store.keys.of_ids(texts).tolist()
-        self.store.remember(batch, keys, [self.now - late] * n, judged, self.now)
+        self.store.remember(batch, keys, [self.now - late] * n, judged, 1, self.now)
 
     def take(self, moderator):
         return grouping.next_group(self.store, moderator, self.tick())

@@ -60,7 +60,7 @@ def fill(store):
         chances = [0.02 if v["audit"] else None for v in verdicts]
         nothing = [None] * BATCH
         judged = Judgement(verdicts, [NO_SIGNALS] * BATCH, flagged, chances, nothing, nothing)
-        store.remember(batch, store.keys.of_ids(rows).tolist(), [now] * BATCH, judged, now)
+        store.remember(batch, store.keys.of_ids(rows).tolist(), [now] * BATCH, judged, 1, now)
         # For the metrics only, so that the server need not learn them before it starts.
         labels = [
             Feedback(id=v["id"], label=v["label"], audit=v["audit"], moderator="two", learn=False)
