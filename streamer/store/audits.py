@@ -8,7 +8,9 @@ from sqlalchemy import Connection, and_, func, or_, select
 from streamer.learning.evidence import AUDITS_KEPT, Audit, Candidate
 from streamer.store import generations, traffic
 from streamer.store.database import Database
+from streamer.store.keys import subject_of
 from streamer.store.log import STANDS
+from streamer.store.messages import StoredMessage
 from streamer.store.schema import audits, labels, messages
 from streamer.store.schema import generations as generations_table
 
@@ -57,10 +59,10 @@ def read(connection: Connection, generation: int) -> list[Audit]:
 
 def mark_skipped(db: Database, connection: Connection, seqs: Collection[int]) -> None:
     audited = db.among(messages.c.seq, seqs), messages.c.audit_chance.is_not(None)
-    if keys := connection.scalars(select(messages.c.key).where(*audited)).all():
-        connection.execute(
-            audits.update().where(db.among(audits.c.message_key, keys)).values(skipped=True)
-        )
+    found = map(StoredMessage._make, connection.execute(select(messages).where(*audited)))
+    if subjects := [subject_of(message.id, message.document) for message in found]:
+        theirs = db.among(audits.c.subject, subjects)
+        connection.execute(audits.update().where(theirs).values(skipped=True))
 
 
 def erase(db: Database, connection: Connection, keys: Collection[int]) -> None:

@@ -106,8 +106,9 @@ def skip(store: Store, moderator: str, seqs: Sequence[int], now: float) -> None:
     """Leave these to the other moderators for a while."""
     mine = leases.c.moderator == moderator, store.db.among(leases.c.seq, seqs)
     with store.db.write() as connection:
-        connection.execute(leases.update().where(HELD, *mine).values(state="skipped", since=now))
-        audits.mark_skipped(store.db, connection, seqs)
+        skipping = leases.update().where(HELD, *mine).values(state="skipped", since=now)
+        skipped = connection.scalars(skipping.returning(leases.c.seq)).all()
+        audits.mark_skipped(store.db, connection, skipped)
 
 
 def release(store: Store, moderator: str) -> None:

@@ -15,7 +15,17 @@ from sqlalchemy import select, true
 
 from streamer.cli.label_rows import describe
 from streamer.settings import Settings
-from streamer.store import decisions, erasing, outcomes, queue, roster, schema, tokens, undoing
+from streamer.store import (
+    confirming,
+    decisions,
+    erasing,
+    outcomes,
+    queue,
+    roster,
+    schema,
+    tokens,
+    undoing,
+)
 from streamer.store.decisions import Change, Decision, Word
 from streamer.store.log import unpack_served
 from streamer.store.messages import revisions_of, unpack_signals
@@ -60,7 +70,8 @@ def fill(rig):
     held, sent = (stored(store, [id])[0] for id in ("held", "sent"))
     queue.hold(store, "mod-1", [held.seq], rig.now)
     change = Change(sent, Word("spam", True, "mod-2", rig.now, False), Word(), True)
-    decisions.record(store, "mod-2", Decision(rig.now, [change]))
+    decisions.record(store, "mod-2", decision := Decision(rig.now, [change]))
+    confirming.confirm(store, "mod-2", decision)
     secrets = {
         name: tokens.create(store, name, role, rig.now + n)
         for n, (name, role) in enumerate(

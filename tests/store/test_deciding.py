@@ -105,11 +105,11 @@ def test_answers_for_bad_messages_alone_never_earn_blocking(service, how):
 
 
 def test_a_skipped_audit_is_a_mistake_until_someone_answers_it(service, rig):
-    verdicts = service.wave(1)
+    verdicts = service.serve(SPAM, OTHER_SPAM, ids=["edited"] * 2)[:1]
     queue.hold(rig.store, "one", [1], rig.now)
-    queue.skip(rig.store, "one", [1], rig.now)
+    queue.skip(rig.store, "one", [1, 2], rig.now)
     assert "1 passed over" in service.blocking().missing[0]
-    service.answer(verdicts)
+    service.answer(verdicts, revision=1)
     assert "1 were right, 0 wrong and 0 passed over" in service.blocking().missing[0]
 
 
