@@ -63,6 +63,8 @@ def as_optional_name(value: object) -> str | None:
 
 def epoch_seconds(value: object) -> float | None:
     """The time that ISO text or an epoch number stands for, or None if it stands for none."""
+    if type(value) is int and 10**7 < value < 10**14 and _DATE_IN_DIGITS.fullmatch(str(value)):
+        value = str(value)
     if isinstance(value, str):
         try:
             text = value.strip().upper()
@@ -75,10 +77,15 @@ def epoch_seconds(value: object) -> float | None:
         seconds = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
         return seconds if 0 <= seconds < _LAST_SECOND else None
     if isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
-        # 10**11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if value < 10**11 * per_second:
-                return value / per_second
+        return _in_seconds(value)
+    return None
+
+
+def _in_seconds(epoch: float) -> float | None:
+    # 10**11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if epoch < 10**11 * per_second:
+            return epoch / per_second
     return None
 
 
@@ -183,14 +190,15 @@ class Feedback(Content):
     def _keep_the_digits(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
         feedback = validate(fields)
         stamp = fields.get("timestamp") if isinstance(fields, dict) else None
-        if isinstance(stamp, str) and _DATE_IN_DIGITS.fullmatch(stamp.strip()):
-            feedback._date_in_digits = int(stamp.strip())
+        if isinstance(stamp, str | int) and _DATE_IN_DIGITS.fullmatch(str(stamp).strip()):
+            feedback._date_in_digits = int(stamp)
         return feedback
 
     @property
     def stamp_as_epoch(self) -> float | None:
-        """For telling labels apart, which has always taken digits alone for an epoch number."""
-        return epoch_seconds(self._date_in_digits or self.timestamp)
+        """The timestamp as 0.1 read it, so that stored fingerprints still match."""
+        digits = self._date_in_digits
+        return _in_seconds(digits) if digits else epoch_seconds(self.timestamp)
 
     @property
     def given(self) -> Given | None:

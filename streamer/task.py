@@ -86,6 +86,12 @@ class Task(BaseModel):
         present = {self.spell(name) for name in ([given] if isinstance(given, str) else given)}
         return {name: name in present for name in self.classes}
 
+    def has_label(self, label: Truth | list[str]) -> bool:
+        """False for a label of another task, as from before the first seed."""
+        if isinstance(label, str):
+            return self.kind != "multilabel" and label in self.classes
+        return self.kind == "multilabel" and set(label) <= set(self.classes)
+
     def is_flagged(self, label: Truth | list[str]) -> bool:
         if isinstance(label, str):
             return self.flags and label != self.normal

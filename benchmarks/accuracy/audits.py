@@ -20,7 +20,7 @@ KEYS, WINDOW = 100, 1000
 def audits():
     yield (
         "stream", "feedback", "answered", "answers", "bias P / R", "mean absolute error P / R",
-        "coverage P / R", "width P / R",
+        "coverage P / R", "width P / R", "withheld",
     )  # fmt: skip
     for name in ("dota", "sms"):
         for mode in ("flagged", "corrections", "positives"):
@@ -51,6 +51,8 @@ def _over_keys(run, answered, scale):
         )
         said = audit_quality(outcomes, corpora.TWO_CLASSES, traffic).models["ensemble"]
         said, hits = said.classes["abuse"], (flagged & abusive)[span].sum()
+        if said.precision is None or said.recall is None:
+            continue
         truth = np.array([hits / flagged[span].sum(), hits / abusive[span].sum()])
         low, high = np.transpose([said.precision_interval, said.recall_interval])
         counts.append(len(answers))
@@ -58,6 +60,5 @@ def _over_keys(run, answered, scale):
         covered.append((low <= truth) & (truth <= high))
         widths.append(high - low)
     means = (np.mean(each, axis=0) for each in (errors, np.abs(errors), covered, widths))
-    return round(np.mean(counts)), *(
-        f"{precision:.3f} / {recall:.3f}" for precision, recall in means
-    )
+    figures = (f"{precision:.3f} / {recall:.3f}" for precision, recall in means)
+    return round(np.mean(counts)), *figures, KEYS - len(counts)

@@ -51,7 +51,7 @@ def bootstrap(
     from streamer.cli.output import note, print_json, progress, say
     from streamer.cli.summaries import show_summary
     from streamer.service.keeper import current_model
-    from streamer.store.seeds import add_seeds, seeded_so_far
+    from streamer.store.seeds import add_seeds, policy_in_force, seeded_so_far
     from streamer.store.store import Store
 
     check_report(report, files)
@@ -78,11 +78,11 @@ def bootstrap(
         verdicts = verdicts_for(tried.model, tried.test)
         held_out = summarise(task, verdicts, [example.truth for example in tried.test])
     else:
-        note("There are too few different texts to hold some out, so there are no figures.")
+        note("Some class has too few different texts to hold any out, so there are no figures.")
     if report:
         from bootstrap.report import of_trial, write_report
 
-        write_report(report, "bootstrap", files, of_trial(tried), settings.policy)
+        write_report(report, "bootstrap", files, of_trial(tried), policy_in_force(settings))
     learnt = len(tried.train)
     del tried, examples
     with Store(settings) as store:
@@ -91,6 +91,8 @@ def bootstrap(
         seeds.clear()
         with progress("Learning", store.head().position) as advance:
             version = current_model(store, settings.state, True, advance).version
+    if has_seeds and (tally.added or tally.relabelled):
+        note("The seed has changed, so audits must earn blocking afresh.")
     if as_json:
         facts = {"rows": read, **vars(tally), "skipped": [s._asdict() for s in corpus.skipped]}
         chosen = {"task": task.model_dump(), "tuned": tuning.changes, "model_version": version}

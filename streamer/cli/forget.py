@@ -34,7 +34,7 @@ def forget(
         asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
         (note if as_json else say)(
             f"Nothing was erased: the store holds nothing {' or '.join(asked)}. Check the "
-            "spelling, unless an earlier run erased it; that erasure is now complete."
+            "spelling and the case. If an earlier run erased it, that erasure is now complete."
         )
     elif not as_json:
         say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")

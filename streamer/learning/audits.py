@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.evidence import LEAST_BLOCKED, Audit, Candidate
+from streamer.learning.evidence import LEAST_BLOCKED, Audit, BlockingAudit
 from streamer.settings import PolicySettings
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
@@ -42,7 +42,7 @@ class Auditor:
         expired_before: float = -np.inf,
     ) -> None:
         self._policy, cap = policy, policy.audits_per_hour
-        self._texts = {audit.candidate.text for audit in earlier}
+        self._texts = {audit.candidate.text_hash for audit in earlier}
         unanswered = sum(a.answered_at is None and a.asked_at > expired_before for a in earlier)
         self._room = min(MOST_UNANSWERED - unanswered, MOST_OF_THE_HOUR * cap - last_hour.audits)
         if not policy.audit_flagged or policy.block_threshold is not None:
@@ -60,12 +60,12 @@ class Auditor:
         flagged: Mapping[int, str],
         draws: Floats,
         earned: Mapping[str, float],
-    ) -> tuple[list[float | None], list[Candidate | None]]:
+    ) -> tuple[list[float | None], list[BlockingAudit | None]]:
         """For each message: the chance that it had, if it is audited, and what makes that audit
         evidence for blocking. `flagged` has the class of each flagged row."""
         chances = np.full(len(scores), self._scale * self._policy.audit_other)
         chances[list(flagged)] = sampled = self._scale * self._policy.audit_flagged
-        candidates: list[Candidate | None] = [None] * len(scores)
+        candidates: list[BlockingAudit | None] = [None] * len(scores)
         high = [
             row
             for row, label in flagged.items()
@@ -80,7 +80,7 @@ class Auditor:
                 self._room -= 1
                 chances[row] = chance
                 score = float(scores[row])
-                candidates[row] = Candidate(text, label, score, chance, earned.get(label))
+                candidates[row] = BlockingAudit(text, label, score, chance, earned.get(label))
         pairs = zip(chances.tolist(), draws.tolist(), strict=True)
         return [chance if draw < chance else None for chance, draw in pairs], candidates
 

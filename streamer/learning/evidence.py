@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.sequential import first_doubt, first_proof
+from streamer.learning.sequential import answers_to_prove, answers_to_revoke
 from streamer.settings import PolicySettings
 
 # The block thresholds that are tried, and each one's part of the 5% risk of a false proof.
@@ -20,10 +20,10 @@ AUDITS_KEPT = 20_000
 GRACE_SECONDS = 600.0
 
 
-class Candidate(NamedTuple):
+class BlockingAudit(NamedTuple):
     """An audited message that scored high enough to be blocked, with a text not audited before."""
 
-    text: int  # equal for texts that normalise alike
+    text_hash: int  # equal for texts that normalise alike
     label: str
     score: float
     chance: float
@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 
 
 class Audit(NamedTuple):
-    candidate: Candidate
+    candidate: BlockingAudit
     number: int  # how many were asked before it
     asked_at: float
     flagged_odds: float  # flagged verdicts for each other one, in the traffic up to then
@@ -40,11 +40,11 @@ class Audit(NamedTuple):
     abusive: bool = False  # what the answer said
 
 
-class Outcome(IntEnum):
+class AuditResult(IntEnum):
     RIGHT = 0
     WRONG = 1
     PASSED_OVER = 2  # skipped, or left while later ones were answered
-    OVERTAKEN = 3  # the same, but so lately that someone may still have it in hand
+    LATELY_PASSED_OVER = 3  # the same, but so lately that someone may still have it in hand
 
 
 class Tally(NamedTuple):
@@ -57,8 +57,8 @@ class Evidence:
     def __init__(self, audits: Sequence[Audit], policy: PolicySettings, now: float) -> None:
         """`audits` are in the order in which they were asked."""
         by_class = defaultdict(list)
-        for audit, outcome in _outcomes(audits, now):
-            by_class[audit.candidate.label].append((audit, outcome))
+        for audit, result in _results(audits, now):
+            by_class[audit.candidate.label].append((audit, result))
         self._policy = policy
         self._odds = audits[-1].flagged_odds if audits else 0.0
         self._classes = {name: _ClassEvidence(rows, policy) for name, rows in by_class.items()}
@@ -75,27 +75,27 @@ class Evidence:
         return self._classes.get(label) or _ClassEvidence([], self._policy)
 
 
-def _outcomes(audits: Sequence[Audit], now: float) -> list[tuple[Audit, Outcome]]:
+def _results(audits: Sequence[Audit], now: float) -> list[tuple[Audit, AuditResult]]:
     """Leaves out further copies of a text, and the audits that nobody has come to yet."""
-    first = {audit.candidate.text: audit.number for audit in reversed(audits)}
-    outcomes, overtaken_at = [], np.inf
+    first = {audit.candidate.text_hash: audit.number for audit in reversed(audits)}
+    results, later_answer_at = [], np.inf
     for audit in reversed(audits):
         if audit.answered_at is not None:
-            outcome = Outcome.RIGHT if audit.abusive else Outcome.WRONG
-            overtaken_at = min(overtaken_at, audit.answered_at)
-        elif audit.skipped or overtaken_at < now - GRACE_SECONDS:
-            outcome = Outcome.PASSED_OVER
-        elif overtaken_at < np.inf:
-            outcome = Outcome.OVERTAKEN
+            result = AuditResult.RIGHT if audit.abusive else AuditResult.WRONG
+            later_answer_at = min(later_answer_at, audit.answered_at)
+        elif audit.skipped or later_answer_at < now - GRACE_SECONDS:
+            result = AuditResult.PASSED_OVER
+        elif later_answer_at < np.inf:
+            result = AuditResult.LATELY_PASSED_OVER
         else:
             continue
-        if first[audit.candidate.text] == audit.number:
-            outcomes.append((audit, outcome))
-    return outcomes[::-1]
+        if first[audit.candidate.text_hash] == audit.number:
+            results.append((audit, result))
+    return results[::-1]
 
 
 class _Unproven(NamedTuple):
-    """The answers that count towards the next proof, as `first_proof` takes them."""
+    """The answers that count towards the next proof, as `answers_to_prove` takes them."""
 
     wrong: np.ndarray
     tolerance: Floats
@@ -103,11 +103,11 @@ class _Unproven(NamedTuple):
 
 
 class _ClassEvidence:
-    def __init__(self, rows: list[tuple[Audit, Outcome]], policy: PolicySettings) -> None:
+    def __init__(self, rows: list[tuple[Audit, AuditResult]], policy: PolicySettings) -> None:
         self._policy = policy
         self._scores = np.array([audit.candidate.score for audit, _ in rows])
         self._odds = np.array([audit.flagged_odds for audit, _ in rows])
-        self._outcomes = np.array([outcome for _, outcome in rows], int)
+        self._results = np.array([result for _, result in rows], int)
         # Once the oldest audits are dropped, the first that is kept says where they had led.
         dropped = bool(rows) and rows[-1][0].number >= AUDITS_KEPT
         self._start = rows[0][0].number if dropped else 0
@@ -116,46 +116,48 @@ class _ClassEvidence:
     def earned(self) -> float | None:
         lowest, handed_on = None, 0.0
         for threshold, own in RISKS.items():
-            if self._follow(threshold, own + handed_on) is None:
+            if self._replay_answers(threshold, own + handed_on) is None:
                 lowest, handed_on = threshold, own + handed_on
             else:
                 handed_on = 0.0
         return lowest
 
     def tally(self) -> Tally:
-        right, wrong, *others = np.bincount(self._outcomes, minlength=len(Outcome)).tolist()
+        right, wrong, *others = np.bincount(self._results, minlength=len(AuditResult)).tolist()
         return Tally(right, wrong, sum(others))
 
     def answers_needed(self, odds: float) -> int | None:
         """For a class that has no proof."""
         needed = []
         for threshold, risk in RISKS.items():
-            so_far = self._follow(threshold, risk)
+            so_far = self._replay_answers(threshold, risk)
             assert so_far is not None
             share = self._shares(threshold)[-1]
             wrong = np.pad(so_far.wrong, (0, AUDITS_KEPT))
             more = np.full(AUDITS_KEPT, self._tolerance(np.array(odds * share)))
             tolerance = np.concatenate([so_far.tolerance, more])
-            if taken := first_proof(wrong, tolerance, risk, so_far.start):
+            if taken := answers_to_prove(wrong, tolerance, risk, so_far.start):
                 needed.append(int(np.ceil((taken - len(so_far.wrong)) / share)))
         return min((count for count in needed if count <= AUDITS_KEPT), default=None)
 
-    def _follow(self, threshold: float, risk: float) -> _Unproven | None:
+    def _replay_answers(self, threshold: float, risk: float) -> _Unproven | None:
         """Go through the answers, gaining and losing the proof. None if it stands at the end."""
         above = self._scores >= threshold
         tolerance = self._tolerance(self._odds * self._shares(threshold)[1:])[above]
-        outcomes, start = self._outcomes[above], self._start
+        results, start = self._results[above], self._start
         proven = self._earned_before is not None and self._earned_before <= threshold
         while True:
-            wrong = outcomes != Outcome.RIGHT
+            wrong = results != AuditResult.RIGHT
             if proven:
-                # An audit that is merely overtaken holds a proof back, but never ends one.
-                taken = first_doubt(wrong & (outcomes != Outcome.OVERTAKEN), tolerance)
+                # An audit that was only lately passed over holds a proof back, but never ends one.
+                taken = answers_to_revoke(
+                    wrong & (results != AuditResult.LATELY_PASSED_OVER), tolerance
+                )
             else:
-                taken = first_proof(wrong, tolerance, risk, start)
+                taken = answers_to_prove(wrong, tolerance, risk, start)
             if taken is None:
                 return None if proven else _Unproven(wrong, tolerance, start)
-            proven, outcomes, tolerance, start = not proven, outcomes[taken:], tolerance[taken:], 0
+            proven, results, tolerance, start = not proven, results[taken:], tolerance[taken:], 0
 
     def _shares(self, threshold: float) -> Floats:
         """The share of candidates that reach the threshold: before the first, and after each."""

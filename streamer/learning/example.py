@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamer.task import Truth
+from streamer.task import Task, Truth
 from streamer.text.document import Document
 
 # The author's earlier flagged and normal labels, recent messages, and recent repeats of this text.
@@ -22,6 +22,9 @@ class Served(NamedTuple):
     votes: dict[str, Label]
     audit_chance: float | None = None  # set when the verdict asked for an audit
     ready: bool = True
+
+    def fits(self, task: Task) -> bool:
+        return all(map(task.has_label, (self.label, *self.votes.values())))
 
 
 class Outcome(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.compiled import Floats
 from streamer.learning.audits import Auditor
-from streamer.learning.evidence import Candidate, Evidence
+from streamer.learning.evidence import BlockingAudit, Evidence
 from streamer.learning.example import Label, Served, Signals
 from streamer.learning.explain import telling_words
 from streamer.learning.heads import sigmoid
@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
     flagged: list[bool]
     audit_chances: list[float | None]
     votes: Sequence[dict[str, Label] | None]  # None where the models' scores tell their labels
-    candidates: Sequence[Candidate | None]  # the audits that are evidence for blocking
+    candidates: Sequence[BlockingAudit | None]  # the audits that are evidence for blocking
 
     def served(self, row: int, task: Task) -> Served:
         return as_served(self.verdicts[row], self.votes[row], self.audit_chances[row], task)
@@ -86,7 +86,7 @@ class Judge:
         }
         actions = self._actions(task, score, suspects, uncertain, is_traffic)
         chances: list[float | None] = [None] * len(ids)
-        candidates: list[Candidate | None] = [None] * len(ids)
+        candidates: list[BlockingAudit | None] = [None] * len(ids)
         if audits:
             auditor, draws = audits
             chances, candidates = auditor.choose(

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.approved import ApprovedTexts
 from streamer.learning.drift import DriftWatch
 from streamer.learning.example import NO_SIGNALS, Example, Label, Signals, agrees
 from streamer.learning.forest import Forest
@@ -18,6 +17,7 @@ from streamer.learning.memory import Lesson, reference_weights
 from streamer.learning.mixing import Mixer
 from streamer.learning.senders import Reputations
 from streamer.learning.syllabus import READY_LABELS, Plan, Syllabus
+from streamer.learning.text_set import TextSet
 from streamer.settings import MODELS, ModelSettings
 from streamer.task import Task, Truth
 from streamer.text.document import Document
@@ -59,7 +59,8 @@ class Model:
         self.syllabus = Syllabus(self.heads, settings)
         self.reputations = Reputations()
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
-        self.approved = ApprovedTexts()
+        # The exact texts that a person last labelled normal, and not normal.
+        self.approved, self.rejected = TextSet(), TextSet()
         self.drift = DriftWatch()
         self.drifts: list[float] = []  # the time of each label at which the error was seen to rise
         self.adapted = 0  # how many of those have been acted on
@@ -102,6 +103,7 @@ class Model:
 
     def learn(self, examples: Sequence[Example]) -> None:
         """Seeds first, then `settle`, then feedback. How they are batched changes nothing."""
+        examples = [heeded for example in examples if (heeded := self._people_first(example))]
         start = 0
         while start < len(examples):
             before = self.syllabus.labels
@@ -114,7 +116,6 @@ class Model:
             self._follow(self.syllabus.plan(block, features, context, self._is_mistaken))
             for example in block:
                 self._note_author(example)
-                self._note_approval(example)
             if self.syllabus.labels == due:
                 self._refit()
 
@@ -194,11 +195,21 @@ class Model:
                 if label is not None:
                     self.reputations.add(example.author, self.task.is_flagged(label), times)
 
-    def _note_approval(self, example: Example) -> None:
-        """Of people's labels on one text, the latest counts."""
-        if self.task.flags and not (example.seed or example.automatic):
-            truth = example.truth
-            self.approved.set(example.document, truth is not None and self.task.is_normal(truth))
+    def _people_first(self, example: Example) -> Example | None:
+        """Note a person's label on its exact text. Drop a machine's that contradicts one, even
+        if that was on another message."""
+        truth, document = example.truth, example.document
+        if example.seed or not self.task.flags:
+            return example
+        is_flagged = truth is not None and self.task.is_flagged(truth)
+        opposite = self.approved if is_flagged else self.rejected
+        if example.automatic:
+            return None if truth is not None and document in opposite else example
+        if example.replaces == truth and document in opposite:
+            example = example._replace(replaces=None)  # It confirms a label that was dropped.
+        self.approved.set(document, truth is not None and self.task.is_normal(truth))
+        self.rejected.set(document, is_flagged)
+        return example
 
     def _adapt(self) -> None:
         """Fade the past, but not the latest labels, which tell of the change."""

@@ -16,7 +16,9 @@ _RESTARTS = 100
 _DOUBT = 100.0
 
 
-def first_proof(wrong: np.ndarray, tolerance: Floats, risk: float, start: int = 0) -> int | None:
+def answers_to_prove(
+    wrong: np.ndarray, tolerance: Floats, risk: float, start: int = 0
+) -> int | None:
     """How many answers it takes to prove the rate of mistakes to be under the tolerance.
 
     This is a likelihood-ratio martingale: by Ville's inequality, the chance that a higher rate
@@ -33,7 +35,7 @@ def first_proof(wrong: np.ndarray, tolerance: Floats, risk: float, start: int = 
     return _first(np.logaddexp.reduce(wealth + np.log(_STAKES), axis=1) >= -np.log(risk))
 
 
-def first_doubt(wrong: np.ndarray, tolerance: Floats) -> int | None:
+def answers_to_revoke(wrong: np.ndarray, tolerance: Floats) -> int | None:
     """How many answers it takes for a CUSUM to show that mistakes have become too frequent."""
     high = 2 * tolerance / (1 + tolerance)  # twice the odds, which keeps it under 1
     totals = _log_ratios(wrong, high, tolerance / 2).cumsum()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from streamer.learning.approved import ApprovedTexts
 from streamer.learning.forest import Flat
 from streamer.learning.kernels import MODEL_COUNT
 from streamer.learning.memory import Lesson
 from streamer.learning.model import Model, ReferenceScores
+from streamer.learning.text_set import TextSet
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -39,6 +39,7 @@ def dump(model: Model) -> dict[str, np.ndarray]:
     arrays = {
         "facts": np.frombuffer(orjson.dumps(facts), np.uint8),
         "approved": model.approved.digests(),
+        "rejected": model.rejected.digests(),
         "weights": model.mix.weights,
         "offsets": model.mix.offsets,
         "context": np.array([row.context for row in lessons]),
@@ -67,7 +68,7 @@ def restore(model: Model, arrays: Arrays) -> None:
     model.flat = Flat(*(arrays[f"flat_{name}"] for name in Flat._fields))
     model.reference = ReferenceScores(arrays["reference_scores"], arrays["reference_weights"])
     model.drifts, model.adapted, model.seeding = facts["drifts"], facts["adapted"], facts["seeding"]
-    model.approved = ApprovedTexts(arrays["approved"])
+    model.approved, model.rejected = TextSet(arrays["approved"]), TextSet(arrays["rejected"])
     syllabus.labels, syllabus.sides = facts["labels"], Counter(dict(facts["sides"]))
     lessons = _lessons(facts["lessons"], arrays)
     for lesson in lessons[: facts["pooled"]]:

@@ -16,10 +16,11 @@ from streamer.learning.senders import Activity
 from streamer.service.follower import Follower
 from streamer.settings import PolicySettings
 from streamer.store import audits, policies, traffic
-from streamer.store.joining import Receipt, Source, Submission
+from streamer.store.joining import Receipt
 from streamer.store.keys import audit_draws
 from streamer.store.messages import Remembered
 from streamer.store.store import Store
+from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
 
 log = logging.getLogger("streamer.policy")

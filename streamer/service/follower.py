@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from streamer.compiled import SOURCE_DIGEST
 from streamer.learning import state
-from streamer.learning.example import Example, Label
+from streamer.learning.example import Example
 from streamer.learning.model import Model
 from streamer.store import log as label_log
 from streamer.store.generations import Generation
@@ -109,7 +109,7 @@ def _within(task: Task, examples: list[Example]) -> list[Example]:
     for example in examples:
         truth, replaces = _known(task, example.truth), _known(task, example.replaces)
         served = example.served
-        if served and not _can_give(task, served.label):
+        if served and not served.fits(task):
             served = None
         if truth is not None or replaces is not None:
             kept.append(example._replace(truth=truth, replaces=replaces, served=served))
@@ -120,10 +120,4 @@ def _known(task: Task, truth: Truth | None) -> Truth | None:
     if isinstance(truth, dict):
         truth = {name: present for name, present in truth.items() if name in task.classes}
         return truth if truth and task.kind == "multilabel" else None
-    return truth if truth is not None and _can_give(task, truth) else None
-
-
-def _can_give(task: Task, label: Label) -> bool:
-    if isinstance(label, str):
-        return task.kind != "multilabel" and label in task.classes
-    return task.kind == "multilabel" and set(label) <= set(task.classes)
+    return truth if truth is not None and task.has_label(truth) else None

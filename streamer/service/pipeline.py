@@ -15,8 +15,8 @@ from streamer.service.follower import Follower
 from streamer.service.patience import Patience
 from streamer.settings import Settings
 from streamer.store.expiry import EXPIRY_STEP, messages_ever_stored
-from streamer.store.joining import Source
 from streamer.store.store import Store
+from streamer.store.submission import Source
 
 log = logging.getLogger("streamer.worker")
 

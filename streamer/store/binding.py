@@ -10,16 +10,18 @@ from sqlalchemy import Connection, select
 
 from streamer.learning.example import Served
 from streamer.learning.judge import as_served
-from streamer.store import log
-from streamer.store.chain import LogRow
+from streamer.store import log, settling
+from streamer.store.chain import LogRow, unpack_truth
 from streamer.store.database import Database
 from streamer.store.keys import subject_of
 from streamer.store.messages import StoredMessage, pack_signals, untracked_messages
 from streamer.store.revisions import ERASED, ONLY_LABELLED, Revision, Revisions
-from streamer.store.schema import labels, messages, revisions
+from streamer.store.schema import labels, messages
 from streamer.store.submission import Submission
-from streamer.task import Task
+from streamer.task import Task, Truth
 from streamer.text.document import Document
+
+_HAS_NO_MESSAGE = labels.c.served_at.is_(None) & ~labels.c.seed
 
 
 class _Text(NamedTuple):
@@ -40,14 +42,18 @@ class Binder:
         self._revisions = Revisions(db, connection, keys)
         self._untracked = untracked_messages(db, connection, self._revisions, keys)
         self._texts: dict[int, _Text | None] = {}
-        self.brought: dict[int, float] = {}  # by key, the earliest time of a new text in a label
+        self.texts_from_labels: dict[
+            int, float
+        ] = {}  # by key, the earliest time of a new text in a label
 
-    def expect(self, batch: Sequence[Submission]) -> None:
+    def preload(self, batch: Sequence[Submission]) -> None:
         """Look up at once the texts that these labels bring."""
         brought = (subject_of(item.feedback.id, item.document) for item in batch if item.document)
         self._revisions.load(list(brought))
 
-    def meant(self, item: Submission, key: int, at: float) -> Revision | None:
+    def revision_for(
+        self, item: Submission, key: int, at: float, truth: Truth | None
+    ) -> Revision | None:
         feedback, known = item.feedback, self._revisions
         if only := self._untracked.pop(key, None):
             known.add(revision := only.as_revision())
@@ -55,11 +61,11 @@ class Binder:
             if item.document is None:
                 return revision if feedback.revision in (None, revision.number) else None
         if item.document is None:
-            return known.meant(key, feedback.revision, at)
+            return known.revision_for(key, feedback.revision, at, self._is_normal(truth))
         subject = subject_of(feedback.id, item.document)
         if subject not in known.by_subject:
             known.add(Revision(subject, key, feedback.revision or 1, ONLY_LABELLED, at, None))
-            self.brought[key] = min(at, self.brought.get(key, at))
+            self.texts_from_labels[key] = min(at, self.texts_from_labels.get(key, at))
         elif known.by_subject[subject].state == ERASED or self._text(known.by_subject[subject]):
             return known.by_subject[subject]
         signals = pack_signals(item.signals)
@@ -73,12 +79,12 @@ class Binder:
         text = revision and revision.state != ERASED and self._text(revision)
         if not (revision and text):
             return None
-        served = text.served if _fits(text.served, self._task) else None
+        served = text.served if text.served and text.served.fits(self._task) else None
         rebinds_until = None if is_named else max(at, revision.sent_at)
         return {
             "subject": revision.subject,
             "revision": revision.number,
-            # Any message has a better claim than a text that only a label brought.
+            # Known only from a label: bind again when any message with this id arrives.
             "rebinds_until": math.inf if revision.seq is None else rebinds_until,
             "audit": says_audit and bool(served and served.audit_chance),
             "served": log.pack_served(served),
@@ -92,24 +98,33 @@ class Binder:
     def append(self, rows: list[LogRow], now: float) -> None:
         self._revisions.save()
         log.append(self._db, self._connection, rows, now)
-        self._set_queued({row.subject for row in rows if _settles(row)}, False)
+        settling.after_logging(self._db, self._connection, rows)
 
     def rebind(self, rows: Sequence[LogRow], now: float) -> None:
         """Move those that would be bound otherwise if they came now."""
-        moves = []
-        for row in rows:
-            at, number = row.labelled_at, row.named_revision
-            revision = self._revisions.meant(row.message_key or 0, number, at)
-            columns = self.columns(revision, at, number is not None, row.says_audit)
-            if columns and (moved := replace(row, **columns)) != row:
-                moves.append((row, moved))
-        if not moves:
-            return
-        log.append(self._db, self._connection, [], now, moves)
-        left = {old.subject for old, _ in moves if _settles(old) and _was_queued(old)}
-        remaining = log.rows_where(self._connection, self._db.among(labels.c.subject, left))
-        self._set_queued(left - {row.subject for row in remaining if _settles(row)}, True)
-        self._set_queued({new.subject for _, new in moves if _settles(new)}, False)
+        self._revisions.load([row.subject for row in rows if row.rebinds_until is None])
+        moves = [(row, moved) for row in rows if (moved := self._bound_again(row)) != row]
+        if moves:
+            log.append(self._db, self._connection, [], now, moves)
+            settling.after_moving(self._db, self._connection, moves)
+
+    def _bound_again(self, row: LogRow) -> LogRow:
+        at, number = row.labelled_at, row.named_revision
+        if row.rebinds_until is not None:
+            is_normal = self._is_normal(unpack_truth(row.truth))
+            revision = self._revisions.revision_for(row.message_key or 0, number, at, is_normal)
+            return replace(
+                row, **self.columns(revision, at, number is not None, row.says_audit) or {}
+            )
+        # It brought its text. If that message has now come, it takes the author and verdict.
+        own = self._revisions.by_subject.get(row.subject)
+        if own and own.seq is not None and (columns := self.columns(own, at, True, row.says_audit)):
+            columns["author"] = columns["author"] or row.author
+            return replace(row, **columns)
+        return row
+
+    def _is_normal(self, truth: Truth | None) -> bool:
+        return truth is not None and self._task.flags and not self._task.is_flagged(truth)
 
     def _text(self, revision: Revision) -> _Text | None:
         if revision.subject not in self._texts:
@@ -132,14 +147,10 @@ class Binder:
         served = as_served(orjson.loads(message.verdict), votes, message.audit_chance, self._task)
         return _Text(message.document, message.author, message.signals, served, message.received_at)
 
-    def _set_queued(self, subjects: set[int], queued: bool) -> None:
-        if subjects:
-            seqs = select(revisions.c.seq).where(self._db.among(revisions.c.subject, subjects))
-            chosen = messages.update().where(messages.c.seq.in_(seqs))
-            self._connection.execute(chosen.values(queued=queued))
 
-
-def overtaken(db: Database, connection: Connection, arrived: dict[int, float]) -> list[LogRow]:
+def labels_to_rebind(
+    db: Database, connection: Connection, arrived: dict[int, float]
+) -> list[LogRow]:
     """The labels that may have meant a text that has just come. `arrived` gives, by key, when the
     earliest of those texts was sent."""
     if not arrived:
@@ -147,30 +158,10 @@ def overtaken(db: Database, connection: Connection, arrived: dict[int, float]) -
     found = connection.execute(
         select(*labels.c["position", "message_key", "rebinds_until"]).where(
             db.among(labels.c.message_key, arrived),
-            labels.c.rebinds_until >= min(arrived.values()),
+            (labels.c.rebinds_until >= min(arrived.values())) | _HAS_NO_MESSAGE,
         )
     )
-    positions = [position for position, key, until in found if until >= arrived[key]]
+    positions = [
+        position for position, key, until in found if until is None or until >= arrived[key]
+    ]
     return log.rows_where(connection, db.among(labels.c.position, positions)) if positions else []
-
-
-def _settles(row: LogRow) -> bool:
-    """Whether it takes its message out of the queue. An audit stays until it is answered."""
-    if row.truth is None or row.automatic or row.undone:
-        return False
-    served = log.unpack_served(row.served)
-    return row.audit or not (served and served.audit_chance)
-
-
-def _was_queued(row: LogRow) -> bool:
-    served = log.unpack_served(row.served)
-    return served is not None and (served.action != "allow" or served.audit_chance is not None)
-
-
-def _fits(served: Served | None, task: Task) -> bool:
-    """False for a verdict from before the first seed, when the task was another."""
-    if served is None or isinstance(served.label, list) != (task.kind == "multilabel"):
-        return False
-    said = [served.label, *served.votes.values()]
-    names = {name for label in said for name in ([label] if isinstance(label, str) else label)}
-    return names <= set(task.classes)

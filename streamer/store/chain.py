@@ -3,6 +3,7 @@
 Every label is logged, even one that loses or merely agrees: undoing another may make it count.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from operator import attrgetter
@@ -96,13 +97,18 @@ def link(rows: Iterable[LogRow]) -> None:
     # The rows in force. Each says what its best row says, and may be an earlier one.
     counted: LogRow | None = None
     learnt: LogRow | None = None
-    answered = False
+    # The ranks of the latest audit answer, and of the latest retraction.
+    last_answer = last_retraction = (False, -math.inf, 0, 0, 0)
     for row in rows:
         row.effective = row.answer = row.outranked = False
         row.replaces = row.superseded_at = None
         if row.undone:
             continue
-        answered |= row.audit
+        if row.truth is None:
+            last_retraction = max(last_retraction, _rank(row))
+        elif row.audit:
+            last_answer = max(last_answer, _rank(row))
+        answered = last_answer > last_retraction
         best = max(best or row, row, key=_rank)
         if row.learn:
             best_to_learn = max(best_to_learn or row, row, key=_rank)
@@ -114,8 +120,9 @@ def link(rows: Iterable[LogRow]) -> None:
         counts = _stated(row) == _stated(best) and (
             teaches or answers or _label(row) != _label(counted)
         )
-        if counted and answers and not counts:
-            counted.answer = True  # A later label has corrected the answer, and came before it.
+        if counted and not counts:
+            # The standing label was logged earlier and stamped later, so it takes the answer over.
+            counted.answer = answered and counted.truth is not None
         if not (counts or teaches):
             continue
         row.effective, row.answer = True, answered and row.truth is not None

@@ -1,12 +1,13 @@
 """Delete messages that are older than the retention."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from streamer.store import message_index
 from streamer.store.database import Database
-from streamer.store.schema import counters, messages
+from streamer.store.schema import counters, former_labels, generations, messages
 
 EXPIRY_STEP = 2000
+_SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
 
 
 def messages_ever_stored(db: Database) -> int:
@@ -31,3 +32,15 @@ def expire(db: Database, before: float) -> int:
             message_index.prune(connection, first, end, kept=last + 1 - end)
     db.shrink()
     return due
+
+
+def drop_former_labels(db: Database, now: float) -> None:
+    """Delete the copies that were kept for generations which have since been replaced."""
+    replaced = generations.c.created_at < now - _SWITCH_SECONDS
+    cutoff = select(func.max(generations.c.cutoff)).where(replaced).scalar_subquery()
+    unread = former_labels.c.until <= cutoff
+    with db.read() as connection:
+        if connection.execute(select(former_labels.c.until).where(unread).limit(1)).first() is None:
+            return
+    with db.write() as connection:
+        connection.execute(former_labels.delete().where(unread))

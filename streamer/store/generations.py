@@ -4,13 +4,15 @@ import secrets
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from streamer.settings import ModelSettings
 from streamer.store.schema import counters, generations, labels
 from streamer.task import Task
 
 TIDY = "changed labels"
+# After a generation for any other reason, the evidence for blocking lapses.
+_KEEP_EVIDENCE = TIDY, "undo", "restore", "erasure"
 _NEWEST = select(generations).order_by(generations.c.number.desc()).limit(1)
 
 
@@ -76,3 +78,11 @@ def fixed_task(connection: Connection) -> Task | None:
     """The task, while any label that is not undone depends on it."""
     label = connection.execute(select(labels.c.position).where(~labels.c.undone).limit(1)).first()
     return newest(connection).task if label else None
+
+
+def evidence_generation(connection: Connection, number: int) -> int:
+    """The last generation up to this one that changed the model's settings, task or seed."""
+    query = select(func.coalesce(func.max(generations.c.number), 0)).where(
+        generations.c.number <= number, generations.c.reason.not_in(_KEEP_EVIDENCE)
+    )
+    return int(connection.execute(query).scalar_one())

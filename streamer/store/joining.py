@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, union_all
 from streamer.errors import Unreadable
 from streamer.events import Feedback
 from streamer.store import generations
-from streamer.store.binding import Binder, overtaken
+from streamer.store.binding import Binder, labels_to_rebind
 from streamer.store.chain import LogRow, pack_truth
 from streamer.store.database import Database
 from streamer.store.keys import Keys
@@ -17,8 +17,6 @@ from streamer.store.revisions import ERASED
 from streamer.store.schema import counters, labels, waiting
 from streamer.store.submission import Source, Submission
 from streamer.store.tombstones import erased_rows
-
-__all__ = ["Joiner", "Receipt", "Source", "Submission", "drop_waiting"]
 
 Fate = Literal["learnt", "waiting", "repeated", "erased", "refused"]
 
@@ -44,7 +42,7 @@ class Joiner:
         fingerprints = [item.fingerprints for item in batch]
         seen = self._seen([mark for marks in fingerprints for mark in marks])
         binder = Binder(db, connection, self._task, keys)
-        binder.expect(batch)
+        binder.preload(batch)
         room = max_waiting - connection.execute(select(counters.c.waiting)).scalar_one()
         receipts: list[Receipt] = []
         rows: dict[int, LogRow] = {}
@@ -75,9 +73,9 @@ class Joiner:
         db.insert_rows(connection, waiting, parked)
         count_waiting(connection, len(early))
         # A label that brings its text is as good as the message to the other labels on its id.
-        if binder.brought:
-            self.rebind(binder.brought)
-            joined = self._release(list(binder.brought))
+        if binder.texts_from_labels:
+            self.rebind(binder.texts_from_labels)
+            joined = self._release(list(binder.texts_from_labels))
             rows |= {early[row.fingerprint]: row for row in joined if row.fingerprint in early}
         for at, row in rows.items():
             delay = None if row.served_at is None else max(0.0, now - row.served_at)
@@ -85,8 +83,8 @@ class Joiner:
         return receipts
 
     def rebind(self, arrived: dict[int, float]) -> None:
-        """Move the labels that meant a text which has only now come: see `overtaken`."""
-        if rows := overtaken(self._db, self._connection, arrived):
+        """Move the labels that meant a text which has only now come: see `labels_to_rebind`."""
+        if rows := labels_to_rebind(self._db, self._connection, arrived):
             keys = [row.message_key or 0 for row in rows]
             Binder(self._db, self._connection, self._task, keys).rebind(rows, self._now)
 
@@ -127,10 +125,8 @@ class Joiner:
     ) -> LogRow | Fate:
         feedback = item.feedback
         truth = None if feedback.given is None else self._task.resolve(feedback.given)
-        revision, says_audit = (
-            binder.meant(item, key, at),
-            feedback.audit and not feedback.automatic,
-        )
+        revision = binder.revision_for(item, key, at, truth)
+        says_audit = feedback.audit and not feedback.automatic
         is_named = item.document is not None or feedback.revision is not None
         columns = binder.columns(revision, at, is_named, says_audit)
         if columns is None:

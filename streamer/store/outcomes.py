@@ -52,16 +52,18 @@ def window(store: Store, size: int) -> Window:
     )
     latest = judged.order_by(labels.c.position.desc()).limit(size)
     with store.db.read() as connection:
-        labelled = _basis(connection, latest.where(IS_FEEDBACK))
-        audit = _basis(connection, latest.where(labels.c.answer == true()))
-        return Window(generations.newest(connection).task, labelled, audit)
+        task = generations.newest(connection).task
+        labelled = _basis(connection, latest.where(IS_FEEDBACK), task)
+        return Window(
+            task, labelled, _basis(connection, latest.where(labels.c.answer == true()), task)
+        )
 
 
-def _basis(connection: Connection, newest_first: Select[Any, Any, Any]) -> Basis:
+def _basis(connection: Connection, newest_first: Select[Any, Any, Any], task: Task) -> Basis:
     rows = connection.execute(newest_first).all()[::-1]
     outcomes = [Outcome(Served(*orjson.loads(row.served)), orjson.loads(row.truth)) for row in rows]
     since = min((row.served_at or 0.0 for row in rows), default=0.0)
-    return Basis(outcomes, traffic.since(connection, since))
+    return Basis([o for o in outcomes if o.served.fits(task)], traffic.since(connection, since))
 
 
 def moderators(connection: Connection) -> list[Moderator]:

@@ -1,7 +1,8 @@
 """The review queue: which messages wait, and who has them in hand.
 
-Audits come first, from the oldest, since one that is passed over counts against blocking. The rest
-run from the newest back. Both orders go by arrival alone, and so say nothing of a verdict.
+Audits of flagged messages come first, from the oldest, since one that is passed over counts against
+blocking. The rest run from the newest back. Other audits are among them: most are harmless, and a
+small team would never get past them to the abuse.
 """
 
 from collections.abc import Collection, Sequence
@@ -30,13 +31,15 @@ _SETTLED = and_(LABELLED, leases.c.settles)
 
 class Candidate(NamedTuple):
     seq: int
+    audit: bool
     verdict: bytes
     start: str  # of the text
 
 
-def oldest_audit(store: Store, moderator: str, now: float) -> int | None:
-    """The first audit that this moderator could be handed."""
-    query = select(messages.c.seq).where(AUDITED, free_for(moderator, now))
+def oldest_flagged_audit(store: Store, moderator: str, now: float) -> int | None:
+    """The first that this moderator could be handed."""
+    flagged = messages.c.flagged == true()
+    query = select(messages.c.seq).where(AUDITED, flagged, free_for(moderator, now))
     with store.db.read() as connection:
         seq: int | None = connection.scalar(query.order_by(messages.c.seq).limit(1))
     return seq
@@ -45,9 +48,9 @@ def oldest_audit(store: Store, moderator: str, now: float) -> int | None:
 def candidates(
     store: Store, moderator: str, now: float, limit: int, characters: int
 ) -> list[Candidate]:
-    """The newest messages that this moderator could be handed, other than audits."""
+    """The newest messages that this moderator could be handed."""
     start = func.substr(messages.c.text, 1, characters)
-    query = select(messages.c.seq, messages.c.verdict, start).where(~AUDITED)
+    query = select(messages.c.seq, AUDITED, messages.c.verdict, start)
     query = query.where(free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
     with store.db.read() as connection:
         return list(map(Candidate._make, connection.execute(query)))

@@ -12,7 +12,7 @@ from sqlalchemy import CompoundSelect, Connection, bindparam, exists, func, sele
 from streamer.store.database import Database
 from streamer.store.schema import labels, messages, revisions, tracked_ids
 
-# A revision's state, from the one that a label means least to the one that it means most.
+# A revision's state, in rising priority for a label that names no revision.
 ERASED, ONLY_LABELLED, STORED, FLAGGED = range(4)
 
 
@@ -77,11 +77,14 @@ class Revisions:
         db.insert_rows(connection, tracked_ids, [(key, self.last_number[key]) for key in keys])
         self._unsaved = {}
 
-    def meant(self, key: int, number: int | None, at: float) -> Revision | None:
+    def revision_for(
+        self, key: int, number: int | None, at: float, is_normal: bool
+    ) -> Revision | None:
         """The revision that a label means, if it names this number and was given at this time.
 
         With no number, that is the newest flagged one that had been sent by then, else the newest.
-        Expired ones come last. A label from before them all means the first.
+        A normal label takes the newest, flagged or not: a post is often approved once its abuse
+        has been edited out. Expired ones come last. A label from before them all means the first.
         """
         if key not in self.last_number:
             return None
@@ -90,7 +93,8 @@ class Revisions:
             found = self._find(_NUMBERED, key=key, number=number)
             return max(found, key=lambda r: (r.seq is not None, r.state, _age(r)), default=None)
         if found := self._find(_NEWEST, key=key, at=at):
-            return max(found, key=lambda revision: revision.state)
+            best_state = STORED if is_normal else FLAGGED
+            return max(found, key=lambda r: (min(r.state, best_state), _age(r)))
         return min(self._find(_OLDEST, key=key), key=_age)
 
     def _find(self, query: Any, **values: object) -> list[Revision]:

@@ -72,8 +72,8 @@ messages = Table(
     Index(
         "messages_audited",
         "seq",
-        sqlite_where=text("queued = 1 AND audit_chance IS NOT NULL"),
-        postgresql_where=text("queued AND audit_chance IS NOT NULL"),
+        sqlite_where=text("queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL"),
+        postgresql_where=text("queued AND flagged AND audit_chance IS NOT NULL"),
     ),
 )
 
@@ -211,18 +211,18 @@ tombstones = Table(
     Column("texts_unknown", Boolean, nullable=False, server_default=true()),
 )
 
-# The evidence for blocking. The last five columns are a `learning.evidence.Candidate`.
+# The evidence for blocking. The last five columns are a `learning.evidence.BlockingAudit`.
 audits = Table(
     "audits",
     metadata,
-    Column("lineage", BigInteger, primary_key=True, autoincrement=False),  # see `store.audits`
+    Column("since_generation", BigInteger, primary_key=True, autoincrement=False),
     Column("number", BigInteger, primary_key=True, autoincrement=False),
     Column("message_key", BigInteger, nullable=False),
     Column("subject", BigInteger, nullable=False),
     Column("asked_at", Double, nullable=False),
     Column("flagged_odds", Double, nullable=False),
     Column("skipped", Boolean, nullable=False),
-    Column("text", BigInteger, nullable=False),
+    Column("text_hash", BigInteger, nullable=False),
     Column("label", Text, nullable=False),
     Column("score", Double, nullable=False),
     Column("chance", Double, nullable=False),

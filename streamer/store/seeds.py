@@ -12,8 +12,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from streamer.errors import UsageError
 from streamer.learning.example import Example
-from streamer.settings import ModelSettings, Settings
-from streamer.store import generations, log
+from streamer.settings import ModelSettings, PolicySettings, Settings
+from streamer.store import generations, log, policies
 from streamer.store.chain import LogRow, as_tuple, pack_truth
 from streamer.store.database import Database
 from streamer.store.generations import fixed_task
@@ -59,6 +59,15 @@ def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]
             return task, generations.newest(connection).settings, seed is not None
     except NoStore:
         return None, ModelSettings(), False
+
+
+def policy_in_force(settings: Settings) -> PolicySettings:
+    """The workers' policy, if any have run. Creates nothing."""
+    try:
+        with Store(settings, create=False) as store, store.db.read() as connection:
+            return policies.stored(connection) or settings.policy
+    except NoStore:
+        return settings.policy
 
 
 def seed_labels(db: Database, connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:

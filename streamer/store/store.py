@@ -18,10 +18,11 @@ from streamer.settings import ModelSettings, Settings, describe
 from streamer.store import audits, expiry, generations, log, messages, migrate, revisions, traffic
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
-from streamer.store.joining import Joiner, Receipt, Source, Submission, drop_waiting
+from streamer.store.joining import Joiner, Receipt, drop_waiting
 from streamer.store.keys import Keys, subject_of
 from streamer.store.messages import Remembered
 from streamer.store.schema import VERSION, counters, waiting
+from streamer.store.submission import Source, Submission
 from streamer.store.tombstones import erased_rows
 from streamer.task import DEFAULT_TASK, Task
 
@@ -160,6 +161,7 @@ class Store:
     def expire_messages(self, now: float) -> int:
         if expired := expiry.expire(self.db, self.expired_before(now)):
             revisions.expire(self.db)
+        expiry.drop_former_labels(self.db, now)
         return expired
 
     def overdue_labels(self, now: float) -> dict[int, Source]:

@@ -31,9 +31,8 @@ class Submission(NamedTuple):
     signals: Signals = NO_SIGNALS
 
     def given_at(self, received_at: float) -> float:
-        """A label cannot have been given after it was sent, nor sent after it was received."""
-        sent_at, stamp = believable(self.source.timestamp, received_at), self.feedback.timestamp
-        return believable(stamp.timestamp(), sent_at) if stamp else sent_at
+        stamp = self.feedback.timestamp
+        return given_at(stamp.timestamp() if stamp else None, self.source.timestamp, received_at)
 
     @property
     def fingerprints(self) -> list[int]:
@@ -50,3 +49,9 @@ class Submission(NamedTuple):
             at = self.source.timestamp
         plain = digest(*stated, at, where, self.document and tuple(self.document))
         return [digest(plain, "automatic"), plain] if f.automatic else [plain]
+
+
+def given_at(stated: float | None, record_time: float, received_at: float) -> float:
+    """A label cannot have been given after it was sent, nor sent after it was received."""
+    sent_at = believable(record_time, received_at)
+    return sent_at if stated is None else believable(stated, sent_at)

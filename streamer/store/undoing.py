@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select,
 
 from streamer.errors import UsageError
 from streamer.events import epoch_seconds
-from streamer.store import generations, log
+from streamer.store import generations, log, settling
 from streamer.store.chain import LogRow, unpack_truth
 from streamer.store.schema import labels, waiting
 from streamer.store.seed_files import rows_of, seed_files
 from streamer.store.store import Store
+from streamer.store.submission import given_at
 from streamer.task import Task
 
 _PAGE = 5000
@@ -61,18 +62,18 @@ def still_waiting(store: Store, choice: Choice, undone: bool) -> list[int]:
     """The fingerprints of the chosen labels that wait for their messages, undone or not."""
     if choice.seed is not None:
         return []
-    query = select(*waiting.c["fingerprint", "feedback", "source_time"])
+    query = select(*waiting.c["fingerprint", "feedback", "source_time", "received_at"])
     if choice.id is not None:
         query = query.where(waiting.c.message_key == store.keys.of_id(choice.id))
     found = []
     with store.db.read() as connection:
         for row in connection.execute(query.execution_options(yield_per=_PAGE)):
             said = orjson.loads(row.feedback)
-            at = epoch_seconds(said.get("timestamp"))
+            at = given_at(epoch_seconds(said.get("timestamp")), row.source_time, row.received_at)
             if (
                 said.get("undone", False) == undone
                 and choice.moderator in (None, said.get("moderator"))
-                and (row.source_time if at is None else at) >= (choice.since or 0)
+                and at >= (choice.since or 0)
             ):
                 found.append(row.fingerprint)
     return found
@@ -96,7 +97,8 @@ def set_undone(
             _check_fit({row.truth for row in changed}, generations.newest(connection).task)
         subjects = [row.subject for row in changed]
         for start in range(0, len(subjects), _PAGE):
-            log.relink(store.db, connection, subjects[start : start + _PAGE])
+            log.relink(store.db, connection, page := subjects[start : start + _PAGE])
+            settling.update_audits(store.db, connection, page, now)
         if subjects:
             of_seed = " of a seed" if any(row.seed for row in changed) else ""
             generations.begin(connection, ("undo" if undone else "restore") + of_seed, now)
@@ -106,8 +108,7 @@ def set_undone(
 def _check_fit(truths: set[bytes | None], task: Task) -> None:
     """The task can change while every label is undone."""
     for truth in filter(None, map(unpack_truth, truths)):
-        names = {truth} if isinstance(truth, str) else set(truth)
-        if isinstance(truth, dict) != (task.kind == "multilabel") or names - set(task.classes):
+        if not task.has_label(truth):
             raise UsageError(
                 "nothing was restored: some of these labels belong to another task than today's, "
                 f"which is {task.kind} with the labels {', '.join(task.classes)}"

@@ -41,8 +41,7 @@ def _take(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list
 
 
 def _next_item(store: Store, moderator: str, now: float) -> list[int]:
-    # An audit stands alone: the company that it kept would tell its verdict.
-    if audit := queue.oldest_audit(store, moderator, now):
+    if audit := queue.oldest_flagged_audit(store, moderator, now):
         return [audit]
     waiting = queue.candidates(store, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
     return like_the_first(store, waiting) if waiting else []
@@ -69,7 +68,8 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
 
 
 def _may_group(candidate: Candidate) -> bool:
-    return bool(candidate.start.strip())
+    # An audit stands alone: the company that it kept would tell its verdict.
+    return not candidate.audit and bool(candidate.start.strip())
 
 
 def _label(candidate: Candidate) -> Label:

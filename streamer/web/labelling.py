@@ -50,10 +50,12 @@ def undo(desk: Desk, moderator: str, decision: Decision, now: float) -> list[Cha
         batch.append(_feedback(message, said))
         # A label for the figures alone leaves the one before it in the model.
         beneath = [] if earlier.learn else [decisions.learnt_by(desk.store, message, earlier.at)]
+        # The retraction takes an audit's answer with it, so one from before is given again.
+        was_answered = not (settles or message.queued)
         for word in (*beneath, earlier):
             if word.truth is not None:
                 said = word._replace(at=_after(said, now), logged=False)
-                batch.append(_feedback(message, said))
+                batch.append(_feedback(message, said, was_answered))
         changes.append(Change(message, said, last, settles))
     decisions.record_undo(desk.store, moderator, Decision(decision.at, changes))
     _send(desk, batch)
@@ -67,7 +69,7 @@ def _after(earlier: Word, now: float) -> float:
     return round(max(now, earlier.at + 0.002), 3)
 
 
-def _feedback(message: StoredMessage, said: Word, from_queue: bool = False) -> Feedback:
+def _feedback(message: StoredMessage, said: Word, answers_audit: bool = False) -> Feedback:
     return Feedback.model_validate(
         {
             "id": message.id,
@@ -75,7 +77,7 @@ def _feedback(message: StoredMessage, said: Word, from_queue: bool = False) -> F
             "labels" if isinstance(said.truth, dict) else "label": said.truth,
             "moderator": said.moderator,
             "timestamp": datetime.fromtimestamp(said.at, UTC),
-            "audit": from_queue and message.audit_chance is not None,
+            "audit": answers_audit and message.audit_chance is not None,
             "learn": said.learn,
         }
     )

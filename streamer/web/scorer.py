@@ -19,7 +19,6 @@ from streamer.service.keeper import Keeper
 from streamer.service.patience import Patience, Stopped
 from streamer.settings import Settings
 from streamer.store.store import Store
-from streamer.task import Task
 from streamer.text.document import Document
 
 log = logging.getLogger("streamer.web")
@@ -64,6 +63,10 @@ class Scorer:
         with self._model() as follower:
             return self._classifier.preview(follower, [Incoming("", document, author)]).verdicts[0]
 
+    def is_approved(self, document: Document) -> bool:
+        with self._model() as follower:
+            return document in follower.model.approved
+
     def telling_words(self, text: str, label: Label) -> list[tuple[str, float]]:
         """Empty for a label from before the task changed, and while there is no model: people
         can label without it."""
@@ -71,7 +74,7 @@ class Scorer:
             return []
         with self._model() as follower:
             model = follower.model
-            if not (model.ready and _belongs(label, model.task)):
+            if not (model.ready and model.task.has_label(label)):
                 return []
             words = telling_words(model, text, label, _TELLING_WORDS)
         return [(word, weight) for word, weight in words if weight >= _TELLING_SHARE * words[0][1]]
@@ -119,9 +122,3 @@ class Scorer:
                 self._keeper.serving.model.warm_up()
                 self._loaded.set()
             return more
-
-
-def _belongs(label: Label, task: Task) -> bool:
-    if isinstance(label, str):
-        return task.kind != "multilabel" and label in task.classes
-    return task.kind == "multilabel" and set(label) <= set(task.classes)

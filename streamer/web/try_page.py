@@ -29,10 +29,11 @@ def judge(request: Request, desk: AtDesk, form: Form) -> Response:
     try:
         verdict = desk.scorer.preview(Document(text))
         words = desk.scorer.telling_words(text, cards.label_of(verdict))
+        approved = desk.scorer.is_approved(Document(text))
     except Unavailable as problem:
         return _show(request, text, 503, problem=str(problem))
     pieces = cards.mark(text, dict(words))
-    return _show(request, text, verdict=verdict, words=words, pieces=pieces)
+    return _show(request, text, verdict=verdict, words=words, pieces=pieces, approved=approved)
 
 
 def _show(request: Request, text: str, status: int = 200, **values: object) -> Response:

@@ -2,6 +2,7 @@ import json
 
 from sqlalchemy import make_url
 
+from bootstrap.sample import MESSAGES
 from streamer.service.keeper import Keeper
 from streamer.settings import PolicySettings, Settings
 from streamer.store import policies
@@ -23,7 +24,7 @@ def test_status_shows_labels_moderators_and_the_missing_evidence(streamer, seede
     spam = facts["quality"]["labelled"]["models"]["ensemble"]["classes"]["spam"]
     assert (spam["precision"], spam["recall"]) == (0.5, 1.0)
     assert facts["blocking"]["threshold"] is None and len(facts["blocking"]["missing"]) == 1
-    assert f"about {facts['blocking']['answers_needed']['spam']} more answers" in shown
+    assert f"at least {facts['blocking']['answers_needed']['spam']} answers" in shown
     assert all(reason in shown for reason in facts["blocking"]["missing"])
     assert "[red]two" in shown and "\x1b" not in shown
     assert SPAM not in shown + json.dumps(facts)
@@ -66,3 +67,17 @@ def test_a_review_server_is_not_counted_as_a_worker(streamer, seeded):
         Keeper(store, Settings().state).work(1)
     facts = streamer("status", "--json").json
     assert (len(facts["workers"]), facts["review_servers"]) == (1, 1)
+
+
+def test_explain_says_when_a_person_has_approved_the_text(streamer, seeded):
+    assert "A person has labelled" not in streamer("explain", SPAM).out
+    streamer("feedback", stdin=lines({"id": "a", "text": SPAM, "label": "ham"}))
+    assert "A person has labelled" in streamer("explain", SPAM).out
+
+
+def test_a_report_goes_by_the_workers_policy(streamer, seeded, tmp_path):
+    with Store(Settings()) as store:
+        policies.adopt(store.db, PolicySettings(shadow=True))
+    ran = streamer("bootstrap", str(MESSAGES), "--report", "r.html")
+    assert "audits must earn blocking afresh" in ran.err
+    assert "policy.shadow is on" in (tmp_path / "r.html").read_text()

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.accuracy.blocking import audits_only, blocked
 from benchmarks.corpora import stream
-from streamer.learning.evidence import AUDITS_KEPT, GRACE_SECONDS, Audit, Candidate, Evidence
-from streamer.learning.sequential import first_proof
+from streamer.learning.evidence import AUDITS_KEPT, GRACE_SECONDS, Audit, BlockingAudit, Evidence
+from streamer.learning.sequential import answers_to_prove
 from streamer.settings import PolicySettings
 
 POLICY = PolicySettings()
@@ -17,7 +17,7 @@ def audits(answers, score=0.9995, label="spam", odds=0.05, start=0, earned=None)
     """One for each letter: right, wrong, skipped, or `-` for unanswered."""
     return [
         Audit(
-            Candidate(hash((label, number)), label, score, 1.0, earned),
+            BlockingAudit(hash((label, number)), label, score, 1.0, earned),
             number,
             asked_at=0.0,
             flagged_odds=odds,
@@ -53,7 +53,7 @@ def test_the_more_traffic_is_flagged_the_more_the_false_positive_budget_asks():
 @pytest.mark.parametrize("rate", [0.05, 0.07])
 def test_a_precision_that_is_too_low_seldom_passes_however_often_one_looks(rate):
     random, tolerance = np.random.default_rng(0), np.full(3000, 0.05)
-    proofs = [first_proof(random.random(3000) < rate, tolerance, 0.05) for _ in range(400)]
+    proofs = [answers_to_prove(random.random(3000) < rate, tolerance, 0.05) for _ in range(400)]
     assert sum(proof is not None for proof in proofs) <= 20
 
 
@@ -80,7 +80,7 @@ def test_answers_a_little_out_of_order_do_not_switch_blocking_off():
 
 
 def test_copies_of_a_text_count_once():
-    copies = [a._replace(candidate=a.candidate._replace(text=1)) for a in audits("r" * 1000)]
+    copies = [a._replace(candidate=a.candidate._replace(text_hash=1)) for a in audits("r" * 1000)]
     assert not earned(copies)
 
 

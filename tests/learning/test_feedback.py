@@ -109,3 +109,13 @@ def test_what_was_served_plays_no_part_in_learning(chance):
         for label in OTHER
     )
     assert logits(one) == logits(other)
+
+
+@pytest.mark.parametrize("persons", OTHER)
+def test_a_machines_label_on_a_copy_does_not_undo_a_persons(persons):
+    text = "claim your free library book today"
+    machines = example(text, OTHER[persons], key=1, automatic=True)
+    alone, model = (taught([*SEEDS, example(text, persons), *more]) for more in ([], [machines]))
+    assert logits(model, [machines]) == logits(alone, [machines])
+    model.learn([machines._replace(automatic=False, replaces=machines.truth)])
+    assert said(model, [machines]) == [machines.truth]

@@ -12,8 +12,8 @@ from streamer.task import DEFAULT_TASK, Task
 THREE = Task(kind="multiclass", classes=("a", "b", "c"), normal="a")
 
 
-def outcome(said, truth, chance=None, action="review"):
-    return Outcome(Served(said, 0.5, action, {}, chance), truth)
+def outcome(said, truth, chance=None, action="review", score=0.98):
+    return Outcome(Served(said, score, action, {}, chance), truth)
 
 
 @given(st.lists(st.tuples(*[st.sampled_from(THREE.classes)] * 2), min_size=1, max_size=30))
@@ -129,3 +129,13 @@ def test_a_routing_task_whose_labels_name_one_class_has_no_precision():
     task = Task(kind="multiclass", classes=("a", "b", "c"))
     quality = labelled_quality([outcome("a", "a"), outcome("b", "a")], task, Traffic(other=9))
     assert present(quality) == {"a recall"}
+
+
+@pytest.mark.parametrize("measure", [labelled_quality, audit_quality])
+def test_a_few_appeals_do_not_bring_a_false_precision_back(measure):
+    def precision(hits, false_alarms):
+        flagged = [outcome("spam", "spam", 0.1, score=0.8)] * hits
+        quality = measure(flagged + cells(0, false_alarms, 2, 15), DEFAULT_TASK, ASKED)
+        return quality.models["ensemble"].classes["spam"].precision
+
+    assert (precision(78, 3), precision(40, 10)) == (None, 0.8)

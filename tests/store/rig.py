@@ -18,10 +18,10 @@ from streamer.service.keeper import current_model
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store import undoing
 from streamer.store.chain import unpack_truth
-from streamer.store.joining import Source
 from streamer.store.keys import digest
 from streamer.store.seeds import add_seeds
 from streamer.store.store import Store
+from streamer.store.submission import Source
 from streamer.store.undoing import Choice
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document

@@ -2,14 +2,15 @@
 
 import json
 import random
+from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
 
 from streamer.service.follower import Follower
-from streamer.store import log, schema, undoing
+from streamer.store import erasing, log, schema, undoing
 from streamer.store.chain import unpack_truth
-from streamer.store.joining import Source
+from streamer.store.submission import Source
 from tests.store.lasting import stored
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, digests
 
@@ -232,3 +233,61 @@ def test_a_label_from_the_future_loses_to_its_correction_in_a_backlog(rig):
     rig.now += DAY
     rig.deliver(*backlog)
     assert rig.standing() == [("m", HAM, "ham")]
+
+
+@pytest.mark.parametrize("label_first", [False, True])
+def test_a_label_that_brings_its_text_learns_who_wrote_the_message(rig, label_first):
+    steps = [lambda: rig.send("m", SPAM, author="u1"), lambda: rig.label("m", "spam", text=SPAM)]
+    for step in reversed(steps) if label_first else steps:
+        step()
+    assert [message.queued for message in stored(rig.store, ["m"])] == [False]
+    expire(rig)
+    assert erasing.erase(rig.store, None, "u1", rig.now).labels == 1
+
+
+def test_the_text_that_a_label_left_expires_like_any_other(rig):
+    rig.send("m", HAM, sent=START)
+    rig.now += 100
+    rig.label("m", "spam")
+    rig.send("m", SPAM, sent=START + 5)
+    rig.store.tidy(rig.now)
+    rig.store.expire_messages(rig.now)
+    assert rig.count(schema.former_labels)
+    expire(rig)
+    assert not rig.count(schema.former_labels)
+
+
+def test_a_waiting_label_from_the_future_is_chosen_by_when_it_came(rig):
+    rig.label("m", "spam", timestamp="2999-01-01")
+    assert (rig.undo(since=rig.now + 600), rig.undo(since=rig.now - 600)) == (0, 1)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_retraction_takes_an_audits_answer_with_it(rig, order):
+    rig.send("m", SPAM, audit=True)
+    records = rig.record("m", "ham", audit=True), rig.record("m", None), rig.record("m", "spam")
+    for at in order:
+        rig.deliver(records[at])
+    (row,) = undoing.every(rig.store, log.STANDS)
+    assert (unpack_truth(row.truth), row.answer) == ("spam", False)
+    assert [message.queued for message in stored(rig.store, ["m"])] == [True]
+
+
+@pytest.mark.parametrize("lag", [False, True])
+def test_approving_a_post_whose_spam_was_edited_out_does_not_approve_the_spam(rig, lag):
+    rig.send("m", SPAM, sent=START)
+    rig.now += 100
+    record = rig.record("m", "ham")
+    if lag:
+        rig.deliver(record)
+    rig.send("m", HAM, sent=START + 50)
+    rig.deliver(record)
+    assert rig.standing() == [("m", HAM, "ham")]
+
+
+@pytest.mark.parametrize("date", ["20260102", 20260102, 202601020304])
+def test_a_date_in_digits_is_not_a_moment_of_the_1970s(rig, date):
+    rig.send("m", HAM)
+    rig.label("m", "spam")
+    rig.now += 2 * DAY
+    assert rig.label("m", "ham", timestamp=date) == "learnt"

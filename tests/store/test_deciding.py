@@ -8,16 +8,17 @@ from sqlalchemy import select
 
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
-from streamer.learning.approved import ApprovedTexts
 from streamer.learning.audits import MOST_UNANSWERED
+from streamer.learning.text_set import TextSet
 from streamer.service.classifier import Classifier
 from streamer.service.keeper import current_model
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store import erasing, outcomes, policies, queue, schema
 from streamer.store.messages import unpack_signals
+from streamer.task import Task
 from streamer.text.document import Document
 from streamer.web.tradeoffs import tradeoffs
-from tests.store.rig import HAM, OTHER_SPAM, SAMPLE, SPAM
+from tests.store.rig import HAM, OTHER_SPAM, SAMPLE, SMALL, SPAM
 
 # The sample is small: these make any flagged share, and the sampled audits, play no part.
 POLICY = PolicySettings(false_positive_budget=0.9, audit_flagged=1e-9, audit_other=0)
@@ -129,6 +130,24 @@ def test_evidence_lapses_with_its_model_or_its_answers(service, rig, change):
     assert bool(service.blocking().thresholds) == (change == "tidy")
 
 
+def test_audits_whose_answers_are_undone_wait_again(service, rig):
+    service.answer(service.wave(5), moderator="one")
+    lengths = [queue.length(rig.store, 99)]
+    for undone in (True, False):
+        rig.undo(undone, moderator="one")
+        lengths.append(queue.length(rig.store, 99))
+    assert lengths == [0, 5, 0]
+
+
+def test_a_restored_label_on_another_tasks_verdict_is_in_no_figure(rig):
+    rig.send("m", SPAM)
+    rig.label("m", "ham", moderator="one")
+    rig.undo(moderator="one")
+    rig.store.configure(Task(kind="binary", classes=("ham", "rude"), normal="ham"), SMALL, rig.now)
+    assert rig.undo(False, moderator="one") == 1
+    assert outcomes.window(rig.store, 10).quality()["labelled"].labels == 0
+
+
 def test_an_erased_message_is_no_passed_over_audit(service, rig):
     service.answer(service.wave(3))
     erasing.erase(rig.store, "m0", None, rig.now)
@@ -220,13 +239,13 @@ def test_only_a_persons_label_that_teaches_approves(service, rig, fields):
 
 
 def test_approvals_are_a_set_however_they_are_packed(monkeypatch):
-    monkeypatch.setattr("streamer.learning.approved._MOST_CHANGES", 7)
-    approved, expected, texts = ApprovedTexts(), set(), [Document(str(n)) for n in range(600)]
+    monkeypatch.setattr("streamer.learning.text_set._MOST_CHANGES", 7)
+    approved, expected, texts = TextSet(), set(), [Document(str(n)) for n in range(600)]
     for turn in range(3000):
         text, yes = texts[turn * 7 % 600], turn % 11 > 3
         approved.set(text, yes)
         (expected.add if yes else expected.discard)(text)
-    for each in (approved, ApprovedTexts(approved.digests())):
+    for each in (approved, TextSet(approved.digests())):
         assert {text for text in texts if text in each} == expected
 
 

@@ -11,7 +11,7 @@ from streamer.intake.reader import Incoming
 from streamer.learning.example import NO_SIGNALS
 from streamer.learning.judge import Judgement
 from streamer.store import decisions, search
-from streamer.store.joining import Source, Submission
+from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
 from streamer.web import grouping, labelling
 from streamer.web.desk import Desk, Unconfirmed

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from streamer.errors import UsageError
-from streamer.store import decisions, erasing, queue, schema, search, tokens
+from streamer.store import decisions, erasing, log, queue, schema, search, tokens, undoing
 from streamer.web import grouping
 from tests.web.floor import NOW
 from tests.web.rig import HAM, OTHER_SPAM, SPAM
@@ -26,12 +26,43 @@ def test_moderators_who_ask_at_once_get_different_items(floor):
         assert sorted(pool.map(take, "abcde")) == [[], ["m0"], ["m1"], ["m2"], ["m3"]]
 
 
-def test_audits_come_first_from_the_oldest_and_then_the_rest_from_the_newest(floor):
+def test_flagged_audits_come_first_from_the_oldest_and_then_the_rest_from_the_newest(floor):
     floor.arrive(audit=True, first=SPAM)
     floor.arrive(old=SPAM)
-    floor.arrive(audit=True, label="ham", action="allow", second=HAM)
+    floor.arrive(audit=True, label="ham", action="allow", harmless=HAM)
+    floor.arrive(audit=True, second=SPAM)
     floor.arrive(new=OTHER_SPAM)
-    assert list(map(floor.ids, "vwxyz")) == [["first"], ["second"], ["new"], ["old"], []]
+    order = ["first", "second", "new", "harmless", "old"]
+    assert list(map(floor.ids, "uvwxyz")) == [*([id] for id in order), []]
+
+
+def answers(floor):
+    return [row.truth for row in undoing.every(floor.store, log.STANDS) if row.answer]
+
+
+def test_undo_leaves_an_audit_answered_only_if_it_was_before(floor):
+    floor.arrive(audit=True, a=SPAM)
+    floor.report("a", "spam", moderator="reporter")
+    floor.label("one", "ham")
+    floor.work()
+    floor.undo("one")
+    floor.work()
+    assert (answers(floor), floor.ids("one")) == ([], ["a"])
+    floor.label("one", "spam")
+    floor.work()
+    floor.correct("two", "a", "ham")
+    floor.work()
+    floor.undo("two")
+    floor.work()
+    assert (answers(floor), floor.ids("two")) == ([b'"spam"'], [])
+
+
+def test_an_answer_from_the_page_that_is_undone_by_command_waits_again(floor):
+    floor.arrive(audit=True, a=SPAM)
+    floor.label("one", "ham")
+    floor.work()
+    undoing.set_undone(floor.store, log.STANDS, True, floor.tick())
+    assert floor.ids("one") == ["a"]
 
 
 def test_an_item_stays_in_hand_until_it_is_skipped_or_left(floor):

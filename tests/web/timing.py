@@ -15,8 +15,8 @@ from streamer.kafka.embedded import embedded_broker
 from streamer.learning.example import NO_SIGNALS
 from streamer.learning.judge import Judgement
 from streamer.settings import Settings, TopicSettings
-from streamer.store.joining import Source, Submission
 from streamer.store.store import Store
+from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
 from tests.web.rig import SAMPLE, Rig, seed
 

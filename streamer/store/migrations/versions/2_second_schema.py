@@ -138,19 +138,19 @@ def _fill_revisions() -> None:
 def _add_audits() -> None:
     op.create_table(
         "audits",
-        sa.Column("lineage", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("since_generation", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("message_key", sa.BigInteger(), nullable=False),
         sa.Column("subject", sa.BigInteger(), nullable=False),
         sa.Column("asked_at", sa.Double(), nullable=False),
         sa.Column("flagged_odds", sa.Double(), nullable=False),
         sa.Column("skipped", sa.Boolean(), nullable=False),
-        sa.Column("text", sa.BigInteger(), nullable=False),
+        sa.Column("text_hash", sa.BigInteger(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("chance", sa.Double(), nullable=False),
         sa.Column("earned", sa.Double()),
-        sa.PrimaryKeyConstraint("lineage", "number"),
+        sa.PrimaryKeyConstraint("since_generation", "number"),
     )
     op.add_column(
         "traffic", sa.Column("other_audits", sa.BigInteger(), nullable=False, server_default="0")
@@ -159,6 +159,6 @@ def _add_audits() -> None:
         "messages_audited",
         "messages",
         ["seq"],
-        sqlite_where=sa.text("queued = 1 AND audit_chance IS NOT NULL"),
-        postgresql_where=sa.text("queued AND audit_chance IS NOT NULL"),
+        sqlite_where=sa.text("queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL"),
+        postgresql_where=sa.text("queued AND flagged AND audit_chance IS NOT NULL"),
     )

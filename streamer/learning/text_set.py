@@ -1,4 +1,4 @@
-"""The exact texts that a person has labelled normal. The model may not flag them."""
+"""A set of exact texts, in 16 bytes each."""
 
 import hashlib
 
@@ -11,7 +11,7 @@ _DIGEST_BYTES = 16  # enough that nobody can write spam with the digest of an ap
 _MOST_CHANGES = 10_000
 
 
-class ApprovedTexts:
+class TextSet:
     """A sorted array of digests, which is a fifth of a set's size, and the changes since."""
 
     def __init__(self, digests: np.ndarray | None = None) -> None:
@@ -28,8 +28,8 @@ class ApprovedTexts:
         at = self._sorted.searchsorted(digest)
         return self._sorted[at : at + 1].tobytes() == digest
 
-    def set(self, document: Document, approved: bool) -> None:
-        self._changes[_digest(document)] = approved
+    def set(self, document: Document, is_member: bool) -> None:
+        self._changes[_digest(document)] = is_member
         if len(self._changes) > _MOST_CHANGES:
             self._sorted, self._changes = self.digests(), {}
 
