@@ -109,10 +109,11 @@ def test_markup_is_only_ever_text(rig, page):
         assert page.locator("main :is(script, img, a[href$='/lure'])").count() == 0
 
     sign_in(page, rig)
+    shows("Dear friend")
+    press(page, "2")
     shows(markup)
     press(page, "2")
-    shows("Dear friend")
-    wait_until(lambda: search.history(rig.store)[0])
+    wait_until(lambda: len(search.history(rig.store)[0]) == 2)
     for path in ("/messages/1", "/find?by=text&q=alert(2)", "/history"):
         page.goto(rig.url + path)
         shows(markup)

@@ -237,7 +237,7 @@ def test_every_page_works_for_every_kind_of_task(rig, kind):
     rig.start(*KINDS[kind], policy=ALL_AUDITS).start_worker()
     rig.score(b=HAM, a=SPAM)
     one = rig.moderator("one")
-    for label in ([], ["link"]) if kind == "multilabel" else ("ham", "link"):
+    for label in (["link"], []) if kind == "multilabel" else ("link", "ham"):
         one.submit("/label", **{"labels" if kind == "multilabel" else "label": label})
     wait_until(lambda: len(search.history(rig.store)[0]) == 2)
     assert one.open("/messages/2").text(".standing") == "Labelled link by one"
@@ -245,7 +245,7 @@ def test_every_page_works_for_every_kind_of_task(rig, kind):
     assert one.open("/messages/1").text("#message .score")
     assert "From the last 2 labels" in one.open("/quality").text("#audit")
     wait_until(lambda: "link" in one.open("/try").submit("/try", text=SPAM).text(".said"), 30)
-    assert one.open().submit("/undo").text(".lead") == SPAM
+    assert one.open().submit("/undo").text(".lead") == HAM
 
 
 def test_other_thresholds_weigh_each_audit_by_the_traffic_it_stands_for():
