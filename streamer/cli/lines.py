@@ -131,7 +131,7 @@ def explain(text: str, state: State = None, as_json: Json = False) -> None:
     say(f"{shown}: score {verdict['score']:.3f}, {verdict['action']} (model {follower.version})")
     if not model.ready:
         say("The model is not ready: it has too few labels.")
-    if message.document in model.approved:
+    if model.is_approved(message.document):
         say("A person has labelled this exact text normal, so it is allowed whatever its score.")
     say(f"Read as: {read_as}")
     print_table(["model", "score"], verdict["models"].items())

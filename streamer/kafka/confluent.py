@@ -216,6 +216,14 @@ class Consumer(_Client):
             if first is None:
                 return []
             messages = [first, *self._client.consume(limit - 1, 0)] if limit > 1 else [first]
+        return self._records(messages)
+
+    def take_buffered(self, limit: int) -> list[Record]:
+        with self._translated():
+            messages = self._client.consume(limit, 0)
+        return self._records(messages)
+
+    def _records(self, messages: list[Any]) -> list[Record]:
         now, new, records = time.time(), tuple.__new__, []
         for m in messages:
             if (error := m.error()) is not None:

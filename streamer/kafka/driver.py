@@ -45,9 +45,13 @@ class Admin(Protocol):
 
 
 class Consumer(Protocol):
-    step: int  # the fewest records that are worth the cost of a poll
+    step: int  # the fewest records that are worth the cost of a call
 
     def poll(self, limit: int, timeout: float) -> list[Record]: ...
+
+    def take_buffered(self, limit: int) -> list[Record]:
+        """Straight after a poll, more of the records that the client already holds."""
+
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]: ...
     def commit(self, offsets: Mapping[Partition, int]) -> None: ...
     def lag(self, partition: Partition, committed: int | None) -> int: ...

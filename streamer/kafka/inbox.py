@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from functools import partial
@@ -108,9 +108,11 @@ class GroupInbox:
 
     def _fetch(self, consumer: Consumer, limit: int, timeout: float) -> None:
         """The clients count records, not bytes, so they are asked for a few at a time."""
+        take: Callable[[int], list[Record]]
+        take = partial(consumer.poll, timeout=0 if self._fetched else timeout)
         while len(self._fetched) < limit and self._fetched_bytes < POLL_BYTES:
             wanted = min(consumer.step, limit - len(self._fetched))
-            records = consumer.poll(wanted, 0 if self._fetched else timeout)
+            records, take = take(wanted), consumer.take_buffered
             self._fetched += records
             self._fetched_bytes += size_of(records)
             if len(records) < wanted:

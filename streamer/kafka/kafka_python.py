@@ -181,12 +181,14 @@ class Consumer:
             if not self._joiner.finish(timeout):
                 return []
             batches = self._client.poll(max(0, deadline - time.monotonic()) * 1000, limit)
-        now, new = time.time(), tuple.__new__
-        return [
-            new(Record, (*partition, r.offset, _seconds(r.timestamp, now), r.key, r.value))
-            for partition, batch in batches.items()
-            for r in batch
-        ]
+        return _records(batches)
+
+    def take_buffered(self, limit: int) -> list[Record]:
+        # Every `poll` waits on the network thread, which for so few records costs a tenth of a
+        # worker's time.
+        with self._translated():
+            batches, _ = self._client._fetcher.fetch_records(limit, timeout_ms=0)
+        return _records(batches)
 
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]:
         with self._translated():
@@ -225,6 +227,15 @@ class Consumer:
                 self._kafka, error_code(error), named or self._topics
             )
             raise refusal or problems.unavailable(self._kafka, error) from None
+
+
+def _records(batches: Mapping[TopicPartition, list[Any]]) -> list[Record]:
+    now, new = time.time(), tuple.__new__
+    return [
+        new(Record, (*partition, r.offset, _seconds(r.timestamp, now), r.key, r.value))
+        for partition, batch in batches.items()
+        for r in batch
+    ]
 
 
 def _seconds(stamp: int | None, now: float) -> float:

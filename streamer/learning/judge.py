@@ -79,7 +79,7 @@ class Judge:
         uncertain = self._uncertain(model, score, flagged)
         if model.approved:
             for row in np.flatnonzero(flagged | uncertain).tolist():
-                if documents[row] in model.approved:
+                if model.is_approved(documents[row]):
                     labels[row], flagged[row], uncertain[row] = task.normal or [], False, False
         suspects = {
             row: _worst(labels[row], classes[row], task) for row in np.flatnonzero(flagged).tolist()

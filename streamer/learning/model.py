@@ -17,7 +17,7 @@ from streamer.learning.memory import Lesson, reference_weights
 from streamer.learning.mixing import Mixer
 from streamer.learning.senders import Reputations
 from streamer.learning.syllabus import READY_LABELS, Plan, Syllabus
-from streamer.learning.text_set import TextSet
+from streamer.learning.text_set import TextSet, text_digest
 from streamer.settings import MODELS, ModelSettings
 from streamer.task import Task, Truth
 from streamer.text.document import Document
@@ -95,6 +95,9 @@ class Model:
             seen = self.linear.totals[1:]
             logits[:, 1:][:, (seen[:, YES] == 0) | (seen[:, NO] < READY_LABELS)] = -np.inf
         return self.heads.labels(logits)
+
+    def is_approved(self, document: Document) -> bool:
+        return text_digest(document) in self.approved
 
     def own_logits(self, assessment: Assessment) -> dict[str, Floats]:
         """Each enabled model's own log odds, by row and head."""
@@ -198,17 +201,17 @@ class Model:
     def _people_first(self, example: Example) -> Example | None:
         """Note a person's label on its exact text. Drop a machine's that contradicts one, even
         if that was on another message."""
-        truth, document = example.truth, example.document
         if example.seed or not self.task.flags:
             return example
+        truth, digest = example.truth, text_digest(example.document)
         is_flagged = truth is not None and self.task.is_flagged(truth)
         opposite = self.approved if is_flagged else self.rejected
         if example.automatic:
-            return None if truth is not None and document in opposite else example
-        if example.replaces == truth and document in opposite:
+            return None if truth is not None and digest in opposite else example
+        if example.replaces == truth and digest in opposite:
             example = example._replace(replaces=None)  # It confirms a label that was dropped.
-        self.approved.set(document, truth is not None and self.task.is_normal(truth))
-        self.rejected.set(document, is_flagged)
+        self.approved.set(digest, truth is not None and self.task.is_normal(truth))
+        self.rejected.set(digest, is_flagged)
         return example
 
     def _adapt(self) -> None:

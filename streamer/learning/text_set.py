@@ -1,4 +1,4 @@
-"""A set of exact texts, in 16 bytes each."""
+"""A set of exact texts, each held as its 16-byte `text_digest`."""
 
 import hashlib
 
@@ -21,15 +21,14 @@ class TextSet:
     def __bool__(self) -> bool:
         return bool(self._changes or len(self._sorted))
 
-    def __contains__(self, document: Document) -> bool:
-        digest = _digest(document)
+    def __contains__(self, digest: bytes) -> bool:
         if digest in self._changes:
             return self._changes[digest]
         at = self._sorted.searchsorted(digest)
         return self._sorted[at : at + 1].tobytes() == digest
 
-    def set(self, document: Document, is_member: bool) -> None:
-        self._changes[_digest(document)] = is_member
+    def set(self, digest: bytes, is_member: bool) -> None:
+        self._changes[digest] = is_member
         if len(self._changes) > _MOST_CHANGES:
             self._sorted, self._changes = self.digests(), {}
 
@@ -50,5 +49,5 @@ def _array(digests: list[bytes]) -> np.ndarray:
     return np.array(digests, f"S{_DIGEST_BYTES}")
 
 
-def _digest(document: Document) -> bytes:
+def text_digest(document: Document) -> bytes:
     return hashlib.blake2b(orjson.dumps(tuple(document)), digest_size=_DIGEST_BYTES).digest()

@@ -18,7 +18,7 @@ from streamer.settings import PolicySettings
 from streamer.store import audits, policies, traffic
 from streamer.store.joining import Receipt
 from streamer.store.keys import audit_draws
-from streamer.store.messages import Remembered
+from streamer.store.messages import KnownKeys, Remembered
 from streamer.store.store import Store
 from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
@@ -61,11 +61,12 @@ class Classifier:
         authors, texts = [m.author for m in batch], [m.document.text for m in batch]
         hashed = self._store.keys.of_ids([message.id for message in batch])
         keys, generation = hashed.tolist(), follower.generation.number
-        known = self._store.known_keys(keys) if any(authors) else set()
-        with self._activity.counting(authors, texts, sent, keys, known) as recent:
+        known = self._store.known_keys(keys) if any(authors) else KnownKeys()
+        with self._activity.counting(authors, texts, sent, keys, known.keys) as recent:
             signals = follower.model.reputations.signals(authors, recent)
             judgement = self._verdicts(follower, batch, signals, audit_draws(hashed), True)
-            return judgement, self._store.remember(batch, keys, sent, judgement, generation, now)
+            stored = self._store.remember(batch, keys, known, sent, judgement, generation, now)
+        return judgement, stored
 
     def take_labels(
         self, follower: Follower, batch: Sequence[Arrival], now: float

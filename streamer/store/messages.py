@@ -1,7 +1,7 @@
 """Recent messages, each with the signals it was scored on and its verdict as served."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
 import orjson
@@ -59,6 +59,13 @@ class Remembered(NamedTuple):
     joined: int = 0  # waiting labels that found their message
 
 
+class KnownKeys(NamedTuple):
+    """Those of a batch's keys whose ids had been seen when this message was the store's last."""
+
+    keys: Set[int] = frozenset()
+    last_message: int | None = None  # None if nobody looked
+
+
 def pack_signals(signals: Signals) -> bytes | None:
     return None if signals == NO_SIGNALS else pack(signals)
 
@@ -79,7 +86,7 @@ def revisions_of(
 
 
 def untracked_messages(
-    db: Database, connection: Connection, known: Revisions, keys: Sequence[int]
+    db: Database, connection: Connection, known: Revisions, keys: Iterable[int]
 ) -> dict[int, StoredMessage]:
     """By key, the one message of each stored id that is not tracked."""
     untracked = set(keys).difference(known.last_number) if known.last_number else keys
@@ -87,22 +94,28 @@ def untracked_messages(
     return {row.key: StoredMessage._make(row) for row in connection.execute(query)}
 
 
-def known_keys(db: Database, connection: Connection, keys: Sequence[int]) -> set[int]:
-    """Those of the keys whose ids have been seen before."""
+def known_keys(db: Database, connection: Connection, keys: Sequence[int]) -> KnownKeys:
+    last_message = connection.execute(_LAST).scalar_one()
     known = Revisions(db, connection, keys)
-    return {*known.last_number, *untracked_messages(db, connection, known, keys)}
+    found = {*known.last_number, *untracked_messages(db, connection, known, keys)}
+    return KnownKeys(found, last_message)
 
 
 class _Edits:
     """Tells an edit from a redelivery, in the same few steps however many texts the id has had."""
 
     def __init__(
-        self, db: Database, connection: Connection, batch: Sequence[Incoming], keys: list[int]
+        self,
+        db: Database,
+        connection: Connection,
+        batch: Sequence[Incoming],
+        keys: list[int],
+        maybe_stored: Iterable[int],
     ) -> None:
         self.known = known = Revisions(db, connection, keys)
         # Every id that was seen before, with its only message, or None if it is tracked.
         self.seen: dict[int, Any] = dict.fromkeys(known.last_number)
-        self.seen |= untracked_messages(db, connection, known, keys)
+        self.seen |= untracked_messages(db, connection, known, maybe_stored)
         self.arrived: dict[int, float] = {}
         self._verdicts: dict[int, bytes] = {}  # by `seq`
         if known.last_number:
@@ -140,6 +153,7 @@ def insert(
     connection: Connection,
     batch: Sequence[Incoming],
     keys: list[int],
+    known: KnownKeys,
     sent: Sequence[float],
     judgement: Judgement,
     unkept: set[int],
@@ -149,9 +163,11 @@ def insert(
 
     Also returns, for each id that has a new text besides others, when the earliest was sent.
     """
-    edits = _Edits(db, connection, batch, keys)
+    last = connection.execute(_LAST).scalar_one()
+    # The index need be searched for every key again only if another writer came between.
+    edits = _Edits(db, connection, batch, keys, known.keys if known.last_message == last else keys)
     seen = edits.seen
-    first = seq = connection.execute(_LAST).scalar_one() + 1
+    first = seq = last + 1
     published, fresh, rows = [], [], []
     for at, columns in enumerate(zip(batch, keys, sent, *judgement, strict=True)):
         message, key, sent_at, verdict, signals, flagged, chance, votes, _ = columns

@@ -20,7 +20,7 @@ from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.joining import Joiner, Receipt, drop_waiting
 from streamer.store.keys import Keys, subject_of
-from streamer.store.messages import Remembered
+from streamer.store.messages import KnownKeys, Remembered
 from streamer.store.schema import VERSION, counters, waiting
 from streamer.store.submission import Source, Submission
 from streamer.store.tombstones import erased_rows
@@ -115,6 +115,7 @@ class Store:
         self,
         batch: Sequence[Incoming],
         keys: list[int],
+        known: KnownKeys,
         sent: Sequence[float],
         judgement: Judgement,
         generation: int,
@@ -127,7 +128,7 @@ class Store:
                 verdicts = enumerate(judgement.verdicts)
                 unkept |= {at for at, v in verdicts if v["action"] == "allow" and not v["audit"]}
             stored, arrived = messages.insert(
-                self.db, connection, batch, keys, sent, judgement, unkept, now
+                self.db, connection, batch, keys, known, sent, judgement, unkept, now
             )
             traffic.count(connection, judgement, stored.fresh, now)
             asked = [
@@ -147,7 +148,7 @@ class Store:
             joiner = Joiner(self.db, connection, self.keys, now)
             return joiner.submit(batch, self._retention.max_waiting)
 
-    def known_keys(self, keys: Sequence[int]) -> set[int]:
+    def known_keys(self, keys: Sequence[int]) -> KnownKeys:
         with self.db.read() as connection:
             return messages.known_keys(self.db, connection, keys)
 

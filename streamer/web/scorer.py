@@ -65,7 +65,7 @@ class Scorer:
 
     def is_approved(self, document: Document) -> bool:
         with self._model() as follower:
-            return document in follower.model.approved
+            return follower.model.is_approved(document)
 
     def telling_words(self, text: str, label: Label) -> list[tuple[str, float]]:
         """Empty for a label from before the task changed, and while there is no model: people

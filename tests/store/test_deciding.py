@@ -9,7 +9,7 @@ from sqlalchemy import select
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
 from streamer.learning.audits import MOST_UNANSWERED
-from streamer.learning.text_set import TextSet
+from streamer.learning.text_set import TextSet, text_digest
 from streamer.service.classifier import Classifier
 from streamer.service.keeper import current_model
 from streamer.settings import ModelSettings, PolicySettings
@@ -225,22 +225,26 @@ def test_a_text_that_a_person_approved_is_allowed_while_that_label_stands(servic
 def test_an_approval_ends_at_once_with_a_persons_later_word(service, rig, later):
     service.serve(HONEST)
     rig.label("m0", "ham")
-    assert Document(HONEST) in rig.model(save=True).approved
-    assert Document(HONEST) in rig.model().approved
+    assert rig.model(save=True).is_approved(Document(HONEST))
+    assert rig.model().is_approved(Document(HONEST))
     id, label, fields = later
     rig.label(id, label, **fields)
-    assert Document(HONEST) not in rig.model().approved
+    assert not rig.model().is_approved(Document(HONEST))
 
 
 @pytest.mark.parametrize("fields", [{"automatic": True}, {"learn": False}])
 def test_only_a_persons_label_that_teaches_approves(service, rig, fields):
     rig.label("m0", "ham", text=HONEST, **fields)
-    assert Document(HONEST) not in rig.model().approved
+    assert not rig.model().is_approved(Document(HONEST))
 
 
 def test_approvals_are_a_set_however_they_are_packed(monkeypatch):
     monkeypatch.setattr("streamer.learning.text_set._MOST_CHANGES", 7)
-    approved, expected, texts = TextSet(), set(), [Document(str(n)) for n in range(600)]
+    approved, expected, texts = (
+        TextSet(),
+        set(),
+        [text_digest(Document(str(n))) for n in range(600)],
+    )
     for turn in range(3000):
         text, yes = texts[turn * 7 % 600], turn % 11 > 3
         approved.set(text, yes)
@@ -289,3 +293,16 @@ def test_recent_messages_and_repeats_are_forgotten_after_two_minutes(service, ri
         service.serve(text, author="u1")
         seen.append(recent(rig))
     assert seen == [[0, 0], [1, 1], [2, 0], [3, 1], [0, 0]]
+
+
+def test_an_id_that_another_worker_stores_meanwhile_is_still_seen(service, rig, monkeypatch):
+    look_up, other = rig.store.known_keys, Service(rig)
+
+    def overtaken(keys):
+        known = look_up(keys)
+        other.serve(HAM, ids=["same"])
+        return known
+
+    monkeypatch.setattr(rig.store, "known_keys", overtaken)
+    (edit,) = service.serve(SPAM, author="u1", ids=["same"])
+    assert edit["revision"] == 2

@@ -11,6 +11,7 @@ from streamer.intake.reader import Incoming
 from streamer.learning.example import NO_SIGNALS
 from streamer.learning.judge import Judgement
 from streamer.store import decisions, search
+from streamer.store.messages import KnownKeys
 from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
 from streamer.web import grouping, labelling
@@ -45,7 +46,7 @@ class Floor:
         beside = [NO_SIGNALS] * n, [label == "spam"] * n, [0.1 if audit else None] * n, [None] * n
         judged = Judgement([{"id": id, "revision": 1, **said} for id in texts], *beside, [None] * n)
         keys = self.store.keys.of_ids(texts).tolist()
-        self.store.remember(batch, keys, [self.now - late] * n, judged, 1, self.now)
+        self.store.remember(batch, keys, KnownKeys(), [self.now - late] * n, judged, 1, self.now)
 
     def take(self, moderator):
         return grouping.next_group(self.store, moderator, self.tick())

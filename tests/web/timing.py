@@ -15,6 +15,7 @@ from streamer.kafka.embedded import embedded_broker
 from streamer.learning.example import NO_SIGNALS
 from streamer.learning.judge import Judgement
 from streamer.settings import Settings, TopicSettings
+from streamer.store.messages import KnownKeys
 from streamer.store.store import Store
 from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
@@ -60,7 +61,8 @@ def fill(store):
         chances = [0.02 if v["audit"] else None for v in verdicts]
         nothing = [None] * BATCH
         judged = Judgement(verdicts, [NO_SIGNALS] * BATCH, flagged, chances, nothing, nothing)
-        store.remember(batch, store.keys.of_ids(rows).tolist(), [now] * BATCH, judged, 1, now)
+        keys = store.keys.of_ids(rows).tolist()
+        store.remember(batch, keys, KnownKeys(), [now] * BATCH, judged, 1, now)
         # For the metrics only, so that the server need not learn them before it starts.
         labels = [
             Feedback(id=v["id"], label=v["label"], audit=v["audit"], moderator="two", learn=False)
