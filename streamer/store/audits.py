@@ -47,7 +47,7 @@ def record(
 
 def read(connection: Connection, generation: int) -> list[Audit]:
     """Those that speak for this generation's model, in the order in which they were asked."""
-    answer = and_(labels.c.subject == audits.c.subject, STANDS, labels.c.answer.is_(True))
+    answer = and_(labels.c.subject == audits.c.subject, STANDS, labels.c.answer)
     columns = audits.c["number", "asked_at", "flagged_odds", "skipped"]
     query = select(*columns, labels.c.recorded_at, labels.c.truth, *audits.c[BlockingAudit._fields])
     query = query.outerjoin_from(audits, labels, answer).order_by(audits.c.number)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, union_all
 
 from streamer.learning.example import Served
 from streamer.learning.judge import as_served
@@ -21,7 +21,10 @@ from streamer.store.submission import Submission
 from streamer.task import Task, Truth
 from streamer.text.document import Document
 
-_HAS_NO_MESSAGE = labels.c.served_at.is_(None) & ~labels.c.seed
+# A label that brought its text, for which no message has come.
+_AWAITS_ITS_MESSAGE = (
+    labels.c.rebinds_until.is_(None) & labels.c.served_at.is_(None) & ~labels.c.seed
+)
 
 
 class _Text(NamedTuple):
@@ -42,9 +45,8 @@ class Binder:
         self._revisions = Revisions(db, connection, keys)
         self._untracked = untracked_messages(db, connection, self._revisions, keys)
         self._texts: dict[int, _Text | None] = {}
-        self.texts_from_labels: dict[
-            int, float
-        ] = {}  # by key, the earliest time of a new text in a label
+        # By key, the earliest time of a new text in a label.
+        self.texts_from_labels: dict[int, float] = {}
 
     def preload(self, batch: Sequence[Submission]) -> None:
         """Look up at once the texts that these labels bring."""
@@ -155,12 +157,11 @@ def labels_to_rebind(
     earliest of those texts was sent."""
     if not arrived:
         return []
-    found = connection.execute(
-        select(*labels.c["position", "message_key", "rebinds_until"]).where(
-            db.among(labels.c.message_key, arrived),
-            (labels.c.rebinds_until >= min(arrived.values())) | _HAS_NO_MESSAGE,
-        )
+    theirs = select(*labels.c["position", "message_key", "rebinds_until"]).where(
+        db.among(labels.c.message_key, arrived)
     )
+    late = theirs.where(labels.c.rebinds_until >= min(arrived.values()))
+    found = connection.execute(union_all(late, theirs.where(_AWAITS_ITS_MESSAGE)))
     positions = [
         position for position, key, until in found if until is None or until >= arrived[key]
     ]

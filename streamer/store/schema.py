@@ -118,7 +118,7 @@ labels = Table(
     Column("position", Key, primary_key=True, autoincrement=False),
     Column("fingerprint", BigInteger, nullable=False, index=True),
     Column("subject", BigInteger, nullable=False, index=True),
-    Column("message_key", BigInteger, index=True),
+    Column("message_key", BigInteger),
     Column("message_id", Text),
     Column("revision", Integer),
     Column("seed", Boolean, nullable=False),
@@ -153,15 +153,16 @@ labels = Table(
     Column("says_audit", Boolean, nullable=False, server_default=false()),
     # A generation with an earlier cutoff reads `former_labels` in place of this row.
     Column("rewritten_at", BigInteger, nullable=False, server_default="0"),
-    Index(
-        "labels_to_rebind",
-        "message_key",
-        "rebinds_until",
-        sqlite_where=text("rebinds_until IS NOT NULL"),
-        postgresql_where=text("rebinds_until IS NOT NULL"),
+    Index("labels_by_message", "message_key", "rebinds_until"),
+    # Partial, since SQLite would prefer an index that starts with a flag to one on an id.
+    *(
+        Index(name, "position", sqlite_where=text(sqlite), postgresql_where=text(postgresql))
+        for name, sqlite, postgresql in (
+            ("labels_seeds", "seed = 1", "seed"),
+            ("labels_feedback", "seed = 0", "NOT seed"),
+            ("labels_answers", "answer = 1", "answer"),
+        )
     ),
-    Index("labels_by_origin", "seed", "position"),
-    Index("labels_by_answer", "answer", "position"),
 )
 
 # What the generations with a cutoff in [`rewritten_at`, `until`) read: see `log`.

@@ -63,12 +63,9 @@ def history(
     store: Store, before: int | None = None, moderator: str | None = None, id: str | None = None
 ) -> tuple[list[LogRow], int | None]:
     """A page of feedback, and the `before` of the next."""
-    terms = []
-    if id is None:
-        terms.append(IS_FEEDBACK)
-    else:
-        # `IS_FEEDBACK` here would draw SQLite to the index that holds every label.
-        terms += [labels.c.message_key == store.keys.of_id(id), labels.c.seed.is_not(True)]
+    terms = [IS_FEEDBACK]
+    if id is not None:
+        terms.append(labels.c.message_key == store.keys.of_id(id))
     if moderator is not None:
         terms.append(labels.c.moderator == moderator)
     if before is not None:

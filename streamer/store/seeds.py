@@ -72,12 +72,11 @@ def policy_in_force(settings: Settings) -> PolicySettings:
 
 def seed_labels(db: Database, connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:
     """The packed label that stands for each of these seeds that has one."""
-    query = select(labels.c.subject, labels.c.truth, IS_SEED).where(LEARNT)
+    query = select(labels.c.subject, labels.c.truth).where(IS_SEED, LEARNT)
     found: dict[int, bytes] = {}
     for start in range(0, len(keys), _CHUNK):
-        # `IS_SEED` as a condition would draw SQLite to the index that holds every seed.
         same = db.among(labels.c.subject, keys[start : start + _CHUNK])
-        found |= {key: truth for key, truth, seed in connection.execute(query.where(same)) if seed}
+        found |= {row.subject: row.truth for row in connection.execute(query.where(same))}
     return found
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 from types import SimpleNamespace
 
-from sqlalchemy import func, select, true
+from sqlalchemy import event, func, select, true
 
 from bootstrap.examples import seeded_model
 from bootstrap.sample import MESSAGES
@@ -118,3 +118,14 @@ def digests(model):
         for name, array in state.dump(model).items()
         if not name.startswith("native")
     }
+
+
+def vm_steps(store):
+    """A list that grows by one for each step of SQLite's virtual machine: work, without a clock."""
+    steps = []
+
+    @event.listens_for(store.db.engine, "checkout")
+    def watch(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+
+    return steps

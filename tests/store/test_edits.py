@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from sqlalchemy import event
 
 from streamer.text.document import Document
+from tests.store.rig import vm_steps
 
 
 def edits(start, end):
@@ -38,13 +38,7 @@ ACTIONS = {
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("action", ACTIONS)
 def test_the_work_does_not_grow_with_the_edits_and_labels_before(rig, action):
-    """Work is counted in steps of SQLite's virtual machine."""
-    steps, counts = [], []
-
-    @event.listens_for(rig.store.db.engine, "checkout")
-    def watch(connection, *_):
-        connection.set_progress_handler(lambda: steps.append(1), 1)
-
+    steps, counts = vm_steps(rig.store), []
     for start, end in ((0, 20), (21, 220)):
         for step in range(start, end, 10):
             rig.serve(edits(step, min(step + 10, end)))

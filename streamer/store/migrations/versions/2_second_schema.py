@@ -27,6 +27,7 @@ def upgrade() -> None:
     # A label from the future could never be corrected.
     op.execute("UPDATE labels SET labelled_at = recorded_at WHERE labelled_at > recorded_at + 60")
     _add_rebinding()
+    _reindex_labels()
     _add_revisions()
     _fill_revisions()
 
@@ -41,14 +42,6 @@ def _add_rebinding() -> None:
         sa.Column("rewritten_at", sa.BigInteger(), nullable=False, server_default="0"),
     ):
         op.add_column("labels", column)
-    op.create_index(op.f("ix_labels_fingerprint"), "labels", ["fingerprint"])
-    op.create_index(
-        "labels_to_rebind",
-        "labels",
-        ["message_key", "rebinds_until"],
-        sqlite_where=sa.text("rebinds_until IS NOT NULL"),
-        postgresql_where=sa.text("rebinds_until IS NOT NULL"),
-    )
     op.create_table(
         "former_labels",
         sa.Column("until", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -74,6 +67,25 @@ def _add_rebinding() -> None:
         # The planner would copy sample values into its own tables, out of an erasure's reach.
         for name in ("author", "text", "traits"):
             op.execute(f"ALTER TABLE former_labels ALTER {name} SET STATISTICS 0")
+
+
+def _reindex_labels() -> None:
+    for name in ("ix_labels_message_key", "labels_by_origin", "labels_by_answer"):
+        op.drop_index(name, "labels")
+    op.create_index(op.f("ix_labels_fingerprint"), "labels", ["fingerprint"])
+    op.create_index("labels_by_message", "labels", ["message_key", "rebinds_until"])
+    for name, sqlite, postgresql in (
+        ("labels_seeds", "seed = 1", "seed"),
+        ("labels_feedback", "seed = 0", "NOT seed"),
+        ("labels_answers", "answer = 1", "answer"),
+    ):
+        op.create_index(
+            name,
+            "labels",
+            ["position"],
+            sqlite_where=sa.text(sqlite),
+            postgresql_where=sa.text(postgresql),
+        )
 
 
 def _add_revisions() -> None:
