@@ -184,10 +184,10 @@ class Consumer:
         return _records(batches)
 
     def take_buffered(self, limit: int) -> list[Record]:
-        # Every `poll` waits on the network thread, which for so few records costs a tenth of a
-        # worker's time.
+        # For so few records, `poll` would cost a tenth of a worker's time. It would also fetch
+        # ahead, and the next batch would then miss what came while this one was handled.
         with self._translated():
-            batches, _ = self._client._fetcher.fetch_records(limit, timeout_ms=0)
+            batches, _ = self._client._fetcher.fetched_records(limit)
         return _records(batches)
 
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]:
