@@ -9,11 +9,11 @@ import numpy as np
 from bootstrap.summary import auc
 from streamer.compiled import Floats
 from streamer.errors import UsageError
-from streamer.learning.example import Example, agrees
-from streamer.learning.model import Model
-from streamer.learning.syllabus import READY_LABELS
-from streamer.store.chain import pack_truth
-from streamer.task import Truth
+from streamer.store.labels.chain import pack_truth
+from streamer.task import Truth, agrees
+from streamer.training.example import Example
+from streamer.training.model import Model
+from streamer.training.planner import READY_LABELS
 
 MOST_ROWS = 5000
 # Rightly labelled messages of a kind that is new to the model rank at about a half.
@@ -59,7 +59,7 @@ def _sample(model: Model, rows: Sequence[Example], stored: Mapping[int, bytes]) 
     # The model has learnt the labels that a file mends, and so cannot judge a few such mends.
     if len(mended) * 2 > len(rows) - len(new):
         new = sorted(new + mended)
-    task, sides = model.task, model.syllabus.sides
+    task, sides = model.task, model.planner.sides
     learnt = {name for name in task.classes if sides[model.heads.side(name, 0)] >= READY_LABELS}
     return [row for row in new if learnt.issuperset(_classes(row.truth))][:MOST_ROWS]
 

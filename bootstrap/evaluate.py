@@ -9,16 +9,18 @@ import numpy as np
 
 from bootstrap.corpus import Row
 from bootstrap.examples import seed_examples, seeded_model
+from streamer.decisions.audits import Auditor
+from streamer.decisions.judge import Judge, Judgement
 from streamer.errors import UsageError
-from streamer.learning.audits import Auditor, Traffic
-from streamer.learning.chance import uniform
-from streamer.learning.evidence import AUDITS_KEPT, Audit, Evidence
-from streamer.learning.example import Example, Served, agrees
-from streamer.learning.judge import Judge, Judgement, VerdictFields
-from streamer.learning.model import Model
+from streamer.models.randomness import uniform
+from streamer.quality.evidence import AUDITS_KEPT, Audit, Evidence
+from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest, subject_of
-from streamer.task import Task, Truth
+from streamer.task import Task, Truth, agrees
+from streamer.training.example import Example
+from streamer.training.model import Model
+from streamer.verdict import Served, Verdict
 
 _REFRESH_ROWS = 50  # as a worker reads the evidence every so often
 
@@ -55,7 +57,7 @@ class Run(NamedTuple):
 
     model: Model
     rows: Sequence[Row]
-    verdicts: list[VerdictFields]
+    verdicts: list[Verdict]
     served: list[Served]
     labels: int
     evidence: Evidence

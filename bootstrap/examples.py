@@ -7,14 +7,14 @@ import numpy as np
 
 from bootstrap.corpus import Row
 from streamer.compiled import Floats
-from streamer.learning.chance import uniform
-from streamer.learning.example import Example
-from streamer.learning.model import Model
+from streamer.models.randomness import uniform
 from streamer.settings import ModelSettings
-from streamer.store.chain import pack_truth
 from streamer.store.keys import digest
+from streamer.store.labels.chain import pack_truth
 from streamer.task import Task
 from streamer.text.features import Featuriser
+from streamer.training.example import Example
+from streamer.training.model import Model
 
 _CHUNK = 2000
 

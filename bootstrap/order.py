@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from bootstrap.corpus import Row
-from streamer.store.chain import pack_truth
+from streamer.store.labels.chain import pack_truth
 
 # Real streams have bursts, but their labels change far more often than this share of chance.
 SORTED_SHARE = 0.1

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from bootstrap.examples import seeded_model, split
 from streamer.errors import UsageError
-from streamer.learning.example import Example
-from streamer.learning.heads import Heads
-from streamer.learning.model import Model
-from streamer.learning.syllabus import READY_LABELS
+from streamer.models.heads import Heads
 from streamer.settings import ModelSettings
 from streamer.task import Task
+from streamer.training.example import Example
+from streamer.training.model import Model
+from streamer.training.planner import READY_LABELS
 
 HELD_OUT_SHARE, MOST_TRIAL_ROWS = 0.2, 50_000
 

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.stats import rankdata
 
 from streamer.compiled import Floats
-from streamer.learning.example import Example, agrees
-from streamer.learning.judge import Judge, VerdictFields
-from streamer.learning.model import Model
-from streamer.learning.quality import Figures, class_quality, membership
+from streamer.decisions.judge import Judge
+from streamer.quality.figures import Figures, class_quality, membership
 from streamer.settings import ModelSettings, PolicySettings
-from streamer.task import Task, Truth
+from streamer.task import Task, Truth, agrees
 from streamer.text.features import Featuriser
+from streamer.training.example import Example
+from streamer.training.model import Model
+from streamer.verdict import Verdict, label_of
 
 _CHUNK = 2000
 _OVERALL = {
@@ -45,17 +46,15 @@ def headline(task: Task) -> str | None:
     return next(name for name in task.classes if name != task.normal)
 
 
-def verdicts_for(model: Model, examples: Sequence[Example]) -> list[VerdictFields]:
+def verdicts_for(model: Model, examples: Sequence[Example]) -> list[Verdict]:
     ids, documents = [""] * len(examples), [example.document for example in examples]
     signals = [example.signals for example in examples]
     return Judge(PolicySettings())(model, "", ids, documents, signals).verdicts
 
 
-def summarise(
-    task: Task, verdicts: Sequence[VerdictFields], truths: Sequence[Any]
-) -> dict[str, Any]:
+def summarise(task: Task, verdicts: Sequence[Verdict], truths: Sequence[Any]) -> dict[str, Any]:
     """A figure with no data is None."""
-    labels = [verdict["labels" if task.kind == "multilabel" else "label"] for verdict in verdicts]
+    labels = list(map(label_of, verdicts))
     right = np.array(list(map(agrees, labels, truths)))
     scores = np.array([verdict["score"] for verdict in verdicts])
     said, true = membership(labels, task), membership(truths, task)

@@ -9,11 +9,11 @@ import numpy as np
 
 from bootstrap.examples import seeded_model, split_draws
 from streamer.compiled import Floats
-from streamer.learning.example import Example
-from streamer.learning.forest import TREE_MODELS
-from streamer.learning.quality import membership
+from streamer.models.forest import TREE_MODELS
+from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
 from streamer.task import Task
+from streamer.training.example import Example
 
 FOLDS, MOST_ROWS, FEWEST_ROWS, MANY_CLASSES = 3, 6000, 300, 20
 CANDIDATES: tuple[dict[str, Any], ...] = (

@@ -1,16 +1,15 @@
-"""The four record types on the topics."""
+"""Messages, feedback and dead letters, as they are on the topics."""
 
 import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AwareDatetime,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -112,7 +111,6 @@ def _as_labels(value: object) -> object:
     return [_as_label(name) for name in value] if isinstance(value, list) else value
 
 
-Action = Literal["allow", "review", "block"]
 Name = Annotated[str, Field(max_length=MAX_ID_LENGTH), BeforeValidator(as_name)]
 _Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), BeforeValidator(as_name)]
 _OptionalName = Annotated[str | None, BeforeValidator(as_optional_name)]
@@ -203,25 +201,6 @@ class Feedback(Content):
     @property
     def given(self) -> Given | None:
         return self.label if self.labels is None else self.labels
-
-
-class Verdict(BaseModel):
-    """What the service made of a message. It never holds the message's text."""
-
-    model_config = ConfigDict(extra="forbid", protected_namespaces=())
-
-    id: str
-    revision: int
-    label: str | None = None
-    labels: list[str] | None = Field(None, description="In place of `label` in multi-label tasks")
-    score: float = Field(ge=0, le=1, description="The probability that the message is not normal")
-    action: Action
-    audit: bool = Field(description="Label this whatever it says, and answer with `audit: true`")
-    ready: bool
-    scores: dict[str, float]
-    model_version: str
-    models: dict[str, float]
-    reasons: list[str] | None = Field(None, description="The words that weighed most, if enabled")
 
 
 class DeadLetter(BaseModel):

@@ -122,8 +122,7 @@ class TaskSettings(Section):
     def declared(self) -> Task | None:
         if not (self.classes or self.normal or self.kind):
             return None
-        kind = self.kind or ("binary" if len(self.classes) == 2 else "multiclass")
-        return Task(kind=kind, classes=self.classes, normal=self.normal)
+        return Task.of(self.classes, self.normal, self.kind)
 
     @model_validator(mode="after")
     def _is_a_task(self) -> Self:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -15,6 +16,8 @@ Kind = Literal["binary", "multiclass", "multilabel", "ordinal"]
 # absent from the map is unknown.
 Given = str | list[str] | dict[str, bool]
 Truth = str | dict[str, bool]
+# A verdict's label: one class, or the classes present in a multi-label task.
+Label = str | list[str]
 
 MAX_CLASSES = 256
 
@@ -26,6 +29,28 @@ def label_key(label: str) -> str:
     return re.sub(r"[\s_]+|(?<=\w)-(?=\D)", "", folded)
 
 
+def classes_in(label: Label | Truth) -> list[str]:
+    """The classes that it says are present."""
+    if isinstance(label, dict):
+        return [name for name, present in label.items() if present]
+    return [label] if isinstance(label, str) else label
+
+
+def label_text(label: Label | Truth | None) -> str:
+    return "no label" if label is None else ", ".join(classes_in(label)) or "none apply"
+
+
+def label_field(label: Label | Truth | None) -> str:
+    """The key under which a record carries it."""
+    return "labels" if isinstance(label, list | dict) else "label"
+
+
+def agrees(label: Label, truth: Truth) -> bool:
+    if isinstance(truth, str):
+        return label == truth
+    return all((name in label) == present for name, present in truth.items())
+
+
 class Task(BaseModel):
     """Ordinal classes run from mildest to worst. A multi-label task's normal is the empty list."""
 
@@ -34,6 +59,12 @@ class Task(BaseModel):
     kind: Kind
     classes: tuple[str, ...]
     normal: str | None = None
+
+    @classmethod
+    def of(cls, classes: Sequence[str], normal: str | None, kind: Kind | None = None) -> Self:
+        """Unless a kind is given, the number of classes says which it is."""
+        kind = kind or ("binary" if len(classes) == 2 else "multiclass")
+        return cls(kind=kind, classes=tuple(classes), normal=normal)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -66,6 +97,31 @@ class Task(BaseModel):
     @property
     def flagged_classes(self) -> list[str]:
         return [name for name in self.classes if self.flags and name != self.normal]
+
+    @property
+    def sole_flagged_class(self) -> str | None:
+        """The `spam` of `ham` and `spam`, whose figures stand for the whole task."""
+        return self.flagged_classes[0] if self.kind == "binary" and self.flags else None
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.kind == "multilabel"
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self.kind == "ordinal"
+
+    @property
+    def normal_label(self) -> Label:
+        return self.normal or []
+
+    @property
+    def label_field(self) -> str:
+        return "labels" if self.is_multilabel else "label"
+
+    def label_for(self, name: str) -> Label:
+        """The label that says this class and no other."""
+        return [name] if self.is_multilabel else name
 
     def spell(self, label: str) -> str:
         try:
@@ -103,15 +159,27 @@ class Task(BaseModel):
             return truth == self.normal
         return len(truth) == len(self.classes) and not any(truth.values())
 
-    def are_flagged(self, labels: list[str | list[str]]) -> list[bool]:
-        flags = self.flags
-        normal: str | list[str] = self.normal or []
-        return [flags and label != normal for label in labels]
+    def is_hit(self, label: Label, truth: Truth) -> bool:
+        """Whether the event that a score is the probability of came true: the message is not
+        normal or, in routing, it was given the right class."""
+        return self.is_flagged(truth) if self.flags else agrees(label, truth)
+
+    def known_part(self, truth: Truth | None) -> Truth | None:
+        """As much of a later task's label as this task can learn."""
+        if isinstance(truth, dict):
+            truth = {name: present for name, present in truth.items() if name in self.classes}
+        return truth if truth and self.has_label(truth) else None
 
     def with_class(self, name: str) -> "Task":
         """The task with one more class. In an ordinal task it is the worst."""
         kind = "multiclass" if self.kind == "binary" else self.kind
         return Task(kind=kind, classes=(*self.classes, name), normal=self.normal)
+
+    def includes(self, other: "Task") -> bool:
+        """Whether this is the other task, perhaps with classes added."""
+        kinds = other.kind, "multiclass" if other.kind == "binary" else other.kind
+        is_alike = self.kind in kinds and self.normal == other.normal
+        return is_alike and set(other.classes) <= set(self.classes)
 
 
 DEFAULT_TASK = Task(kind="binary", classes=("ham", "spam"), normal="ham")

@@ -58,23 +58,23 @@ def test_a_cached_kernel_is_used_until_one_that_it_inlines_changes(package, tmp_
     assert python(package, CALL, tmp_path) == ["2", "0"]
 
 
-@pytest.mark.parametrize("upgraded", ["learning/model.py", "store/log.py"])
+@pytest.mark.parametrize("upgraded", ["training/model.py", "store/labels/log.py"])
 def test_a_snapshot_bears_the_code_that_made_it(package, tmp_path, upgraded):
     start = """
 from pathlib import Path
-from streamer.service.follower import Follower
+from streamer.service.replayer import LogReplayer
 from streamer.settings import Settings
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 with Store(Settings()) as store:
-    follower, snapshots = Follower(store, store.head().generation), Snapshots(Path())
+    replayer, snapshots = LogReplayer(store, store.head().generation), Snapshots(Path())
 """
     upgrade = f"""
     source = Path({str(package / upgraded)!r})
     source.write_text(source.read_text() + "# upgraded")
-    follower.save(snapshots)
+    replayer.save(snapshots)
 """
-    restore = "    print(follower.restore(snapshots))\n"
+    restore = "    print(replayer.restore(snapshots))\n"
     assert python(package, start + upgrade + restore, tmp_path) == ["True"]
     assert python(package, start + restore, tmp_path) == ["False"]
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.accuracy.runs import play
-from streamer.learning.audits import Traffic
-from streamer.learning.example import Outcome
-from streamer.learning.quality import audit_quality
+from streamer.quality.figures import audit_quality
+from streamer.quality.outcomes import Outcome, Traffic
 from streamer.settings import PolicySettings
 from streamer.store.keys import Keys, audit_draws
 

@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.accuracy.runs import labels_for, seeded
 from bootstrap.sample import campaign
-from streamer.learning.example import Example
 from streamer.store.keys import digest
 from streamer.text.document import Document
+from streamer.training.example import Example
 
 # Synthetic, and model-labelled as one scam: the lines share an aim, and no template.
 CONVERSATION = (

@@ -6,8 +6,8 @@ from river.datasets import synth
 from benchmarks import corpora
 from benchmarks.accuracy.runs import play
 from bootstrap.summary import auc
-from streamer.learning.drift import RiseDetector
-from streamer.learning.forest import Forest, tree_logit
+from streamer.models.forest import Forest, tree_logit
+from streamer.models.river_native import RiseDetector
 from streamer.store.keys import digest
 
 BEFORE, AFTER, WINDOW, REFIT = 5000, 2000, 500, 100

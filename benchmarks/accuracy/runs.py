@@ -6,9 +6,9 @@ from benchmarks.corpora import TWO_CLASSES
 from bootstrap.corpus import Row
 from bootstrap.evaluate import Regime, Run, evaluate
 from bootstrap.examples import seed_examples, seeded_model
-from streamer.learning.model import Model
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.text.document import Document
+from streamer.training.model import Model
 
 
 def play(rows: Sequence[Row], **regime) -> Run:

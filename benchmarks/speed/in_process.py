@@ -10,10 +10,11 @@ import numpy as np
 
 from benchmarks import corpora, peers
 from benchmarks.accuracy.runs import labels_for, seeded
-from streamer.learning.example import Example, Served
 from streamer.store.keys import digest
 from streamer.text.document import Document
 from streamer.text.mail import parse_mail
+from streamer.training.example import Example
+from streamer.verdict import Served
 
 ROUNDS, SEED_ROWS = 7, 1000
 

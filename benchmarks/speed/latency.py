@@ -8,7 +8,7 @@ import orjson
 
 from benchmarks.speed.bench import Workers, open_bench
 from streamer.settings import Settings
-from streamer.store import undoing
+from streamer.store.labels import undoing
 from streamer.store.store import Store
 
 RATE, SECONDS, BURST = 2000, 20, 10_000
@@ -96,7 +96,7 @@ def _rebuild(workers, id):
     with Store(Settings(state=workers.state)) as store:
 
         def undo():
-            undoing.set_undone(store, undoing.Choice(id=id).condition(store), True, time.time())
+            undoing.set_undone(store, undoing.Choice(id=id), True, time.time())
 
         return _during(workers, undo, lambda before, now: now[0] > before[0])
 

@@ -12,7 +12,7 @@ from bootstrap.compare.estimators import MOST_ROWS, BatchModel, Fitted, Training
 from bootstrap.compare.matrices import Matrices, Unfit
 from bootstrap.examples import split_draws
 from streamer.compiled import Floats, Ints
-from streamer.learning.quality import membership
+from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
 
 FOLDS, _SCORING_ROWS = 3, 2000

@@ -13,10 +13,10 @@ from bootstrap.seed import check_enough
 from bootstrap.summary import auc, headline, normalised_texts
 from streamer.compiled import Floats
 from streamer.errors import UsageError
-from streamer.learning.example import Example
-from streamer.learning.quality import class_quality, membership
+from streamer.quality.figures import class_quality, membership
 from streamer.settings import ModelSettings
 from streamer.task import Task
+from streamer.training.example import Example
 
 Family = Literal["online", "batch"]
 FeatureChoice = Literal["words", "characters", "both"]

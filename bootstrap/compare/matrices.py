@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from bootstrap.compare.contest import FeatureChoice
 from bootstrap.summary import normalised_texts
-from streamer.learning.example import Example
 from streamer.settings import ModelSettings
+from streamer.training.example import Example
 
 DIMENSIONS = 100
 _DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}"

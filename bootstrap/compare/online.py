@@ -7,8 +7,8 @@ from scipy.special import log_softmax
 
 from bootstrap.compare.contest import Answers, Contest, FeatureChoice, Result
 from bootstrap.examples import seeded_model
-from streamer.learning.forest import TREE_MODELS
-from streamer.learning.quality import membership
+from streamer.models.forest import TREE_MODELS
+from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
 
 MIX = "the mix"

@@ -64,12 +64,13 @@ def _add(entry: Entry | Skipped, path: str, labels: Labels, corpus: Corpus) -> N
     elif entry.label in labels.causes:
         corpus.skipped.append(Skipped(entry.where, labels.causes[entry.label]))
     else:
-        id, document, label, author, where, automatic = entry
+        id, document, label, author, where, automatic, channel, timestamp = entry
         # PostgreSQL cannot hold a NUL, which fixed-width exports leave.
         if "\0" in document.text:
             document = document._replace(text=storable(document.text))
         id, author = id and as_name(id), author and as_name(author)
-        corpus.rows.append(Row(id, document, labels.truths[label], author, where, path, automatic))
+        truth, sent = labels.truths[label], (channel and as_name(channel), timestamp)
+        corpus.rows.append(Row(id, document, truth, author, where, path, automatic, *sent))
 
 
 def _check_hints(hints: Hints) -> None:

@@ -17,6 +17,8 @@ class Row(NamedTuple):
     where: str
     source: str = ""  # the full path of the file or folder that was given
     automatic: bool = False  # a machine gave the label
+    channel: str | None = None
+    timestamp: float | None = None  # in epoch seconds
 
 
 class Entry(NamedTuple):
@@ -28,6 +30,8 @@ class Entry(NamedTuple):
     author: str | None
     where: str
     automatic: bool = False
+    channel: str | None = None
+    timestamp: float | None = None
 
 
 class Skipped(NamedTuple):

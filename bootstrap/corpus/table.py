@@ -24,6 +24,7 @@ from bootstrap.corpus.mail import has_headers
 from bootstrap.corpus.records import Entry, Hints, Line, Skipped
 from bootstrap.corpus.spelling import as_flag, as_number, is_fraction, is_missing
 from streamer.errors import Unreadable
+from streamer.events import epoch_seconds
 from streamer.text.document import Document
 from streamer.text.mail import read_mail
 
@@ -73,6 +74,7 @@ class Table:
 
         self._id, self._author = first(*names.ID), first(*names.AUTHOR)
         self._traits, self._automatic = first("traits"), first("automatic")
+        self._channel, self._time = first("channel"), first("timestamp", "date", "time")
         self._subject = None if hints.text_column else first("subject")
         self._bodies = [(column.index, column.key) for column in self.texts]
         self._width = columns[-1].index + 1
@@ -116,7 +118,9 @@ class Table:
         label = sys.intern(self._label or self._label_of(cells))
         id_, author = cell_at(cells, self._id), cell_at(cells, self._author)
         automatic = (flag := cell_at(cells, self._automatic)) is not None and bool(as_flag(flag))
-        return Entry(id_ or None, document, label, author or None, line.where, automatic)
+        channel, time = cell_at(cells, self._channel), cell_at(cells, self._time)
+        sent = channel or None, epoch_seconds(time) if time else None
+        return Entry(id_ or None, document, label, author or None, line.where, automatic, *sent)
 
     def _rejoin(self, cells: Cells, delimiter: str) -> Cells:
         """Puts back together a text whose delimiters were not quoted."""

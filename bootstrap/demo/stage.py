@@ -13,12 +13,12 @@ from bootstrap.demo.script import Script
 from bootstrap.examples import seed_examples, seeded_model
 from streamer.errors import UsageError
 from streamer.kafka.embedded import embedded_broker
-from streamer.service.follower import Follower
-from streamer.service.keeper import current_model
-from streamer.service.patience import Stopped
+from streamer.service.model_manager import current_model
+from streamer.service.replayer import LogReplayer
+from streamer.service.retry import Stopped
 from streamer.service.worker import Worker
 from streamer.settings import MetricsSettings, ModelSettings, PolicySettings, Settings, WebSettings
-from streamer.store.seeds import add_seeds
+from streamer.store.labels.seeds import add_seeds
 from streamer.store.store import Store
 from streamer.web.server import Review, serve_review
 
@@ -67,7 +67,7 @@ def compile_kernels(script: Script) -> None:
     seeded_model(script.task, ModelSettings(), examples).warm_up()
 
 
-def seed(store: Store, script: Script, settings: Settings, stop: threading.Event) -> Follower:
+def seed(store: Store, script: Script, settings: Settings, stop: threading.Event) -> LogReplayer:
     """With a snapshot, or the worker and the review server would each learn the seeds again."""
 
     def unless_stopped(_: int) -> None:

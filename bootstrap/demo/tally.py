@@ -18,13 +18,13 @@ class Tally:
 
     def add(self, moment: Moment) -> None:
         for judged in moment.judged:
-            self.actions[judged.verdict.action] += 1
+            self.actions[judged.verdict["action"]] += 1
             self.right += judged.right
             if judged.post.campaign:
                 self.campaign.append(judged.right)
         for judged in moment.labelled:
             self.labels += 1
-            self.audits += judged.verdict.audit
+            self.audits += judged.verdict["audit"]
             self.corrected += judged.post.campaign and not judged.right
 
     def campaign_counts(self) -> dict[str, int] | None:

@@ -10,13 +10,13 @@ from bootstrap.examples import seeded_model
 from bootstrap.report.study import Study
 from bootstrap.seed import Trial
 from streamer.compiled import Floats
-from streamer.learning.evidence import Evidence
-from streamer.learning.example import Example
-from streamer.learning.heads import sigmoid
-from streamer.learning.model import Model
-from streamer.learning.policy import describe_blocking, review_threshold
-from streamer.learning.quality import class_quality, membership
+from streamer.decisions.policy import describe_blocking, review_threshold
+from streamer.models.heads import sigmoid
+from streamer.quality.evidence import Evidence
+from streamer.quality.figures import class_quality, membership
 from streamer.settings import PolicySettings
+from streamer.training.example import Example
+from streamer.training.model import Model
 
 _HALVINGS, _MARKED_ROWS, _MOST_POINTS = 6, 4000, 400
 
@@ -63,7 +63,7 @@ def learning_curve(tried: Trial) -> list[Step]:
         model = seeded_model(model.task, model.settings, train) if halvings else model
         if not model.ready:
             break
-        withheld = {lesson.key for lesson in model.syllabus.reference if not lesson.is_learnt}
+        withheld = {lesson.key for lesson in model.planner.reference if not lesson.is_learnt}
         learnt = [example for example in train if example.key not in withheld]
         steps.append(Step(len(train), _macro_f1(model, learnt), _macro_f1(model, tried.test)))
     return steps[::-1]

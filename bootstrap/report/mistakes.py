@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bootstrap.report.study import Study
-from bootstrap.report.words import classes_in
 from bootstrap.summary import normalised_texts
-from streamer.learning.explain import WORD, words_of
+from streamer.decisions.explain import WORD, words_of
+from streamer.task import classes_in
 from streamer.text.normalise import DISGUISES
 
 SHOWN, SHORT_WORDS, UNSEEN_SHARE, SURE = 8, 3, 1 / 3, 0.97

@@ -13,12 +13,12 @@ from bootstrap.seed import Trial, trial
 from bootstrap.summary import verdicts_for
 from streamer.compiled import Floats
 from streamer.errors import UsageError
-from streamer.learning.evidence import Evidence
-from streamer.learning.example import Example, Label
-from streamer.learning.judge import VerdictFields
-from streamer.learning.model import Model
-from streamer.learning.quality import membership
-from streamer.task import Task, Truth
+from streamer.quality.evidence import Evidence
+from streamer.quality.figures import membership
+from streamer.task import Label, Task, Truth
+from streamer.training.example import Example
+from streamer.training.model import Model
+from streamer.verdict import Verdict, label_of
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Study:
     model: Model
     earlier: Sequence[Example]  # learnt before the first verdict
     scored: Sequence[Example]
-    verdicts: Sequence[VerdictFields]
+    verdicts: Sequence[Verdict]
     in_order: bool  # each scored row came before the next, and might be learnt by then
     trial: Trial  # the last point of the learning curve
     evidence: Evidence | None = None  # from audits, which only a stream has
@@ -45,8 +45,7 @@ class Study:
 
     @cached_property
     def labels(self) -> list[Label]:
-        field = "labels" if self.task.kind == "multilabel" else "label"
-        return [verdict[field] for verdict in self.verdicts]
+        return list(map(label_of, self.verdicts))
 
     @cached_property
     def true(self) -> Floats:

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from bootstrap.report.study import Study
-from streamer.learning.example import Label
-from streamer.learning.explain import word_weights, words_of
-from streamer.task import Task, Truth
+from streamer.decisions.explain import word_weights, words_of
+from streamer.task import Label, Task, classes_in
 
 _MOST_ROWS, _CANDIDATES, _FEWEST_SIGHTINGS = 20_000, 1000, 3
 
@@ -31,12 +30,6 @@ def telling_by_class(study: Study, most: int) -> list[Telling]:
         best = sorted(weighed, key=lambda pair: -pair[1])[:most]
         telling.append(Telling(name, [(word, weight) for word, weight in best if weight > 0.1]))
     return telling
-
-
-def classes_in(label: Label | Truth) -> list[str]:
-    if isinstance(label, dict):
-        return [name for name, present in label.items() if present]
-    return [label] if isinstance(label, str) else label
 
 
 def _label(name: str | None, task: Task) -> Label:

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from bootstrap.contradiction import Agreement
     from bootstrap.corpus import Corpus, Hints
     from bootstrap.tune import Tuning
-    from streamer.learning.example import Example
     from streamer.settings import Settings
     from streamer.task import Task
+    from streamer.training.example import Example
 
 _UNKNOWN, _ADD_CLASS = (
     "unknown label",
@@ -50,8 +50,8 @@ def bootstrap(
     from bootstrap.tune import CANDIDATES, tune
     from streamer.cli.output import note, print_json, progress, say
     from streamer.cli.summaries import show_summary
-    from streamer.service.keeper import current_model
-    from streamer.store.seeds import add_seeds, policy_in_force, seeded_so_far
+    from streamer.service.model_manager import current_model
+    from streamer.store.labels.seeds import add_seeds, policy_in_force, seeded_so_far
     from streamer.store.store import Store
 
     check_report(report, files)
@@ -117,15 +117,14 @@ def _check_against_model(
 ) -> "Agreement | None":
     from bootstrap.contradiction import check_against_model
     from streamer.cli.output import progress
-    from streamer.service.keeper import current_model
-    from streamer.store.seeds import seed_labels
+    from streamer.service.model_manager import current_model
+    from streamer.store.labels.seeds import standing_labels
     from streamer.store.store import Store
 
     with Store(settings, create=False) as store:
         with progress("Loading the model in use") as advance:
             model = current_model(store, settings.state, progress=advance).model
-        with store.db.read() as connection:
-            stored = seed_labels(store.db, connection, [example.key for example in examples])
+        stored = standing_labels(store, [example.key for example in examples])
     return check_against_model(model, examples, sources, stored, force)
 
 

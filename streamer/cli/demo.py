@@ -42,7 +42,7 @@ def demo(
     from bootstrap.corpus import Hints
     from bootstrap.demo.script import corpus_script, sample_script
     from streamer.cli.output import note, say
-    from streamer.service.patience import Stopped
+    from streamer.service.retry import Stopped
 
     tell = note if as_json else say
     hints = flags.hints_from(
@@ -121,17 +121,17 @@ def demo_seed(state: State = None) -> None:
     from bootstrap.demo.script import sample_script
     from bootstrap.demo.stage import seed
     from streamer.cli.output import log_to_stderr, say
-    from streamer.service.patience import Patience
+    from streamer.service.retry import Retry
     from streamer.store.store import Store
 
     log_to_stderr()
     script, never = sample_script(), threading.Event()
-    with Patience(never).persist(lambda: Store(settings)) as store:
+    with Retry(never).call(lambda: Store(settings)) as store:
         if store.head().position:
             return say("The store has labels already, and was left as it is.")
-        follower = seed(store, script, settings, never)
-        follower.model.warm_up()
-    return say(f"Seeded {len(script.seeds)} rows; model {follower.version}. {_SYNTHETIC}")
+        replayer = seed(store, script, settings, never)
+        replayer.model.warm_up()
+    return say(f"Seeded {len(script.seeds)} rows; model {replayer.version}. {_SYNTHETIC}")
 
 
 def demo_traffic(
@@ -147,7 +147,7 @@ def demo_traffic(
     from bootstrap.demo.traffic import open_traffic
     from streamer.cli.demo_view import counts
     from streamer.cli.output import log_to_stderr, say
-    from streamer.service.patience import Stopped
+    from streamer.service.retry import Stopped
 
     log_to_stderr()
     say(_SYNTHETIC)

@@ -128,13 +128,19 @@ def _mean(classes: dict[str, dict[str, float]], names: list[str], figure: str) -
 def _cells(judged: Judged) -> list[str]:
     label, verdict = judged.label, judged.verdict
     name = label if isinstance(label, str) else ",".join(label) or "-"
-    return [cell(name), cell(verdict.score), verdict.action, _remark(judged), _excerpt(judged)]
+    return [
+        cell(name),
+        cell(verdict["score"]),
+        verdict["action"],
+        _remark(judged),
+        _excerpt(judged),
+    ]
 
 
 def _remark(judged: Judged) -> str:
     if judged.post.campaign:
         return "CAUGHT" if judged.right else "MISSED"
-    return "wrong" if not judged.right else "audit" if judged.verdict.audit else ""
+    return "wrong" if not judged.right else "audit" if judged.verdict["audit"] else ""
 
 
 def _excerpt(judged: Judged) -> str:

@@ -48,7 +48,7 @@ def evaluate(
     from bootstrap.summary import summarise
     from streamer.cli.output import note, print_json, progress, say
     from streamer.cli.summaries import show_summary
-    from streamer.learning.syllabus import READY_LABELS
+    from streamer.training.planner import READY_LABELS
 
     check_predictions(predictions, files)
     check_report(report, files)

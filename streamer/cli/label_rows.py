@@ -13,8 +13,8 @@ from typing import Any, TextIO
 
 from bootstrap.corpus import escape_cell
 from streamer.cli.output import console, table
-from streamer.store.chain import LogRow, unpack_truth
-from streamer.store.seed_files import SeedFile, name_of
+from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.seed_files import SeedFile, name_of
 from streamer.task import Task
 
 

@@ -13,8 +13,8 @@ from streamer.cli.options import Json, State, settings_with
 from streamer.errors import UsageError
 
 if TYPE_CHECKING:
+    from streamer.store.labels.undoing import Choice
     from streamer.store.store import Store
-    from streamer.store.undoing import Choice
 
 app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help=True)
 
@@ -47,12 +47,12 @@ def list_labels(
     """Show the newest labels, and whether each still stands."""
     from streamer.cli.label_rows import describe, print_rows
     from streamer.cli.output import print_json
-    from streamer.store import undoing
+    from streamer.store.labels import undoing
     from streamer.store.store import Store
 
     with Store(settings_with(state), create=False) as store:
         choice = _choice(id, moderator, since)._replace(seed=_seed_named(store, seed))
-        total, rows = undoing.latest(store, choice.condition(store), limit)
+        total, rows = undoing.latest(store, choice, limit)
     if as_json:
         return print_json({"total": total, "labels": list(map(describe, rows))})
     return print_rows(rows, total)
@@ -63,11 +63,11 @@ def seeds(state: State = None, as_json: Json = False) -> None:
     """Show the files that seeded the store. `undo --seed FILE` takes one back."""
     from streamer.cli.label_rows import describe_seed, print_seeds
     from streamer.cli.output import print_json
-    from streamer.store.seed_files import seed_files
+    from streamer.store.labels.seed_files import list_seed_files
     from streamer.store.store import Store
 
-    with Store(settings_with(state), create=False) as store, store.db.read() as connection:
-        files = seed_files(connection)
+    with Store(settings_with(state), create=False) as store:
+        files = list_seed_files(store)
     if as_json:
         return print_json({"seeds": list(map(describe_seed, files))})
     return print_seeds(files)
@@ -87,8 +87,7 @@ def export(
     """Write the labels that stand, with their text, as a file that `bootstrap` reads."""
     from streamer.cli.label_rows import export_rows
     from streamer.cli.output import note, print_json
-    from streamer.store import undoing
-    from streamer.store.log import LEARNT
+    from streamer.store.labels import undoing
     from streamer.store.store import Store
 
     file = None if str(file) == "-" else file
@@ -97,10 +96,8 @@ def export(
     if not as_csv and suffix not in ("", ".jsonl", ".ndjson", ".json"):
         raise UsageError(f"cannot write a {suffix} file: end its name with .jsonl or .csv")
     with Store(settings_with(state), create=False) as store:
-        chosen = _choice(None, moderator, since).condition(store) & LEARNT
-        count = export_rows(
-            undoing.every(store, chosen), store.head().generation.task, file, as_csv
-        )
+        rows = undoing.learnt(store, _choice(None, moderator, since))
+        count = export_rows(rows, store.head().generation.task, file, as_csv)
     if as_json and file:
         return print_json({"exported": count})
     return note(f"Exported {count:,} labels.")
@@ -139,7 +136,7 @@ def add_class(name: str, state: State = None, as_json: Json = False) -> None:
     """Add a class, keeping all that was learnt. In an ordinal task it is the worst."""
     from streamer.cli.output import print_json, say
     from streamer.events import storable
-    from streamer.service.keeper import current_model
+    from streamer.service.model_manager import current_model
     from streamer.store.store import Store
 
     settings = settings_with(state)
@@ -154,9 +151,8 @@ def add_class(name: str, state: State = None, as_json: Json = False) -> None:
 def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, json: bool) -> None:
     from streamer.cli.label_rows import print_rows
     from streamer.cli.output import note, print_json, progress, say
-    from streamer.service.keeper import current_model
-    from streamer.store import undoing
-    from streamer.store.schema import labels
+    from streamer.service.model_manager import current_model
+    from streamer.store.labels import undoing
     from streamer.store.store import Store
 
     verb, done = ("undo", "undone") if undone else ("restore", "restored")
@@ -164,10 +160,9 @@ def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, j
         raise UsageError(f"say which labels to {verb}, with --id, --moderator, --seed or --since")
     settings = settings_with(state)
     with Store(settings, create=False) as store:
-        choice = choice._replace(seed=_seed_named(store, choice.seed))
-        chosen = choice.condition(store) & (labels.c.undone != undone)
-        total, rows = undoing.latest(store, chosen, _PREVIEW_ROWS)
-        early = undoing.still_waiting(store, choice, not undone)
+        choice = choice._replace(seed=_seed_named(store, choice.seed), undone=not undone)
+        total, rows = undoing.latest(store, choice, _PREVIEW_ROWS)
+        early = undoing.still_waiting(store, choice)
         if (total or early) and not yes:
             print_rows(rows, total, stderr=json)
             more = f", and {len(early):,} that wait for their messages" if early else ""
@@ -175,8 +170,8 @@ def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, j
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise UsageError(f"nothing was {done}; answer y, or add --yes")
         # Labels that arrive while the question is open were not in the preview.
-        chosen &= labels.c.position <= (rows[0].position if rows else 0)
-        count = undoing.set_undone(store, chosen, undone, time.time(), early)
+        choice = choice._replace(up_to=rows[0].position if rows else 0)
+        count = undoing.set_undone(store, choice, undone, time.time(), early)
         with progress("Rebuilding the model") as advance:
             version = current_model(store, settings.state, True, advance).version
     if json:
@@ -187,12 +182,11 @@ def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, j
 def _seed_named(store: "Store", wanted: str | None) -> str | None:
     """The full name of the one seed that has this path, or whose name ends so."""
     from streamer.events import as_name
-    from streamer.store.seed_files import seed_files
+    from streamer.store.labels.seed_files import list_seed_files
 
     if wanted is None:
         return None
-    with store.db.read() as connection:
-        names = [file.name for file in seed_files(connection)]
+    names = [file.name for file in list_seed_files(store)]
     path, ending = as_name(os.path.abspath(wanted)), as_name(f"/{Path(wanted)}")  # noqa: PTH100
     found = [path] if path in names else [name for name in names if f"/{name}".endswith(ending)]
     if not found:
@@ -204,7 +198,7 @@ def _seed_named(store: "Store", wanted: str | None) -> str | None:
 
 def _choice(id: str | None, moderator: str | None, since: str | None) -> "Choice":
     from streamer.events import as_name, epoch_seconds
-    from streamer.store.undoing import Choice
+    from streamer.store.labels.undoing import Choice
 
     start = None
     if since is not None:

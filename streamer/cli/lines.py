@@ -28,15 +28,15 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
 
     from streamer.cli.output import note
     from streamer.intake.reader import Reader
-    from streamer.service.classifier import Classifier
-    from streamer.service.keeper import current_model
+    from streamer.service.model_manager import current_model
+    from streamer.service.scoring import ScoringService
     from streamer.store.store import Store
 
     settings, unreadable = settings_with(state), 0
     reader = Reader(settings.input.model_copy(update={"format": "json"}))
     with _opened(file) as stream, Store(settings, create=False) as store:
-        follower = current_model(store, settings.state)
-        classifier = Classifier(store, settings.policy)
+        replayer = current_model(store, settings.state)
+        scoring = ScoringService(store, settings.policy)
         for lines in _batches(stream):
             batch = []
             for number, line in lines:
@@ -45,7 +45,7 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
                 except Unreadable as problem:
                     note(f"line {number}: {problem}")
                     unreadable += 1
-            judged = classifier.preview(follower, list(filter(None, batch)), is_traffic=True)
+            judged = scoring.preview(replayer, list(filter(None, batch)), is_traffic=True)
             for verdict in judged.verdicts:
                 sys.stdout.buffer.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
             sys.stdout.buffer.flush()
@@ -60,19 +60,19 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
     """Put feedback lines into the label log, without Kafka."""
     from streamer.cli.output import note, print_json, say
     from streamer.intake.reader import Reader
-    from streamer.service.classifier import Classifier
-    from streamer.service.keeper import current_model
+    from streamer.service.model_manager import current_model
+    from streamer.service.scoring import ScoringService
+    from streamer.store.labels.submission import COMMAND, Source
     from streamer.store.snapshots import Snapshots
     from streamer.store.store import Store
-    from streamer.store.submission import COMMAND, Source
 
     settings = settings_with(state)
     reader, began = Reader(settings.input), time.time()
     fates = Counter(dict.fromkeys(("learnt", "waiting", "repeated", "erased", "refused"), 0))
     with _opened(file) as stream, Store(settings) as store:
         store.configure(settings.task.declared(), settings.model, began)
-        follower = current_model(store, settings.state)
-        classifier, origin = Classifier(store, settings.policy), f"{COMMAND} {_edition(stream)}"
+        replayer = current_model(store, settings.state)
+        scoring, origin = ScoringService(store, settings.policy), f"{COMMAND} {_edition(stream)}"
         for lines in _batches(stream):
             batch, problems = [], {}
             for number, line in lines:
@@ -85,16 +85,16 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
             for start in range(0, len(batch), 100):
                 part = batch[start : start + 100]
                 for (*_, source), receipt in zip(
-                    part, classifier.take_labels(follower, part, time.time()), strict=True
+                    part, scoring.take_labels(replayer, part, time.time()), strict=True
                 ):
                     fates[receipt.fate] += 1
                     if receipt.fate == "refused":
                         problems[source.offset] = receipt.reason
-                while follower.advance():
+                while replayer.advance():
                     pass
             for number, reason in sorted(problems.items()):
                 note(f"line {number}: {reason}")
-        follower.save(Snapshots(settings.state))
+        replayer.save(Snapshots(settings.state))
         store.tidy(time.time())
         version = current_model(store, settings.state, save=True).version
     if as_json:
@@ -108,27 +108,27 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
 def explain(text: str, state: State = None, as_json: Json = False) -> None:
     """Show the verdict on a text, each model's score, and the words that weighed most."""
     from streamer.cli.output import print_json, print_table, say
+    from streamer.decisions.explain import telling_words
     from streamer.events import storable
     from streamer.intake.reader import Incoming
-    from streamer.learning.explain import telling_words
-    from streamer.service.classifier import Classifier
-    from streamer.service.keeper import current_model
+    from streamer.service.model_manager import current_model
+    from streamer.service.scoring import ScoringService
     from streamer.store.store import Store
     from streamer.text.document import Document
 
     settings, text = settings_with(state), storable(text)
     with Store(settings, create=False) as store:
-        follower = current_model(store, settings.state)
+        replayer = current_model(store, settings.state)
         message = Incoming("explain", Document(text))
-        judged = Classifier(store, settings.policy).preview(follower, [message])
-    model, verdict = follower.model, judged.verdicts[0]
+        judged = ScoringService(store, settings.policy).preview(replayer, [message])
+    model, verdict = replayer.model, judged.verdicts[0]
     label = judged.served(0, model.task).label
     words, (read_as,) = telling_words(model, text, label, 10), model.featurise.normalised([text])
     if as_json:
         reasons = {"reasons": [word for word, _ in words], "weights": dict(words)}
         return print_json(verdict | reasons | {"normalised": read_as})
     shown = label if isinstance(label, str) else ", ".join(label) or "no label"
-    say(f"{shown}: score {verdict['score']:.3f}, {verdict['action']} (model {follower.version})")
+    say(f"{shown}: score {verdict['score']:.3f}, {verdict['action']} (model {replayer.version})")
     if not model.ready:
         say("The model is not ready: it has too few labels.")
     if model.is_approved(message.document):

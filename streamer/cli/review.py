@@ -53,7 +53,7 @@ def create(
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
     from streamer.cli.output import note, print_json, say
-    from streamer.store import tokens
+    from streamer.store.review import tokens
     from streamer.store.store import Store
 
     with Store(settings_with(state), create=False) as store:
@@ -68,7 +68,7 @@ def create(
 def list_tokens(state: State = None, as_json: Json = False) -> None:
     """Show who has a token, and whose was revoked."""
     from streamer.cli.output import print_json, print_table
-    from streamer.store import tokens
+    from streamer.store.review import tokens
     from streamer.store.store import Store
 
     with Store(settings_with(state), create=False) as store:
@@ -84,7 +84,7 @@ def list_tokens(state: State = None, as_json: Json = False) -> None:
 def revoke(name: Name, state: State = None, as_json: Json = False) -> None:
     """End a token and its sessions at once. Its labels stay."""
     from streamer.cli.output import print_json, say
-    from streamer.store import tokens
+    from streamer.store.review import tokens
     from streamer.store.store import Store
 
     with Store(settings_with(state), create=False) as store:

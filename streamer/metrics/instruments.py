@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from streamer.learning.quality import Quality
 from streamer.metrics.quality import QualityCollector
+from streamer.quality.figures import Quality
 
 _LATENCIES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 _DELAYS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 86400, 7 * 86400)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from streamer.learning.quality import Quality
+from streamer.quality.figures import Quality
 
 _BY_CLASS, _AVERAGED = ["model", "label", "basis"], ["model", "average", "basis"]
 _BOUNDED = ["label", "basis", "bound"]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import Unavailable
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
 from streamer.store import erasing, roster
 from streamer.store.erasing import Erased
 from streamer.store.snapshots import Snapshots
@@ -17,7 +17,7 @@ def forget(
     state: Path,
     id: str | None,
     author: str | None,
-    patience: float,
+    wait_seconds: float,
     abandon_stopped: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Erased:
@@ -30,7 +30,7 @@ def forget(
     say("rebuilding the model")
     current_model(store, state, save=True)
     say("waiting for running workers to switch")
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + wait_seconds
     while behind := [h for h in roster.holders(store) if h.generation < erased.generation]:
         running = [holder for holder in behind if holder.is_running(time.time())]
         if not running:

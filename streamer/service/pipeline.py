@@ -9,14 +9,14 @@ from streamer.errors import Unreadable
 from streamer.intake.reader import Incoming, Reader
 from streamer.kafka.interface import Inbox, Outbox, Record
 from streamer.metrics.instruments import Instruments
-from streamer.service.classifier import Arrival, Classifier
 from streamer.service.dead_letters import Reject, send_dead_letters
-from streamer.service.follower import Follower
-from streamer.service.patience import Patience
+from streamer.service.replayer import LogReplayer
+from streamer.service.retry import Retry
+from streamer.service.scoring import Arrival, ScoringService
 from streamer.settings import Settings
-from streamer.store.expiry import EXPIRY_STEP, messages_ever_stored
+from streamer.store.labels.submission import Source
+from streamer.store.messages.expiry import EXPIRY_STEP, messages_ever_stored
 from streamer.store.store import Store
-from streamer.store.submission import Source
 
 log = logging.getLogger("streamer.worker")
 
@@ -31,36 +31,36 @@ class Pipeline:
         inbox: Inbox,
         outbox: Outbox,
         metrics: Instruments,
-        patience: Patience,
+        retry: Retry,
     ) -> None:
         self._topics, self._reader = settings.topics, Reader(settings.input)
         self._store, self._inbox, self._outbox, self._metrics = store, inbox, outbox, metrics
-        self._persist = patience.persist
+        self._with_retry = retry.call
         self._stored_at_last_expiry: int | None = None
-        self.classifier = Classifier(store, settings.policy)
+        self.scoring = ScoringService(store, settings.policy)
 
-    def handle_messages(self, follower: Follower, records: Sequence[Record]) -> None:
+    def handle_messages(self, replayer: LogReplayer, records: Sequence[Record]) -> None:
         batch, sources, rejects = self._read_messages(records)
         if batch:
             sent = [record.timestamp for record in sources]
-            judged, stored = self._persist(
-                lambda: self.classifier.serve(follower, batch, sent, time.time())
+            judged, stored = self._with_retry(
+                lambda: self.scoring.serve(replayer, batch, sent, time.time())
             )
             keyed = list(zip([m.id.encode() for m in batch], stored.verdicts, strict=True))
-            refused = self._persist(lambda: self._outbox.deliver(self._topics.verdicts, keyed))
+            refused = self._with_retry(lambda: self._outbox.deliver(self._topics.verdicts, keyed))
             rejects += [
                 Reject(sources[row], f"Kafka refused its verdict: {why}")
                 for row, why in refused.items()
             ]
-            actions = Counter(judged.verdicts[row]["action"] for row in stored.fresh)
+            actions = Counter[str](judged.verdicts[row]["action"] for row in stored.fresh)
             self._metrics.served(actions, len(batch) - len(stored.fresh), sent, time.time())
             self._metrics.feedback.labels("learnt").inc(stored.joined)
         self._dead_letter(rejects)
         self._inbox.commit(records)
 
-    def handle_feedback(self, follower: Follower, records: Sequence[Record]) -> None:
+    def handle_feedback(self, replayer: LogReplayer, records: Sequence[Record]) -> None:
         batch, rejects = self._read_feedback(records)
-        receipts = self._persist(lambda: self.classifier.take_labels(follower, batch, time.time()))
+        receipts = self._with_retry(lambda: self.scoring.take_labels(replayer, batch, time.time()))
         for (_, _, source), receipt in zip(batch, receipts, strict=True):
             self._metrics.labelled(receipt.fate, receipt.delay)
             if receipt.fate == "refused":
@@ -122,7 +122,9 @@ class Pipeline:
     def _dead_letter(self, rejects: Sequence[Reject]) -> None:
         if not rejects:
             return
-        self._persist(lambda: send_dead_letters(self._outbox, self._topics.dead_letters, rejects))
+        self._with_retry(
+            lambda: send_dead_letters(self._outbox, self._topics.dead_letters, rejects)
+        )
         for record, _ in rejects:
             source = "feedback" if record.topic == self._topics.feedback else "messages"
             self._metrics.dead_letters.labels(source).inc()

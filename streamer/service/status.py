@@ -3,41 +3,33 @@
 import time
 from typing import Any
 
-from sqlalchemy import func, select
-
-from streamer.service.classifier import Classifier
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
+from streamer.service.scoring import ScoringService
 from streamer.settings import Settings
-from streamer.store import outcomes, roster
-from streamer.store.log import IS_FEEDBACK, IS_SEED, STANDS
-from streamer.store.schema import VERSION, labels, messages, waiting
+from streamer.store import roster
+from streamer.store.labels import outcomes
 from streamer.store.store import Store
 
 
 def describe_service(store: Store, settings: Settings) -> dict[str, Any]:
-    follower = current_model(store, settings.state)
-    model, count = follower.model, select(func.count())
-    classifier = Classifier(store, settings.policy)
-    blocking = classifier.blocking(follower, time.time())
-    kinds = {"seed": IS_SEED & STANDS, "feedback": IS_FEEDBACK & STANDS, "undone": labels.c.undone}
-    with store.db.read() as connection:
-        counts = {kind: connection.scalar(count.where(where)) for kind, where in kinds.items()}
-        counts["waiting"] = connection.scalar(count.select_from(waiting))
-        stored = connection.scalar(count.select_from(messages))
-        moderators = outcomes.moderators(connection)
+    replayer = current_model(store, settings.state)
+    model = replayer.model
+    scoring = ScoringService(store, settings.policy)
+    blocking = scoring.blocking(replayer, time.time())
+    (stored, counts), moderators = store.counts(), outcomes.moderators(store)
     running = [holder for holder in roster.holders(store) if holder.is_running(time.time())]
     workers = [holder for holder in running if not holder.is_review_server]
     return {
         "store": store.db.name,
-        "schema_version": VERSION,
+        "schema_version": store.schema_version,
         "task": model.task.model_dump(),
-        "model_version": follower.version,
+        "model_version": replayer.version,
         "model_settings": model.settings.model_dump(),
         "ready": model.ready,
         "messages": stored,
         "labels": counts,
         "reference_rows": len(model.reference.scores),
-        "policy": classifier.policy.model_dump(),
+        "policy": scoring.policy.model_dump(),
         "blocking": {
             "threshold": min(blocking.thresholds.values(), default=None),
             **blocking._asdict(),

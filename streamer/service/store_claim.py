@@ -38,7 +38,7 @@ class StoreClaim:
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
-        """For steps, such as compiling the kernels, that outlast the roster's patience."""
+        """For steps, such as compiling the kernels, that outlast `roster.SILENT_SECONDS`."""
         done = threading.Event()
 
         def beat() -> None:

@@ -9,16 +9,17 @@ from contextlib import ExitStack, closing, suppress
 from streamer.errors import Unavailable
 from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
 from streamer.kafka.interface import Inbox, Record, size_of
-from streamer.learning.quality import Quality
 from streamer.metrics.instruments import Instruments
 from streamer.metrics.server import serve_metrics
-from streamer.service.follower import Follower
-from streamer.service.keeper import Keeper
-from streamer.service.patience import Patience, Stopped
+from streamer.quality.figures import Quality
+from streamer.service.model_manager import ModelManager
 from streamer.service.pipeline import Pipeline
+from streamer.service.replayer import LogReplayer
+from streamer.service.retry import Retry, Stopped
 from streamer.service.store_claim import StoreClaim
 from streamer.settings import Settings
-from streamer.store import outcomes, policies, roster
+from streamer.store import policies, roster
+from streamer.store.labels import outcomes
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 
@@ -34,7 +35,7 @@ STALLED_SECONDS = 120.0
 class Worker:
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
-        self._patience = Patience(stop)
+        self._retry = Retry(stop)
         self._store: Store | None = None
         self._inbox: Inbox | None = None
         self._feedback: deque[Record] = deque()
@@ -45,52 +46,52 @@ class Worker:
 
     def run(self) -> None:
         """Until `stop` is set. The batch in hand is finished first."""
-        settings, persist = self._settings, self._patience.persist
+        settings, with_retry = self._settings, self._retry.call
         with ExitStack() as stack, suppress(Stopped):
             probes = {"/healthz": self._why_unhealthy, "/readyz": self._why_unready}
             serving = serve_metrics(settings.metrics, self.metrics.registry, probes)
             self.metrics_url = stack.enter_context(serving)
             log.info("metrics at %s/metrics", self.metrics_url)
-            store = self._store = stack.enter_context(persist(lambda: Store(settings)))
+            store = self._store = stack.enter_context(with_retry(lambda: Store(settings)))
             group, topics = settings.kafka.group, settings.topics
-            keeper = Keeper(store, settings.state, kafka_group=group)
-            claim = StoreClaim(store, keeper.name, Snapshots(settings.state).place(), group)
-            persist(claim.take)
+            manager = ModelManager(store, settings.state, kafka_group=group)
+            claim = StoreClaim(store, manager.name, Snapshots(settings.state).place(), group)
+            with_retry(claim.take)
             stack.callback(claim.release)
             with claim.kept_alive():
                 task = settings.task.declared()
-                persist(lambda: store.configure(task, settings.model, time.time()))
-                persist(lambda: policies.adopt(store.db, settings.policy))
-                persist(store.announce)
+                with_retry(lambda: store.configure(task, settings.model, time.time()))
+                with_retry(lambda: policies.adopt(store.db, settings.policy))
+                with_retry(store.announce)
                 inbox = open_inbox(
                     settings.kafka,
                     [topics.messages, topics.feedback],
-                    resuming=any(persist(lambda: store.traffic_since(0))),
-                    store_id=persist(lambda: roster.store_id(store)),
+                    resuming=any(with_retry(lambda: store.traffic_since(0))),
+                    store_id=with_retry(lambda: roster.store_id(store)),
                     outputs=[topics.verdicts, topics.dead_letters],
                 )
                 stack.enter_context(closing(inbox))
                 outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
-                pipeline = Pipeline(settings, store, inbox, outbox, self.metrics, self._patience)
-                while keeper.serving is None and not self._stop.is_set():
-                    persist(lambda: keeper.work(0.5))
-                if keeper.serving:
-                    keeper.serving.model.warm_up()
-            self._patience.meanwhile = lambda: self._during_outage(keeper)
+                pipeline = Pipeline(settings, store, inbox, outbox, self.metrics, self._retry)
+                while manager.serving is None and not self._stop.is_set():
+                    with_retry(lambda: manager.work(0.5))
+                if manager.serving:
+                    manager.serving.model.warm_up()
+            self._retry.meanwhile = lambda: self._during_outage(manager)
             with suppress(Stopped):
                 self._connect(inbox)
                 self._inbox = inbox
-                self._loop(inbox, keeper, pipeline)
+                self._loop(inbox, manager, pipeline)
             # Not after a bug: it may have left the model half way through a label.
             with suppress(Unavailable):
-                keeper.close()
+                manager.close()
         log.info("stopped")
 
     def _connect(self, inbox: Inbox) -> None:
         kafka, topics = self._settings.kafka, self._settings.topics
-        if created := self._patience.persist(self._ensure_topics):
+        if created := self._retry.call(self._ensure_topics):
             log.info("created topics %s", ", ".join(created))
-        self._patience.persist(inbox.check_group)
+        self._retry.call(inbox.check_group)
         source = topics.messages, topics.feedback, kafka.servers, kafka.client
         log.info("reading %s and %s from %s with %s", *source)
 
@@ -103,48 +104,48 @@ class Worker:
             for topic in self._ensure_topics():
                 log.error("topic %s had been deleted, with its records; created it again", topic)
 
-    def _during_outage(self, keeper: Keeper) -> None:
+    def _during_outage(self, manager: ModelManager) -> None:
         # An erasure must not have to wait for the broker.
-        keeper.work(OUTAGE_LEARNING_SECONDS)
+        manager.work(OUTAGE_LEARNING_SECONDS)
         self._replace_deleted_topics()
 
-    def _loop(self, inbox: Inbox, keeper: Keeper, pipeline: Pipeline) -> None:
+    def _loop(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
         limit, busy = self._settings.kafka.batch_size, False
         while not self._stop.is_set():
-            assert keeper.serving is not None
+            assert manager.serving is not None
             records = inbox.poll(limit, 0 if busy or self._feedback else IDLE_POLL_SECONDS)
             started = time.monotonic()
-            self._handle(records, keeper.serving, pipeline)
+            self._handle(records, manager.serving, pipeline)
             # Under heavy traffic learning gets as long as the batch took, and so keeps up.
             seconds = max(LEARNING_SECONDS, min(time.monotonic() - started, 0.1))
-            busy = self._patience.persist(lambda: keeper.work(seconds))  # noqa: B023
+            busy = self._retry.call(lambda: manager.work(seconds))  # noqa: B023
             if time.monotonic() >= self._chores_at:
-                self._patience.persist(lambda: self._chores(inbox, keeper, pipeline))
+                self._retry.call(lambda: self._chores(inbox, manager, pipeline))
 
-    def _handle(self, records: list[Record], follower: Follower, pipeline: Pipeline) -> None:
+    def _handle(self, records: list[Record], replayer: LogReplayer, pipeline: Pipeline) -> None:
         feedback, held = self._settings.topics.feedback, self._feedback
         messages = [record for record in records if record.topic != feedback]
         if len(messages) < len(records):
             held.extend(new := [record for record in records if record.topic == feedback])
             self._feedback_bytes += size_of(new)
         if messages:
-            pipeline.handle_messages(follower, messages)
+            pipeline.handle_messages(replayer, messages)
         while due := [held.popleft() for _ in range(min(len(held), FEEDBACK_SLICE))]:
-            pipeline.handle_feedback(follower, due)
+            pipeline.handle_feedback(replayer, due)
             self._feedback_bytes -= size_of(due)
             if len(held) <= FEEDBACK_HELD and self._feedback_bytes <= FEEDBACK_HELD_BYTES:
                 break
 
-    def _chores(self, inbox: Inbox, keeper: Keeper, pipeline: Pipeline) -> None:
+    def _chores(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
         self._replace_deleted_topics()
         more = pipeline.expire(time.time())
         self._chores_at = time.monotonic() + (0 if more else 1)
         lag, topics = inbox.lag(), self._settings.topics
         self.metrics.lag.labels("messages").set(lag.get(topics.messages, 0))
         self.metrics.lag.labels("feedback").set(lag.get(topics.feedback, 0) + len(self._feedback))
-        if serving := keeper.serving:
-            blocks = pipeline.classifier.blocks(serving, time.time())
-            where = serving.generation.number, serving.position, keeper.behind
+        if serving := manager.serving:
+            blocks = pipeline.scoring.blocks(serving, time.time())
+            where = serving.generation.number, serving.position, manager.behind
             self.metrics.model_is(*where, serving.model.ready, blocks, serving.model.drifts)
 
     def _quality(self) -> dict[str, Quality]:
@@ -155,10 +156,10 @@ class Worker:
         return {}
 
     def _why_unhealthy(self) -> str | None:
-        silent = time.monotonic() - self._patience.heartbeat
+        silent = time.monotonic() - self._retry.heartbeat
         return f"the loop has been silent for {silent:.0f} s" if silent > STALLED_SECONDS else None
 
     def _why_unready(self) -> str | None:
         if self._inbox is None:
-            return self._patience.trouble or "the model is loading"
-        return self._patience.trouble or (None if self._inbox.connected else "no broker answers")
+            return self._retry.trouble or "the model is loading"
+        return self._retry.trouble or (None if self._inbox.connected else "no broker answers")

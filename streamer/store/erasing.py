@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import ColumnElement, Connection, case, select, union
 
-from streamer.store import audits, generations, log, message_index
+from streamer.store import generations
 from streamer.store.database import Database
-from streamer.store.joining import drop_waiting
 from streamer.store.keys import subject_of
-from streamer.store.messages import untracked_messages
-from streamer.store.revisions import ERASED, Revision, Revisions
+from streamer.store.labels import log
+from streamer.store.labels.joining import drop_waiting
+from streamer.store.messages import audits, message_index
+from streamer.store.messages.recent import untracked_messages
+from streamer.store.messages.revisions import ERASED, Revision, Revisions
 from streamer.store.schema import former_labels, labels, messages, revisions, tombstones, waiting
 from streamer.store.store import Store
 from streamer.store.tombstones import canonical

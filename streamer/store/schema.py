@@ -90,7 +90,7 @@ def _key_table(name: str) -> Table:
 
 new_keys, settled_keys = _key_table("new_keys"), _key_table("settled_keys")
 
-# See `streamer.store.revisions` for these two.
+# See `streamer.store.messages.revisions` for these two.
 tracked_ids = Table(
     "tracked_ids",
     metadata,

@@ -8,23 +8,27 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
-from sqlalchemy import URL, Connection, select
+from sqlalchemy import URL, Connection, func, select
 
+from streamer.decisions.judge import Judgement
 from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
-from streamer.learning.audits import Traffic
-from streamer.learning.judge import Judgement
-from streamer.settings import ModelSettings, Settings, describe
-from streamer.store import audits, expiry, generations, log, messages, migrate, revisions, traffic
+from streamer.quality.evidence import Audit
+from streamer.quality.outcomes import Traffic
+from streamer.settings import ModelSettings, PolicySettings, Settings, describe
+from streamer.store import generations, migrate, policies
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
-from streamer.store.joining import Joiner, Receipt, drop_waiting
 from streamer.store.keys import Keys, subject_of
-from streamer.store.messages import KnownKeys, Remembered
-from streamer.store.schema import VERSION, counters, waiting
-from streamer.store.submission import Source, Submission
+from streamer.store.labels import log
+from streamer.store.labels.joining import Joiner, Receipt, drop_waiting
+from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages import audits, expiry, recent, revisions, traffic
+from streamer.store.messages.recent import KnownKeys, Remembered
+from streamer.store.schema import VERSION, counters, labels, messages, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.task import DEFAULT_TASK, Task
+from streamer.verdict import needs_moderator
 
 logger = logging.getLogger("streamer.store")
 
@@ -34,6 +38,8 @@ class NoStore(UsageError):
 
 
 class Store:
+    schema_version = VERSION
+
     def __init__(self, settings: Settings, create: bool = True) -> None:
         self._retention = settings.retention
         self.db = Database(store_url(settings))
@@ -66,6 +72,47 @@ class Store:
         with self.db.read() as connection:
             return log.head(connection)
 
+    def generation(self, number: int) -> Generation | None:
+        with self.db.read() as connection:
+            return generations.numbered(connection, number)
+
+    def read_log(
+        self, generation: Generation, seed: bool, after: int, limit: int
+    ) -> tuple[log.Head, log.Page]:
+        """The next seed rows or feedback, and where the log ended when they were read."""
+        with self.db.read() as connection:
+            return log.head(connection), log.page(connection, generation, seed, after, limit)
+
+    def log_stamp(self, position: int) -> tuple[object, ...]:
+        """Identifies the last row up to this position. A log that was restored from a backup and
+        has grown again gives another stamp."""
+        query = select(*labels.c["position", "fingerprint", "recorded_at"])
+        query = query.where(labels.c.position <= position).order_by(labels.c.position.desc())
+        with self.db.read() as connection:
+            return tuple(connection.execute(query.limit(1)).first() or ())
+
+    def policy(self) -> PolicySettings | None:
+        """The policy of the worker that started last."""
+        with self.db.read() as connection:
+            return policies.stored(connection)
+
+    def blocking_audits(self, generation: int) -> list[Audit]:
+        with self.db.read() as connection:
+            return audits.read(connection, generation)
+
+    def counts(self) -> tuple[int, dict[str, int]]:
+        """How many messages there are, and how many labels of each kind."""
+        count = select(func.count())
+        queries = {
+            "seed": count.where(log.IS_SEED, log.STANDS),
+            "feedback": count.where(log.IS_FEEDBACK, log.STANDS),
+            "undone": count.where(labels.c.undone),
+            "waiting": count.select_from(waiting),
+        }
+        with self.db.read() as connection:
+            found = {kind: connection.execute(each).scalar_one() for kind, each in queries.items()}
+            return connection.execute(count.select_from(messages)).scalar_one(), found
+
     def announce(self) -> None:
         """A server that is started in the wrong folder finds an empty store, and must say so."""
         with self.db.read() as connection:
@@ -85,7 +132,7 @@ class Store:
         with self.db.write() as connection:
             current = generations.newest(connection)
             task, settings = current.task, wanted.over(current.settings)
-            if declared and not _includes(task, declared):
+            if declared and not task.includes(declared):
                 if fixed_task(connection):
                     raise UsageError(
                         f"the store's labels are {', '.join(task.classes)} (normal: "
@@ -125,9 +172,8 @@ class Store:
             authors = [message.author for message in batch]
             unkept = erased_rows(self.db, connection, self.keys, keys, authors, sent)
             if self._retention.keep == "reviewed":
-                verdicts = enumerate(judgement.verdicts)
-                unkept |= {at for at, v in verdicts if v["action"] == "allow" and not v["audit"]}
-            stored, arrived = messages.insert(
+                unkept |= {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
+            stored, arrived = recent.insert(
                 self.db, connection, batch, keys, known, sent, judgement, unkept, now
             )
             traffic.count(connection, judgement, stored.fresh, now)
@@ -150,7 +196,7 @@ class Store:
 
     def known_keys(self, keys: Sequence[int]) -> KnownKeys:
         with self.db.read() as connection:
-            return messages.known_keys(self.db, connection, keys)
+            return recent.known_keys(self.db, connection, keys)
 
     def traffic_since(self, since: float) -> Traffic:
         with self.db.read() as connection:
@@ -187,13 +233,6 @@ def make_private(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     if folder.stat().st_mode & 0o077:
         folder.chmod(0o700)
-
-
-def _includes(stored: Task, declared: Task) -> bool:
-    """Classes may have been added since the settings were written."""
-    kinds = (declared.kind, "multiclass" if declared.kind == "binary" else declared.kind)
-    same_kind = stored.kind in kinds and stored.normal == declared.normal
-    return same_kind and set(declared.classes) <= set(stored.classes)
 
 
 def _set_up(db: Database, connection: Connection, settings: Settings) -> None:

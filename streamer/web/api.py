@@ -15,10 +15,10 @@ from streamer.errors import Unreadable
 from streamer.events import MAX_ID_LENGTH, Feedback, Message
 from streamer.intake.reader import document_of, incoming
 from streamer.settings import describe
-from streamer.store import tokens
-from streamer.store.tokens import Token
+from streamer.store.review import tokens
+from streamer.store.review.tokens import Token
 from streamer.task import Task
-from streamer.web.desk import AtDesk, Desk, Unconfirmed
+from streamer.web.context import Context, Unconfirmed, WebContext
 from streamer.web.guard import read_body
 
 MOST_RECORDS = 1000
@@ -30,9 +30,9 @@ _bearer = HTTPBearer(auto_error=False, description="A token from `streamer token
 
 
 def _caller(
-    desk: AtDesk, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    context: Context, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Token:
-    if given and (token := tokens.of_secret(desk.store, given.credentials)):
+    if given and (token := tokens.of_secret(context.store, given.credentials)):
         return token
     problem = "the token is unknown or revoked" if given else "send `Authorization: Bearer TOKEN`"
     raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
@@ -41,45 +41,47 @@ def _caller(
 Caller = Annotated[Token, Depends(_caller)]
 
 
-async def _body(request: Request, desk: AtDesk, _: Caller) -> bytes:
+async def _body(request: Request, context: Context, _: Caller) -> bytes:
     """Read only for a known caller. FastAPI would parse first, and quote what it refuses."""
-    return await read_body(request, desk.settings.input.max_record_bytes)
+    return await read_body(request, context.settings.input.max_record_bytes)
 
 
 Body = Annotated[bytes, Depends(_body)]
 
 
 @router.post("/score", summary="Score messages", operation_id="score")
-def score(desk: AtDesk, body: Body) -> Response:
+def score(context: Context, body: Body) -> Response:
     """Takes one message or a list, and returns one verdict or a list in the same order. Each
     message is remembered, so feedback can name its id, and sending it again gets the same verdict.
     """
     records = _parse(body)
     batch = _each(records, lambda fields: incoming(Message.model_validate(fields)))
-    verdicts = b",".join(desk.scorer.serve(batch) if batch else ())
+    verdicts = b",".join(context.scorer.serve(batch) if batch else ())
     return Response(
         b"[%b]" % verdicts if isinstance(records, list) else verdicts, media_type="application/json"
     )
 
 
 @router.post("/feedback", summary="Send labels", operation_id="feedback", status_code=202)
-async def feedback(request: Request, desk: AtDesk, caller: Caller, body: Body) -> dict[str, int]:
+async def feedback(
+    request: Request, context: Context, caller: Caller, body: Body
+) -> dict[str, int]:
     """Takes one label or a list, and answers once Kafka has confirmed them on the feedback topic,
     from which a worker learns them. If any is invalid, none is sent.
     """
     # Threads of their own, or labels that wait for an absent broker would hold up scoring.
     limiter: CapacityLimiter = request.app.state.senders
-    return {"accepted": await to_thread.run_sync(_relay, desk, caller, body, limiter=limiter)}
+    return {"accepted": await to_thread.run_sync(_relay, context, caller, body, limiter=limiter)}
 
 
-def _relay(desk: Desk, caller: Token, body: bytes) -> int:
-    task, now = desk.task, datetime.fromtimestamp(time.time(), UTC)
+def _relay(context: WebContext, caller: Token, body: bytes) -> int:
+    task, now = context.task, datetime.fromtimestamp(time.time(), UTC)
     batch = _each(_parse(body), lambda fields: _checked(fields, task, caller))
     for index, label in enumerate(batch):
         # Of two labels for one message in a list, the later stands.
         label.timestamp = label.timestamp or now + timedelta(microseconds=index)
     try:
-        refused = desk.send(batch)
+        refused = context.send(batch)
     except Unconfirmed as cause:
         raise Unconfirmed(f"the labels were not confirmed, so send them again: {cause}") from None
     if refused:

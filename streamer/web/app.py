@@ -13,14 +13,14 @@ from starlette.types import ASGIApp
 
 from streamer.errors import Unavailable, Unreadable
 from streamer.web import api, find_page, openapi, quality_page, queue_page, sessions, try_page
-from streamer.web.desk import AtDesk, Desk
+from streamer.web.context import Context, WebContext
 from streamer.web.guard import with_safe_headers
 from streamer.web.rendering import page, see_other
 
 
-def create_app(desk: Desk) -> ASGIApp:
+def create_app(context: WebContext) -> ASGIApp:
     app = FastAPI(openapi_url=None)
-    app.state.desk, app.state.senders = desk, CapacityLimiter(api.SENDING_THREADS)
+    app.state.context, app.state.senders = context, CapacityLimiter(api.SENDING_THREADS)
     for part in (api, openapi, sessions, queue_page, find_page, quality_page, try_page):
         app.include_router(part.router)
     app.get("/healthz")(_health)
@@ -30,8 +30,10 @@ def create_app(desk: Desk) -> ASGIApp:
     return with_safe_headers(app)
 
 
-async def _health(desk: AtDesk) -> Response:
-    return PlainTextResponse("failed\n", 503) if desk.scorer.broken else PlainTextResponse("ok\n")
+async def _health(context: Context) -> Response:
+    return (
+        PlainTextResponse("failed\n", 503) if context.scorer.broken else PlainTextResponse("ok\n")
+    )
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -5,15 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import orjson
-
-from streamer.learning.example import Label
-from streamer.learning.explain import WORD, words_of
-from streamer.learning.judge import VerdictFields
-from streamer.store import search
-from streamer.store.messages import StoredMessage
-from streamer.task import Task
-from streamer.web.desk import Desk
+from streamer.decisions.explain import WORD, words_of
+from streamer.store.messages.recent import StoredMessage
+from streamer.store.review import search
+from streamer.task import Label, Task
+from streamer.verdict import Verdict, decode_verdict, label_of
+from streamer.web.context import WebContext
 
 
 class Piece(NamedTuple):
@@ -30,7 +27,7 @@ class Card(NamedTuple):
     channel: str | None
     pieces: list[Piece]
     unshown: int  # characters past the end of the pieces
-    verdict: VerdictFields | None
+    verdict: Verdict | None
     marked_for: Label | None = None  # what the marked words point to
 
 
@@ -46,18 +43,18 @@ def is_open_audit(message: StoredMessage) -> bool:
 
 
 def card(message: StoredMessage, characters: int) -> Card:
-    verdict = None if is_open_audit(message) else orjson.loads(message.verdict)
+    verdict = None if is_open_audit(message) else decode_verdict(message.verdict)
     facts = message.seq, message.id, message.revision, message.received_at
     text, unshown = message.text[:characters], max(0, len(message.text) - characters)
     return Card(*facts, message.author, message.channel, [Piece(text)], unshown, verdict)
 
 
-def marked_card(desk: Desk, message: StoredMessage, characters: int) -> Card:
+def marked_card(context: WebContext, message: StoredMessage, characters: int) -> Card:
     plain = card(message, characters)
     if plain.verdict is None:
         return plain
-    label = suspected(plain.verdict, desk.task)
-    words = dict(desk.scorer.telling_words(message.text, label))
+    label = suspected(plain.verdict, context.task)
+    words = dict(context.scorer.telling_words(message.text, label))
     return plain._replace(
         pieces=mark(plain.pieces[0].text, words), marked_for=label if words else None
     )
@@ -84,19 +81,13 @@ def variants(group: Sequence[StoredMessage]) -> list[Variant]:
     return [Variant(mark(text, set(words_of(text)) - usual), by_text[text]) for text in by_text]
 
 
-def label_of(verdict: VerdictFields) -> Label:
-    label: Label = verdict["labels" if "labels" in verdict else "label"]
-    return label
-
-
-def suspected(verdict: VerdictFields, task: Task) -> Label:
+def suspected(verdict: Verdict, task: Task) -> Label:
     """The verdict's label, or for a normal one, the class that came nearest."""
     label = label_of(verdict)
     if task.is_flagged(label) or not task.flags:
         return label
     scores = {name: score for name, score in verdict["scores"].items() if name != task.normal}
-    nearest: str = max(scores, key=scores.__getitem__)
-    return [nearest] if task.kind == "multilabel" else nearest
+    return task.label_for(max(scores, key=scores.__getitem__))
 
 
 def mark(text: str, words: Collection[str]) -> list[Piece]:

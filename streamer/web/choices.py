@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from streamer.learning.judge import VerdictFields
 from streamer.task import Task, Truth
+from streamer.verdict import Verdict
 
 KEYS = 9
 # Up to this many classes fit on a phone, and each keeps its place from one item to the next.
@@ -17,7 +17,7 @@ class Choice(NamedTuple):
     chosen: bool
 
 
-def choices(task: Task, verdict: VerdictFields | None, truth: Truth | None) -> list[Choice]:
+def choices(task: Task, verdict: Verdict | None, truth: Truth | None) -> list[Choice]:
     """Of many classes, the chosen, the likeliest and the normal one come first. An open audit has
     no verdict here, so its order tells nothing."""
     ticks = truth if isinstance(truth, dict) else {truth: True}

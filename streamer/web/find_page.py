@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from streamer.events import MAX_ID_LENGTH, storable
-from streamer.store import confirming, decisions, edits, search
-from streamer.store.messages import StoredMessage
+from streamer.store.messages.recent import StoredMessage
+from streamer.store.review import confirming, decisions, edits, search
 from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
-from streamer.web.desk import AtDesk, Desk, Unconfirmed
+from streamer.web.context import Context, Unconfirmed, WebContext
 from streamer.web.forms import LAST_NUMBER, Before, chosen_truth
 from streamer.web.rendering import page, see_other, unconfirmed
 from streamer.web.sessions import Form, SignedIn
@@ -27,17 +27,17 @@ router = APIRouter()
 @router.get("/find")
 def find(
     request: Request,
-    desk: AtDesk,
+    context: Context,
     _: SignedIn,
     q: Typed = "",
     by: Literal["text", "author", "id"] = "text",
     before: Before = None,
 ) -> Response:
-    confirming.reconcile(desk.store, time.time())
+    confirming.reconcile(context.store, time.time())
     q, found = storable(q), search.Found([])
     # Spaces around a pasted value are seldom meant, but an id or a name may have them.
     for wanted in filter(None, dict.fromkeys([q.strip(), q])):
-        if (found := _SEARCHES[by](desk.store, wanted, before)) != search.Found([]):
+        if (found := _SEARCHES[by](context.store, wanted, before)) != search.Found([]):
             break
     sought = q.strip() if by == "text" else ""
     return page(
@@ -46,62 +46,64 @@ def find(
         q=q,
         by=by,
         cards=[cards.excerpt(message, sought, EXCERPT_CHARACTERS) for message in found.messages],
-        words=decisions.last_words(desk.store, found.messages),
+        words=decisions.last_words(context.store, found.messages),
         older=found.older,
-        rows=search.history(desk.store, id=q.strip())[0] if by == "id" else [],
+        rows=search.history(context.store, id=q.strip())[0] if by == "id" else [],
     )
 
 
 @router.get("/messages/{seq}")
-def show_message(request: Request, desk: AtDesk, moderator: SignedIn, seq: Seq) -> Response:
-    return _show(request, desk, moderator.name, _message(desk, seq))
+def show_message(request: Request, context: Context, moderator: SignedIn, seq: Seq) -> Response:
+    return _show(request, context, moderator.name, _message(context, seq))
 
 
 @router.post("/messages/{seq}")
-def correct(request: Request, desk: AtDesk, moderator: SignedIn, seq: Seq, form: Form) -> Response:
-    message, truth = _message(desk, seq), chosen_truth(form, desk.task)
+def correct(
+    request: Request, context: Context, moderator: SignedIn, seq: Seq, form: Form
+) -> Response:
+    message, truth = _message(context, seq), chosen_truth(form, context.task)
     try:
-        labelling.label(desk, moderator.name, [message], truth, time.time(), from_queue=False)
+        labelling.label(context, moderator.name, [message], truth, time.time(), from_queue=False)
     except Unconfirmed as cause:
-        return _show(request, desk, moderator.name, message, unconfirmed("label", cause), truth)
+        return _show(request, context, moderator.name, message, unconfirmed("label", cause), truth)
     return see_other(f"/messages/{seq}")
 
 
 @router.get("/history")
 def history(
-    request: Request, desk: AtDesk, _: SignedIn, by: Typed = "", before: Before = None
+    request: Request, context: Context, _: SignedIn, by: Typed = "", before: Before = None
 ) -> Response:
-    rows, older = search.history(desk.store, before, storable(by).strip() or None)
+    rows, older = search.history(context.store, before, storable(by).strip() or None)
     return page(request, "history", rows=rows, older=older, by=by)
 
 
-def _message(desk: Desk, seq: int) -> StoredMessage:
-    confirming.reconcile(desk.store, time.time())
-    if message := search.by_seq(desk.store, seq):
+def _message(context: WebContext, seq: int) -> StoredMessage:
+    confirming.reconcile(context.store, time.time())
+    if message := search.by_seq(context.store, seq):
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
 
 
 def _show(
     request: Request,
-    desk: Desk,
+    context: WebContext,
     moderator: str,
     message: StoredMessage,
     problem: str | None = None,
     chosen: Truth | None = None,
 ) -> Response:
-    task, card = desk.task, cards.marked_card(desk, message, SHOWN_CHARACTERS)
-    word = decisions.last_words(desk.store, [message])[message.seq]
+    task, card = context.task, cards.marked_card(context, message, SHOWN_CHARACTERS)
+    word = decisions.last_words(context.store, [message])[message.seq]
     return page(
         request,
         "message",
         503 if problem else 200,
         task=task,
         card=card,
-        edit=edits.edit_of(desk.store, message),
+        edit=edits.edit_of(context.store, message),
         choices=choices(task, card.verdict, chosen or word.truth),
         word=word,
-        rows=search.history(desk.store, id=message.id)[0],
-        last=decisions.latest(desk.store, moderator, time.time()),
+        rows=search.history(context.store, id=message.id)[0],
+        last=decisions.latest(context.store, moderator, time.time()),
         problem=problem,
     )

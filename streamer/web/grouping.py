@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
-import orjson
 
-from streamer.learning.example import Label
 from streamer.settings import ModelSettings
-from streamer.store import confirming, edits, queue
-from streamer.store.messages import StoredMessage
-from streamer.store.queue import Candidate
+from streamer.store.messages.recent import StoredMessage
+from streamer.store.review import confirming, edits, queue
+from streamer.store.review.queue import Candidate
 from streamer.store.store import Store
+from streamer.task import Label
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
-from streamer.web.cards import label_of
+from streamer.verdict import decode_verdict, label_of
 
 # The share of character 4-grams that two normalised texts must have in common.
 LIKENESS = 0.5
@@ -73,7 +72,7 @@ def _may_group(candidate: Candidate) -> bool:
 
 
 def _label(candidate: Candidate) -> Label:
-    return label_of(orjson.loads(candidate.verdict))
+    return label_of(decode_verdict(candidate.verdict))
 
 
 def _likeness(texts: list[str]) -> dict[str, float]:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from streamer.events import Feedback
-from streamer.store import confirming, decisions
-from streamer.store.decisions import Change, Decision, Word
-from streamer.store.messages import StoredMessage
+from streamer.store.messages.recent import StoredMessage
+from streamer.store.review import confirming, decisions
+from streamer.store.review.decisions import Change, Decision, Word
 from streamer.task import Truth
 from streamer.web.cards import is_open_audit
-from streamer.web.desk import Desk, Unconfirmed
+from streamer.web.context import Unconfirmed, WebContext
 
 
 def label(
-    desk: Desk,
+    context: WebContext,
     moderator: str,
     batch: Sequence[StoredMessage],
     truth: Truth,
@@ -21,8 +21,8 @@ def label(
     from_queue: bool,
 ) -> None:
     """Only the queue answers audits: a message that someone looked for is no random sample."""
-    words, changes = decisions.last_words(desk.store, batch), []
-    late = decisions.arrived_late(desk.store, moderator, list(words))
+    words, changes = decisions.last_words(context.store, batch), []
+    late = decisions.arrived_late(context.store, moderator, list(words))
     for message in batch:
         last, first_try = words[message.seq], late.get(message.seq)
         said = Word(truth, True, moderator, _after(last, now), logged=False)
@@ -32,15 +32,15 @@ def label(
             settles = message.queued and (from_queue or not is_open_audit(message))
             changes.append(Change(message, said, last, settles))
     decision = Decision(now, changes)
-    decisions.record(desk.store, moderator, decision)
-    _send(desk, [_feedback(c.message, c.said, from_queue) for c in changes])
-    confirming.confirm(desk.store, moderator, decision)
+    decisions.record(context.store, moderator, decision)
+    _send(context, [_feedback(c.message, c.said, from_queue) for c in changes])
+    confirming.confirm(context.store, moderator, decision)
 
 
-def undo(desk: Desk, moderator: str, decision: Decision, now: float) -> list[Change]:
+def undo(context: WebContext, moderator: str, decision: Decision, now: float) -> list[Change]:
     """Retract the labels, and restore any earlier ones under their authors' names, except where
     someone else has spoken since."""
-    words = decisions.last_words(desk.store, [change.message for change in decision.changes])
+    words = decisions.last_words(context.store, [change.message for change in decision.changes])
     changes, batch = [], []
     for change in decision.changes:
         message, _, earlier, settles = change
@@ -49,7 +49,7 @@ def undo(desk: Desk, moderator: str, decision: Decision, now: float) -> list[Cha
         said = Word(None, True, moderator, _after(last, now), logged=False)
         batch.append(_feedback(message, said))
         # A label for the figures alone leaves the one before it in the model.
-        beneath = [] if earlier.learn else [decisions.learnt_by(desk.store, message, earlier.at)]
+        beneath = [] if earlier.learn else [decisions.learnt_by(context.store, message, earlier.at)]
         # The retraction takes an audit's answer with it, so one from before is given again.
         was_answered = not (settles or message.queued)
         for word in (*beneath, earlier):
@@ -57,9 +57,9 @@ def undo(desk: Desk, moderator: str, decision: Decision, now: float) -> list[Cha
                 said = word._replace(at=_after(said, now), logged=False)
                 batch.append(_feedback(message, said, was_answered))
         changes.append(Change(message, said, last, settles))
-    decisions.record_undo(desk.store, moderator, Decision(decision.at, changes))
-    _send(desk, batch)
-    confirming.confirm_undo(desk.store, moderator, decision, changes, now)
+    decisions.record_undo(context.store, moderator, Decision(decision.at, changes))
+    _send(context, batch)
+    confirming.confirm_undo(context.store, moderator, decision, changes, now)
     return changes
 
 
@@ -83,6 +83,6 @@ def _feedback(message: StoredMessage, said: Word, answers_audit: bool = False) -
     )
 
 
-def _send(desk: Desk, batch: Sequence[Feedback]) -> None:
-    if refused := desk.send(batch):
+def _send(context: WebContext, batch: Sequence[Feedback]) -> None:
+    if refused := context.send(batch):
         raise Unconfirmed(f"Kafka refused it: {next(iter(refused.values()))}")

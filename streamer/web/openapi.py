@@ -6,7 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.openapi.utils import get_openapi
 
-from streamer.events import Feedback, Message, Verdict
+from streamer.events import Feedback, Message
+from streamer.verdict import Verdict
 from streamer.web import api
 from streamer.web.rendering import page
 from streamer.web.schemas import schema_of

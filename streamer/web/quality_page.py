@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from streamer.store import outcomes
-from streamer.web.desk import AtDesk
+from streamer.store.labels import outcomes
+from streamer.web.context import Context
 from streamer.web.rendering import page
 from streamer.web.sessions import SignedIn
 from streamer.web.tradeoffs import tradeoffs
@@ -18,17 +18,17 @@ router = APIRouter()
 @router.get("/quality")
 def quality(
     request: Request,
-    desk: AtDesk,
+    context: Context,
     _: SignedIn,
     threshold: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Response:
-    window = outcomes.window(desk.store, desk.settings.metrics.window)
+    window = outcomes.window(context.store, context.settings.metrics.window)
     return page(
         request,
         "quality",
         task=window.task,
         quality=window.quality(),
-        standing=desk.scorer.standing(),
+        standing=context.scorer.standing(),
         threshold=threshold,
         tradeoffs=tradeoffs(window, THRESHOLDS if threshold is None else (*THRESHOLDS, threshold)),
     )

@@ -4,12 +4,12 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
-from streamer.store import confirming, decisions, edits, queue
-from streamer.store.messages import StoredMessage
+from streamer.store.messages.recent import StoredMessage
+from streamer.store.review import confirming, decisions, edits, queue
 from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
-from streamer.web.desk import AtDesk, Desk, Unconfirmed
+from streamer.web.context import Context, Unconfirmed, WebContext
 from streamer.web.forms import chosen_truth, numbers
 from streamer.web.grouping import next_group
 from streamer.web.rendering import page, see_other, unconfirmed
@@ -28,19 +28,19 @@ router = APIRouter()
 
 
 @router.get("/")
-def show_queue(request: Request, desk: AtDesk, moderator: SignedIn, note: str = "") -> Response:
-    group = next_group(desk.store, moderator.name, time.time())
-    return _show(request, desk, moderator.name, group, note=_NOTES.get(note))
+def show_queue(request: Request, context: Context, moderator: SignedIn, note: str = "") -> Response:
+    group = next_group(context.store, moderator.name, time.time())
+    return _show(request, context, moderator.name, group, note=_NOTES.get(note))
 
 
 @router.post("/label")
-def label(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
+def label(request: Request, context: Context, moderator: SignedIn, form: Form) -> Response:
     """Covers the messages that the form names, and no others."""
-    store, name, now = desk.store, moderator.name, time.time()
-    truth, seqs = chosen_truth(form, desk.task), numbers(form, "seq")
+    store, name, now = context.store, moderator.name, time.time()
+    truth, seqs = chosen_truth(form, context.task), numbers(form, "seq")
     if not seqs:
         problem = "Nothing was labelled. Tick the messages that your label is for, or skip."
-        return _show(request, desk, name, next_group(store, name, now), 422, problem, truth)
+        return _show(request, context, name, next_group(store, name, now), 422, problem, truth)
     confirming.reconcile(store, now)
     queue.set_apart(store, name, _unticked(form), now)
     covered = {message.seq: message for message in queue.hold(store, name, seqs, now)}
@@ -51,39 +51,39 @@ def label(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Re
         return see_other("/" if is_repeat else "/?note=taken")
     group = [covered[seq] for seq in sorted(covered, reverse=True)]
     try:
-        labelling.label(desk, name, group, truth, now, from_queue=True)
+        labelling.label(context, name, group, truth, now, from_queue=True)
     except Unconfirmed as cause:
-        return _show(request, desk, name, group, 503, unconfirmed("label", cause), truth)
+        return _show(request, context, name, group, 503, unconfirmed("label", cause), truth)
     return see_other("/" if len(group) == len(set(seqs)) else "/?note=partly")
 
 
 @router.post("/skip")
-def skip(desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
+def skip(context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    queue.set_apart(desk.store, moderator.name, _unticked(form), now)
-    queue.skip(desk.store, moderator.name, numbers(form, "shown"), now)
+    queue.set_apart(context.store, moderator.name, _unticked(form), now)
+    queue.skip(context.store, moderator.name, numbers(form, "shown"), now)
     return see_other("/")
 
 
 @router.post("/unskip")
-def unskip(desk: AtDesk, moderator: SignedIn, _: Form) -> Response:
-    queue.release(desk.store, moderator.name)
+def unskip(context: Context, moderator: SignedIn, _: Form) -> Response:
+    queue.release(context.store, moderator.name)
     return see_other("/")
 
 
 @router.post("/undo")
-def undo(request: Request, desk: AtDesk, moderator: SignedIn, form: Form) -> Response:
+def undo(request: Request, context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    confirming.reconcile(desk.store, now)
-    decision = decisions.latest(desk.store, moderator.name, now)
+    confirming.reconcile(context.store, now)
+    decision = decisions.latest(context.store, moderator.name, now)
     # A page left open must not undo some later decision that it never showed.
     if decision is None or form.get("decision") != str(decision.at):
         return see_other("/?note=nothing")
     try:
-        changes = labelling.undo(desk, moderator.name, decision, now)
+        changes = labelling.undo(context, moderator.name, decision, now)
     except Unconfirmed as cause:
-        group = next_group(desk.store, moderator.name, now)
-        return _show(request, desk, moderator.name, group, 503, unconfirmed("undo", cause))
+        group = next_group(context.store, moderator.name, now)
+        return _show(request, context, moderator.name, group, 503, unconfirmed("undo", cause))
     if len(changes) < len(decision.changes):
         return see_other("/?note=overtaken")
     return see_other(
@@ -99,7 +99,7 @@ def _unticked(form: Fields) -> set[int]:
 
 def _show(
     request: Request,
-    desk: Desk,
+    context: WebContext,
     moderator: str,
     group: list[StoredMessage],
     status: int = 200,
@@ -107,22 +107,22 @@ def _show(
     chosen: Truth | None = None,
     note: str | None = None,
 ) -> Response:
-    task = desk.task
-    card = cards.marked_card(desk, group[0], SHOWN_CHARACTERS) if group else None
+    task = context.task
+    card = cards.marked_card(context, group[0], SHOWN_CHARACTERS) if group else None
     return page(
         request,
         "queue",
         status,
         task=task,
         card=card,
-        edit=edits.edit_of(desk.store, group[0]) if group else None,
+        edit=edits.edit_of(context.store, group[0]) if group else None,
         choices=choices(task, card.verdict if card else None, chosen),
         variants=cards.variants(group) if len(group) > 1 else [],
         seqs=[message.seq for message in group],
-        waiting=queue.length(desk.store, MOST_COUNTED),
+        waiting=queue.length(context.store, MOST_COUNTED),
         most=MOST_COUNTED,
-        lacks_labels=not group and desk.scorer.lacks_labels,
-        last=decisions.latest(desk.store, moderator, time.time()),
+        lacks_labels=not group and context.scorer.lacks_labels,
+        last=decisions.latest(context.store, moderator, time.time()),
         note=note,
         problem=problem,
     )

@@ -8,9 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from streamer.learning.example import Label
-from streamer.store.chain import unpack_truth
-from streamer.task import Truth
+from streamer.store.labels.chain import unpack_truth
+from streamer.task import label_text
 
 # Controls, and the overrides that make text read in another order than it has.
 _HIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -18,15 +17,6 @@ _HIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\
 
 def visible(text: str) -> str:
     return _HIDDEN.sub(lambda match: f"⟨U+{ord(match[0]):04X}⟩", text)
-
-
-def spoken(label: Label | Truth | None) -> str:
-    if label is None:
-        return "no label"
-    if isinstance(label, str):
-        return label
-    present = [name for name in label if isinstance(label, list) or label[name]]
-    return ", ".join(present) or "none apply"
 
 
 def when(seconds: float) -> str:
@@ -55,7 +45,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_FILTERS = visible, spoken, when, percent, counted, unpack_truth
+_FILTERS = visible, label_text, when, percent, counted, unpack_truth
 _templates.filters.update({each.__name__: each for each in _FILTERS})
 
 

@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
-from streamer.events import Content, DeadLetter, Feedback, Message, Verdict
+from streamer.events import Content, DeadLetter, Feedback, Message
+from streamer.verdict import Verdict
 
-FILES: dict[str, type[BaseModel]] = {
+FILES: dict[str, type] = {
     "message.json": Message,
     "feedback.json": Feedback,
     "verdict.json": Verdict,
@@ -17,7 +18,7 @@ FILES: dict[str, type[BaseModel]] = {
 }
 
 # The rules that the models check in code, where pydantic's generator cannot see them.
-_ONE_IS_NEEDED: dict[type[BaseModel], tuple[str, ...]] = {
+_ONE_IS_NEEDED: dict[type, tuple[str, ...]] = {
     Message: ("text", "email", "email_base64"),
     Feedback: ("label", "labels"),
     Verdict: ("label", "labels"),
@@ -33,8 +34,8 @@ _ALSO_READ = {
 }
 
 
-def schema_of(record: type[BaseModel]) -> dict[str, Any]:
-    schema = record.model_json_schema()
+def schema_of(record: type) -> dict[str, Any]:
+    schema = TypeAdapter(record).json_schema()
     if fields := _ONE_IS_NEEDED.get(record):
         schema["anyOf"] = [{"required": [field]} for field in fields]
     if record is Message:

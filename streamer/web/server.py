@@ -13,10 +13,10 @@ from starlette.types import ASGIApp
 from streamer.errors import UsageError
 from streamer.kafka.clients import open_outbox
 from streamer.settings import Settings, WebSettings
-from streamer.store import tokens
+from streamer.store.review import tokens
 from streamer.store.store import Store
 from streamer.web.app import create_app
-from streamer.web.desk import Desk
+from streamer.web.context import WebContext
 from streamer.web.scorer import Scorer
 
 _GRACE_SECONDS = 10
@@ -37,7 +37,9 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
         url = _url(listener)
-        stack.enter_context(_running(create_app(Desk(settings, store, scorer, outbox)), listener))
+        stack.enter_context(
+            _running(create_app(WebContext(settings, store, scorer, outbox)), listener)
+        )
         # Last, so that a start that fails cannot use up the one showing.
         yield Review(url, tokens.create_first(store, time.time()))
 

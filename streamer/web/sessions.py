@@ -10,9 +10,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from streamer.events import storable
-from streamer.store import queue, roster, tokens
+from streamer.store import roster
+from streamer.store.review import queue, tokens
 from streamer.store.store import Store
-from streamer.web.desk import AtDesk
+from streamer.web.context import Context
 from streamer.web.guard import is_cross_site, read_body
 from streamer.web.rendering import page, see_other
 
@@ -32,16 +33,16 @@ def cookie_name(store: Store) -> str:
     return f"streamer_session_{store.keys.of_id('cookie') & 0xFFFFFFFF:08x}"
 
 
-def _moderator(request: Request, desk: AtDesk) -> Moderator:
-    session, now = request.cookies.get(cookie_name(desk.store), ""), time.time()
-    token = tokens.of_session(desk.store, session, now)
+def _moderator(request: Request, context: Context) -> Moderator:
+    session, now = request.cookies.get(cookie_name(context.store), ""), time.time()
+    token = tokens.of_session(context.store, session, now)
     if token is None:
         raise HTTPException(401, "Sign in first.")
     moderator = Moderator(token.name, hmac.new(session.encode(), b"form", "sha256").hexdigest())
     request.state.moderator = moderator
     request.state.lacks_worker = not any(
         holder.is_running(now) and not holder.is_review_server
-        for holder in roster.holders(desk.store)
+        for holder in roster.holders(context.store)
     )
     return moderator
 
@@ -72,9 +73,11 @@ def sign_in_page(request: Request, next: str = "/") -> Response:
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, desk: AtDesk, form: Annotated[Fields, Depends(_fields)]) -> Response:
+def sign_in(
+    request: Request, context: Context, form: Annotated[Fields, Depends(_fields)]
+) -> Response:
     secret, target = form.get("token", ""), _on_this_server(form.get("next", "/"))
-    token = tokens.of_secret(desk.store, secret)
+    token = tokens.of_secret(context.store, secret)
     if token is None:
         problem = "That token is unknown or revoked."
         return page(request, "sign_in", 401, problem=problem, target=target)
@@ -83,8 +86,8 @@ def sign_in(request: Request, desk: AtDesk, form: Annotated[Fields, Depends(_fie
         return page(request, "sign_in", 403, problem=problem, target=target)
     response = see_other(target)
     response.set_cookie(
-        cookie_name(desk.store),
-        tokens.open_session(desk.store, secret, time.time()),
+        cookie_name(context.store),
+        tokens.open_session(context.store, secret, time.time()),
         max_age=tokens.SESSION_SECONDS,
         # The browser's own word for the scheme holds behind any proxy.
         secure=request.headers.get("origin", "").startswith("https:"),
@@ -101,9 +104,9 @@ def _on_this_server(address: str) -> str:
 
 
 @router.post("/sign-out")
-def sign_out(request: Request, desk: AtDesk, moderator: SignedIn, _: Form) -> Response:
-    queue.release(desk.store, moderator.name)
-    tokens.close_session(desk.store, request.cookies[cookie_name(desk.store)])
+def sign_out(request: Request, context: Context, moderator: SignedIn, _: Form) -> Response:
+    queue.release(context.store, moderator.name)
+    tokens.close_session(context.store, request.cookies[cookie_name(context.store)])
     response = see_other("/sign-in")
-    response.delete_cookie(cookie_name(desk.store))
+    response.delete_cookie(cookie_name(context.store))
     return response

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.learning.coverage import Coverage, coverage
-from streamer.learning.example import Outcome, agrees
-from streamer.learning.quality import audit_weights
-from streamer.store.outcomes import Window
+from streamer.quality.coverage import Coverage, coverage
+from streamer.quality.figures import audit_weights
+from streamer.quality.outcomes import Outcome
+from streamer.store.labels.outcomes import Window
 from streamer.task import Task
 
 
@@ -54,9 +54,7 @@ def _table(
         return float(weights @ (part & whole) / (weights @ whole)) if whole.any() else None
 
     scores = np.array([served.score for served, _ in outcomes])
-    hits = np.array(
-        [task.is_flagged(truth) if task.flags else agrees(s.label, truth) for s, truth in outcomes]
-    )
+    hits = np.array([task.is_hit(served.label, truth) for served, truth in outcomes])
     # A model that is not ready flags nothing, whatever its score.
     ready = np.array([served.ready for served, _ in outcomes])
     everything, rows = np.ones(len(hits), bool), []

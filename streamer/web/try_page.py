@@ -4,8 +4,9 @@ from fastapi import APIRouter, Request, Response
 
 from streamer.errors import Unavailable
 from streamer.text.document import Document
+from streamer.verdict import label_of
 from streamer.web import cards
-from streamer.web.desk import AtDesk
+from streamer.web.context import Context
 from streamer.web.rendering import page
 from streamer.web.sessions import Form, SignedIn
 
@@ -21,15 +22,15 @@ def blank(request: Request, _: SignedIn) -> Response:
 
 
 @router.post("/try")
-def judge(request: Request, desk: AtDesk, form: Form) -> Response:
+def judge(request: Request, context: Context, form: Form) -> Response:
     # Browsers send every line break as CR LF.
     text = form.get("text", "").replace("\r\n", "\n")
     if len(text) > MOST_CHARACTERS:
         return _show(request, text, 413, problem=_TOO_LONG)
     try:
-        verdict = desk.scorer.preview(Document(text))
-        words = desk.scorer.telling_words(text, cards.label_of(verdict))
-        approved = desk.scorer.is_approved(Document(text))
+        verdict = context.scorer.preview(Document(text))
+        words = context.scorer.telling_words(text, label_of(verdict))
+        approved = context.scorer.is_approved(Document(text))
     except Unavailable as problem:
         return _show(request, text, 503, problem=str(problem))
     pieces = cards.mark(text, dict(words))

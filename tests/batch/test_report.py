@@ -14,9 +14,9 @@ from bootstrap.report.curves import curves, cuts, learning_curve
 from bootstrap.report.mistakes import mistakes_by_cause
 from bootstrap.report.study import of_trial
 from bootstrap.seed import Trial
-from streamer.learning.example import Example
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.text.document import Document
+from streamer.training.example import Example
 from tests.batch.made import KINDS, corpus, rows, words, write
 
 PARTS = {

@@ -7,7 +7,7 @@ from bootstrap.corpus import read_corpus
 from bootstrap.examples import seed_examples
 from bootstrap.tune import CANDIDATES, tune
 from streamer.settings import ModelSettings, Settings
-from streamer.store.seeds import seeded_so_far
+from streamer.store.labels.seeds import seeded_so_far
 from tests.batch.made import rows, write
 
 

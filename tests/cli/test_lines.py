@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from streamer.events import Verdict
 from tests.cli.conftest import lines
 from tests.store.rig import HAM, SPAM
+from tests.support.verdicts import checked
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -21,7 +21,7 @@ LABELS = lines(
 
 
 def verdicts(ran):
-    return [Verdict.model_validate_json(line) for line in ran.out.splitlines()]
+    return [checked(line) for line in ran.out.splitlines()]
 
 
 def counts(ran):
@@ -33,7 +33,11 @@ def test_score_answers_in_order_and_changes_nothing(streamer, seeded):
         return {file: file.read_bytes() for file in seeded.rglob("*") if file.is_file()}
 
     before, ran = files(), streamer("score", stdin=MESSAGES)
-    assert [(v.id, v.label) for v in verdicts(ran)] == [("9", "spam"), ("é", "ham"), ("3", "ham")]
+    assert [(v["id"], v["label"]) for v in verdicts(ran)] == [
+        ("9", "spam"),
+        ("é", "ham"),
+        ("3", "ham"),
+    ]
     assert (ran.code, ran.err, files()) == (0, "", before)
     assert streamer("score", "-", "--json", stdin=MESSAGES.rstrip()) == ran
     assert streamer("score") == (0, "", "")
@@ -41,7 +45,7 @@ def test_score_answers_in_order_and_changes_nothing(streamer, seeded):
 
 def test_score_keeps_long_input_whole(streamer):
     many = lines(*({"id": n, "text": "é" * (300_000 if n == 5 else 200)} for n in range(1000)))
-    assert [v.id for v in verdicts(streamer("score", stdin=many))] == list(map(str, range(1000)))
+    assert [v["id"] for v in verdicts(streamer("score", stdin=many))] == list(map(str, range(1000)))
 
 
 def test_score_names_bad_lines_and_goes_on(streamer):
@@ -64,7 +68,7 @@ def test_feedback_says_what_became_of_each_line(streamer):
     assert ran.out.startswith("2 learnt, 1 waiting, 0 repeated, 2 refused; model ")
     assert "line 4: unknown label 'junk'" in ran.err and "line 5: feedback needs" in ran.err
     (verdict,) = verdicts(streamer("score", stdin=lines({"text": SPAM})))
-    assert (verdict.label, verdict.model_version) == ("ham", ran.out.split()[-1])
+    assert (verdict["label"], verdict["model_version"]) == ("ham", ran.out.split()[-1])
 
 
 def test_the_same_file_again_changes_nothing_and_revives_nothing(streamer):
@@ -92,7 +96,7 @@ def test_feedback_starts_a_store_with_the_declared_task(streamer):
     line = lines({"id": 1, "text": "go away", "label": "Rude"})
     assert counts(streamer("feedback", "--json", stdin=line)) == [1, 0, 0, 0]
     (verdict,) = verdicts(streamer("score", stdin=line))
-    assert (verdict.label, verdict.ready, verdict.action) == ("ok", False, "allow")
+    assert (verdict["label"], verdict["ready"], verdict["action"]) == ("ok", False, "allow")
     assert "not ready" in streamer("explain", "go away").out
 
 

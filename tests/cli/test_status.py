@@ -3,7 +3,7 @@ import json
 from sqlalchemy import make_url
 
 from bootstrap.sample import MESSAGES
-from streamer.service.keeper import Keeper
+from streamer.service.model_manager import ModelManager
 from streamer.settings import PolicySettings, Settings
 from streamer.store import policies
 from streamer.store.store import Store
@@ -63,8 +63,8 @@ def test_status_shows_no_secret(streamer, postgres_url, monkeypatch):
 
 def test_a_review_server_is_not_counted_as_a_worker(streamer, seeded):
     with Store(Settings()) as store:
-        Keeper(store, Settings().state, role="review").work(1)
-        Keeper(store, Settings().state).work(1)
+        ModelManager(store, Settings().state, role="review").work(1)
+        ModelManager(store, Settings().state).work(1)
     facts = streamer("status", "--json").json
     assert (len(facts["workers"]), facts["review_servers"]) == (1, 1)
 

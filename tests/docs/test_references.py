@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from streamer.events import Feedback, Message, Verdict
+from streamer.events import Feedback, Message
 from streamer.intake.reader import Reader
 from streamer.settings import load_settings
+from streamer.verdict import Verdict
 from tests.docs import settings_table
 from tests.docs.pages import PAGES, blocks
 

@@ -6,13 +6,13 @@ import random
 import numpy as np
 
 from bootstrap.sample import MESSAGES
-from streamer.learning import state
-from streamer.learning.example import Example
-from streamer.learning.model import Model
 from streamer.settings import ModelSettings
 from streamer.store.keys import digest
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
+from streamer.training import state
+from streamer.training.example import Example
+from streamer.training.model import Model
 
 
 def example(text, truth, **rest):

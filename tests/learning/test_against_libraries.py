@@ -8,12 +8,12 @@ from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB
 
-from streamer.learning import linear as ours
-from streamer.learning.forest import Forest, tree_logit
-from streamer.learning.heads import Heads, sigmoid
-from streamer.learning.mixing import LEAST_LEAD, Mixer
+from streamer.models import linear as ours
+from streamer.models.forest import Forest, tree_logit
+from streamer.models.heads import Heads, sigmoid
 from streamer.settings import ModelSettings
 from streamer.task import DEFAULT_TASK
+from streamer.training.mixing import LEAST_LEAD, Mixer
 
 BITS = 10
 SETTINGS = ModelSettings(hash_bits=BITS)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.drift import BEFORE, STREAMS, bagged_run
-from streamer.learning.drift import DriftWatch, RiseDetector
-from streamer.learning.example import Served
-from streamer.learning.linear import WEIGHT, fade
+from streamer.models.linear import WEIGHT, fade
+from streamer.models.river_native import RiseDetector
+from streamer.training.drift import DriftWatch
+from streamer.verdict import Served
 from tests.learning.made import EXAMPLES, SEEDS, example, logits, taught
 
 OTHER = {"ham": "spam", "spam": "ham"}

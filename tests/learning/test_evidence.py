@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.accuracy.blocking import audits_only, blocked
 from benchmarks.corpora import stream
-from streamer.learning.evidence import AUDITS_KEPT, GRACE_SECONDS, Audit, BlockingAudit, Evidence
-from streamer.learning.sequential import answers_to_prove
+from streamer.quality.evidence import AUDITS_KEPT, GRACE_SECONDS, Audit, BlockingAudit, Evidence
+from streamer.quality.sequential import answers_to_prove
 from streamer.settings import PolicySettings
 
 POLICY = PolicySettings()

@@ -3,8 +3,9 @@
 import pytest
 
 from bootstrap.sample import campaign
-from streamer.learning.example import NO_SIGNALS, Served
-from streamer.learning.explain import telling_words
+from streamer.decisions.explain import telling_words
+from streamer.training.example import NO_SIGNALS
+from streamer.verdict import Served
 from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, accuracy, example, logits, said, taught
 
 OTHER = {"ham": "spam", "spam": "ham"}
@@ -30,7 +31,7 @@ def test_a_changed_or_retracted_label_takes_effect_at_once(correction):
     assert said(model, [wrong]) == ["spam"]
     model.learn([wrong._replace(truth=correction, replaces="spam")])
     assert said(model, [wrong]) == ["ham"]
-    assert wrong.key not in {lesson.key for lesson in model.syllabus.pools if lesson.side}
+    assert wrong.key not in {lesson.key for lesson in model.planner.pools if lesson.side}
 
 
 def test_five_labels_catch_a_templated_campaign():
@@ -48,7 +49,7 @@ def test_reports_of_spam_alone_do_not_make_everything_spam():
 
 def test_the_reference_set_is_withheld_until_its_text_is_labelled_again():
     model = taught(SEEDS)
-    withheld = [lesson for lesson in model.syllabus.reference if not lesson.is_learnt]
+    withheld = [lesson for lesson in model.planner.reference if not lesson.is_learnt]
     assert 30 < len(withheld) < 90
     assert model.linear.totals[0, 2:].sum() == len(SEEDS) - len(withheld)
     twin = next(each for each in EXAMPLES if each.key == withheld[0].key)
@@ -63,7 +64,7 @@ def test_an_audit_answer_that_corrects_the_model_is_never_withheld():
         corrects = at % 3 == 0
         truth = OTHER[verdict] if corrects else verdict
         model.learn([each._replace(truth=truth, served=served(truth, 0.1), answer=True)])
-        withheld[corrects].append(each.key not in {lesson.key for lesson in model.syllabus.pools})
+        withheld[corrects].append(each.key not in {lesson.key for lesson in model.planner.pools})
     assert any(withheld[False]) and not any(withheld[True])
 
 

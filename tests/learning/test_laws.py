@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamer.learning.drift import RiseDetector
-from streamer.learning.example import Served
+from streamer.models.river_native import RiseDetector
 from streamer.settings import MODELS
 from streamer.task import DEFAULT_TASK, Task
+from streamer.verdict import Served
 from tests.learning.made import (
     EXAMPLES,
     SEEDS,

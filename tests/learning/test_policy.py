@@ -1,12 +1,13 @@
 import numpy as np
 
-from streamer.events import Verdict
-from streamer.learning.audits import Auditor, Traffic
-from streamer.learning.example import NO_SIGNALS
-from streamer.learning.judge import Judge
-from streamer.learning.model import ReferenceScores
+from streamer.decisions.audits import Auditor
+from streamer.decisions.judge import Judge
+from streamer.quality.outcomes import Traffic
 from streamer.settings import PolicySettings
+from streamer.training.example import NO_SIGNALS
+from streamer.training.model import ReferenceScores
 from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, example, taught
+from tests.support.verdicts import checked
 
 
 def verdicts(model, examples=UNSEEN, draws=None, is_traffic=True, **settings):
@@ -54,8 +55,8 @@ def test_audits_are_asked_at_each_stratums_rate():
 
 def test_verdicts_fit_the_contract_and_quote_the_text_only_when_asked():
     model = taught(SEEDS)
-    assert all(Verdict(**fields).reasons is None for fields in verdicts(model))
+    assert all(checked(fields).get("reasons") is None for fields in verdicts(model))
     for fields, each in zip(verdicts(model, reasons=True), UNSEEN, strict=True):
-        reasons = Verdict(**fields).reasons
+        reasons = checked(fields).get("reasons")
         assert bool(reasons) == (fields["label"] == "spam")
         assert all(word in each.document.text for word in reasons or ())

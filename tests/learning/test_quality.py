@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
-from streamer.learning.audits import Traffic
-from streamer.learning.example import Outcome, Served
-from streamer.learning.quality import audit_quality, labelled_quality
+from streamer.quality.figures import audit_quality, labelled_quality
+from streamer.quality.outcomes import Outcome, Traffic
 from streamer.task import DEFAULT_TASK, Task
+from streamer.verdict import Served
 
 THREE = Task(kind="multiclass", classes=("a", "b", "c"), normal="a")
 

@@ -15,25 +15,24 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
-from sqlalchemy import true
 from typer.testing import CliRunner
 
 from bootstrap.sample import MESSAGES, campaign
 from streamer.cli.main import app
 from streamer.intake.reader import Incoming
 from streamer.kafka.clients import ensure_topics
-from streamer.learning.example import Example
-from streamer.service.classifier import Classifier
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
+from streamer.service.scoring import ScoringService
 from streamer.service.worker import Worker
 from streamer.settings import Settings
-from streamer.store import undoing
 from streamer.store.keys import digest
-from streamer.store.seeds import add_seeds
+from streamer.store.labels.seeds import add_seeds
 from streamer.store.store import Store
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
+from streamer.training.example import Example
 from tests.support.kafka_helpers import read_json, unique, wait_until
+from tests.support.label_log import logged
 
 SAMPLE = [json.loads(line) for line in MESSAGES.read_text(encoding="utf-8").splitlines()]
 CAMPAIGN = campaign(640)
@@ -301,7 +300,7 @@ class Rig:
         return read_json(self.kafka, self.topics.dead_letters)
 
     def feedback_rows(self):
-        return [row for row in undoing.every(self.store, true()) if not row.seed]
+        return [row for row in logged(self.store) if not row.seed]
 
     def ask(self, texts, **where):
         """The running workers' verdicts on these texts."""
@@ -344,6 +343,6 @@ def scores(verdicts):
 def replayed(store, settings):
     """The scores of a model built from the log alone."""
     with tempfile.TemporaryDirectory() as empty:
-        follower = current_model(store, Path(empty))
+        replayer = current_model(store, Path(empty))
     batch = [Incoming("probe", Document(text)) for text in PROBES]
-    return scores(Classifier(store, settings.policy).preview(follower, batch).verdicts)
+    return scores(ScoringService(store, settings.policy).preview(replayer, batch).verdicts)

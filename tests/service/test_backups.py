@@ -12,7 +12,7 @@ from confluent_kafka import TopicPartition
 from sqlalchemy import text
 
 from streamer.errors import UsageError
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
 from tests.service.rig import (
     PROBES,
     both_databases,

@@ -6,13 +6,13 @@ import time
 import pytest
 from sqlalchemy import select
 
+from streamer.decisions.judge import Judge
 from streamer.errors import Unavailable
 from streamer.kafka.inbox import GroupInbox
 from streamer.kafka.outbox import ConfirmingOutbox
-from streamer.learning.judge import Judge
-from streamer.learning.model import Model
 from streamer.store.schema import counters
 from streamer.store.store import Store
+from streamer.training.model import Model
 from tests.service.processes import WorkerProcess
 
 KILLS = 20

@@ -3,10 +3,11 @@ import threading
 import pytest
 
 from streamer.metrics.instruments import Instruments
-from streamer.service.patience import Patience
 from streamer.service.pipeline import Pipeline
+from streamer.service.retry import Retry
 from streamer.settings import Settings
-from streamer.store import expiry, schema
+from streamer.store import schema
+from streamer.store.messages import expiry
 from tests.store.rig import DAY, Rig
 
 STEP = expiry.EXPIRY_STEP
@@ -23,8 +24,8 @@ def test_expiry_outruns_the_traffic_and_takes_a_backlog_in_steps(rig):
     def store(prefix, size):
         rig.serve([{"id": f"{prefix}{n}", "text": "hello"} for n in range(size)])
 
-    patience = Patience(threading.Event())
-    pipeline = Pipeline(rig.settings, rig.store, None, None, Instruments(dict), patience)
+    retry = Retry(threading.Event())
+    pipeline = Pipeline(rig.settings, rig.store, None, None, Instruments(dict), retry)
     store("old", 8 * STEP)
     assert not pipeline.expire(rig.now)
     rig.now += 8 * DAY

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamer.errors import UsageError
-from streamer.learning.model import Model
 from streamer.store import roster
 from streamer.store.store import Store
+from streamer.training.model import Model
 from tests.service.processes import WorkerProcess
 from tests.service.rig import PROBES, Rig, both_databases, one_client
 from tests.support.kafka_helpers import unique

@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from streamer.learning.judge import Judge
+from streamer.decisions.judge import Judge
 from tests.service.rig import PROBES, both_databases, replayed, scores
 
 QUALITY = ("streamer_precision", "streamer_recall", "streamer_f1", "streamer_window")

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from streamer.errors import UsageError
-from streamer.store import tokens
+from streamer.store.review import tokens
 from streamer.web.server import serve_review
 from tests.service.rig import one_client
 from tests.support.kafka_helpers import wait_until

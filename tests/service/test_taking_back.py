@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 from sqlalchemy import text
 
 from streamer.errors import Unavailable
-from streamer.service.follower import Follower
+from streamer.service.replayer import LogReplayer
 from streamer.store import database as database_module
 from tests.service.rig import (
     PROBES,
@@ -52,20 +52,24 @@ def without_the_unwanted(rig, tmp_path):
 def switch(rig, *command):
     """Run a command that starts a generation. While the workers' builds are held back, they must
     go on giving verdicts from the old one."""
-    old, advance, released = rig.store.head().generation.number, Follower.advance, threading.Event()
+    old, advance, released = (
+        rig.store.head().generation.number,
+        LogReplayer.advance,
+        threading.Event(),
+    )
     building = set()
 
-    def held(follower):
+    def held(replayer):
         is_worker = threading.current_thread().name == "worker"
-        if is_worker and follower.generation.number > old and not released.is_set():
+        if is_worker and replayer.generation.number > old and not released.is_set():
             building.add(threading.current_thread())
-            return not released.wait(0.01) or advance(follower)
-        return advance(follower)
+            return not released.wait(0.01) or advance(replayer)
+        return advance(replayer)
 
     with pytest.MonkeyPatch.context() as patches, ThreadPoolExecutor() as pool:
-        patches.setattr(Follower, "advance", held)
+        patches.setattr(LogReplayer, "advance", held)
         # Else a worker might take up the snapshot that the command saves, and build nothing.
-        patches.setattr(Follower, "restore", lambda *_: False)
+        patches.setattr(LogReplayer, "restore", lambda *_: False)
         running = pool.submit(rig.command, *command)
         try:
             rig.wait(

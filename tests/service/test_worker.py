@@ -7,12 +7,13 @@ from base64 import b64decode
 import pytest
 
 from streamer.errors import UsageError
-from streamer.events import DeadLetter, Verdict
+from streamer.events import DeadLetter
 from streamer.service import worker as worker_module
 from streamer.store.store import Store
 from streamer.task import Task
 from tests.service.rig import CAMPAIGN, PROBES, SAMPLE, one_client, scores
 from tests.support.kafka_helpers import read_topic
+from tests.support.verdicts import checked
 
 
 def test_verdicts_come_out_and_labels_are_learnt(seeded):
@@ -22,7 +23,7 @@ def test_verdicts_come_out_and_labels_are_learnt(seeded):
     seeded.assert_whole()
     assert {verdict["label"] for verdict in seeded.ask(CAMPAIGN[-5:])} == {"spam"}
     for record in read_topic(seeded.kafka, seeded.topics.verdicts):
-        assert Verdict.model_validate_json(record.value).id == record.key.decode()
+        assert checked(record.value)["id"] == record.key.decode()
     assert worker.metric("messages_total") == len(seeded.sent)
     assert worker.metric("feedback_total", outcome="learnt") == len(seeded.labelled)
     assert worker.metric("window_labels", basis="labelled") == len(seeded.labelled)

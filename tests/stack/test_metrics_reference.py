@@ -1,10 +1,10 @@
 import re
 
-from streamer.learning.audits import Traffic
-from streamer.learning.example import Outcome, Served
-from streamer.learning.quality import audit_quality, labelled_quality
 from streamer.metrics.instruments import Instruments
+from streamer.quality.figures import audit_quality, labelled_quality
+from streamer.quality.outcomes import Outcome, Traffic
 from streamer.task import DEFAULT_TASK
+from streamer.verdict import Served
 from tests.stack.files import ROOT, RULES
 
 REFERENCE = (ROOT / "docs" / "metrics.md").read_text()

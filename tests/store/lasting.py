@@ -11,25 +11,18 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from sqlalchemy import select, true
+from sqlalchemy import select
 
 from streamer.cli.label_rows import describe
 from streamer.settings import Settings
-from streamer.store import (
-    confirming,
-    decisions,
-    erasing,
-    outcomes,
-    queue,
-    roster,
-    schema,
-    tokens,
-    undoing,
-)
-from streamer.store.decisions import Change, Decision, Word
-from streamer.store.log import unpack_served
-from streamer.store.messages import revisions_of, unpack_signals
+from streamer.store import erasing, roster, schema
+from streamer.store.labels import outcomes
+from streamer.store.labels.log import unpack_served
+from streamer.store.messages.recent import revisions_of, unpack_signals
+from streamer.store.review import confirming, decisions, queue, tokens
+from streamer.store.review.decisions import Change, Decision, Word
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, Rig
+from tests.support.label_log import logged
 
 EMAIL = "From: shop@example.org\nSubject: Prize\nContent-Type: text/html\n\n<b>Claim it</b> now"
 IDS = ["edited", "mail", "audited", "corrected", "undone", "retracted", "counted", "held", "sent"]
@@ -91,8 +84,8 @@ def stored(store, ids):
 def contents(store):
     """The store as the product reads it, in terms that do not depend on the schema."""
     head = store.head()
+    moderators = outcomes.moderators(store)
     with store.db.read() as connection:
-        moderators = outcomes.moderators(connection)
         reasons = select(schema.generations.c.reason).order_by(schema.generations.c.number)
         reasons = connection.scalars(reasons).all()
     holders = roster.holders(store)
@@ -106,7 +99,7 @@ def contents(store):
                 row.served and tuple(unpack_served(row.served))[:5],
                 unpack_signals(row.signals),
             ]
-            for row in undoing.every(store, true())
+            for row in logged(store)
         ],
         "messages": [
             [m.id, m.revision, *m.document, m.author, m.channel, m.queued, json.loads(m.verdict)]
@@ -129,7 +122,7 @@ def contents(store):
 def write(folder):
     with tempfile.TemporaryDirectory() as state:
         rig = Rig(Settings(state=state, store=None))
-        with rig.store, patch("streamer.store.message_index.SWEEP_PERIOD", 512):
+        with rig.store, patch("streamer.store.messages.message_index.SWEEP_PERIOD", 512):
             secrets, expected = fill(rig), contents(rig.store)
         (folder / "streamer.db").unlink(missing_ok=True)
         with closing(sqlite3.connect(rig.store.db.file)) as database:

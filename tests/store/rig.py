@@ -6,25 +6,26 @@ from functools import cache
 from itertools import count
 from types import SimpleNamespace
 
-from sqlalchemy import event, func, select, true
+from sqlalchemy import event, func, select
 
 from bootstrap.examples import seeded_model
 from bootstrap.sample import MESSAGES
 from streamer.intake.reader import Reader
-from streamer.learning import state
-from streamer.learning.example import Example
-from streamer.service.classifier import Classifier
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
+from streamer.service.scoring import ScoringService
 from streamer.settings import ModelSettings, PolicySettings
-from streamer.store import undoing
-from streamer.store.chain import unpack_truth
 from streamer.store.keys import digest
-from streamer.store.seeds import add_seeds
+from streamer.store.labels import undoing
+from streamer.store.labels.chain import unpack_truth
+from streamer.store.labels.seeds import add_seeds
+from streamer.store.labels.submission import Source
+from streamer.store.labels.undoing import Choice
 from streamer.store.store import Store
-from streamer.store.submission import Source
-from streamer.store.undoing import Choice
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
+from streamer.training import state
+from streamer.training.example import Example
+from tests.support.label_log import logged
 
 SAMPLE = [json.loads(line) for line in MESSAGES.read_text(encoding="utf-8").splitlines()]
 SPAM, OTHER_SPAM = (
@@ -65,7 +66,7 @@ class Rig:
         policy = PolicySettings(audit_flagged=audit, audit_other=audit, review_budget=0)
         batch = [self._reader.message(json.dumps(message).encode()) for message in messages]
         times = sent if isinstance(sent, list) else [sent or self.now] * len(batch)
-        return Classifier(self.store, policy).serve(fixed_judge(), batch, times, self.now)[1]
+        return ScoringService(self.store, policy).serve(fixed_judge(), batch, times, self.now)[1]
 
     def send(self, id, text, audit=False, sent=None, **fields):
         stored = self.serve([{"id": id, "text": text, **fields}], audit, sent)
@@ -78,8 +79,8 @@ class Rig:
 
     def deliver(self, *records):
         batch = [(*self._reader.feedback(record.value), record) for record in records]
-        classifier = Classifier(self.store, self.settings.policy)
-        return classifier.take_labels(fixed_judge(), batch, self.now)
+        scoring = ScoringService(self.store, self.settings.policy)
+        return scoring.take_labels(fixed_judge(), batch, self.now)
 
     def fates(self, *records):
         return [receipt.fate for receipt in self.deliver(*records)]
@@ -88,12 +89,12 @@ class Rig:
         return self.fates(self.record(id, label, **fields))[0]
 
     def undo(self, undone=True, **choice):
-        condition = Choice(**choice).condition(self.store)
-        early = undoing.still_waiting(self.store, Choice(**choice), not undone)
-        return undoing.set_undone(self.store, condition, undone, self.now, early)
+        choice = Choice(**choice, undone=not undone)
+        early = undoing.still_waiting(self.store, choice)
+        return undoing.set_undone(self.store, choice, undone, self.now, early)
 
     def log(self):
-        return list(undoing.every(self.store, true()))
+        return list(logged(self.store))
 
     def standing(self):
         """The id, text and label of each piece of feedback that the model is to know."""

@@ -7,12 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamer.service.follower import Follower
-from streamer.store import erasing, log, schema, undoing
-from streamer.store.chain import unpack_truth
-from streamer.store.submission import Source
+from streamer.service.replayer import LogReplayer
+from streamer.store import erasing, schema
+from streamer.store.labels import log
+from streamer.store.labels.chain import unpack_truth
+from streamer.store.labels.submission import Source
 from tests.store.lasting import stored
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, digests
+from tests.support.label_log import logged
 
 
 def expire(rig):
@@ -104,7 +106,7 @@ def test_an_audit_is_answered_even_if_a_later_label_came_first(rig):
     answer, later = rig.record("m", "ham", audit=True), rig.record("m", "spam")
     rig.fates(later)
     rig.fates(answer)
-    (row,) = undoing.every(rig.store, log.STANDS)
+    (row,) = logged(rig.store, log.STANDS)
     assert (unpack_truth(row.truth), row.answer) == ("spam", True)
 
 
@@ -151,7 +153,7 @@ def play(rig, messages, records, chance, messages_share, after_each=lambda: None
 
 def outcome(rig):
     def chosen(condition):
-        rows = undoing.every(rig.store, condition)
+        rows = logged(rig.store, condition)
         return sorted((row.message_id, row.text, row.truth, row.automatic) for row in rows)
 
     return {
@@ -194,10 +196,10 @@ def test_what_a_worker_has_read_of_the_log_never_changes(rig):
             readers[number] = generation, head.position, examples + read(generation, position)
         serving.advance()
 
-    serving = Follower(rig.store, rig.store.head().generation)
+    serving = LogReplayer(rig.store, rig.store.head().generation)
     play(rig, *traffic(chance, ids=25), chance, 0.25, follow)
     assert len(readers) > 2 and rig.count(schema.former_labels) > 20
-    learnt = {row.subject: unpack_truth(row.truth) for row in undoing.every(rig.store, log.LEARNT)}
+    learnt = {row.subject: unpack_truth(row.truth) for row in logged(rig.store, log.LEARNT)}
     for generation, _, examples in readers.values():
         assert examples == read(generation, 0)
         known = {}
@@ -205,7 +207,7 @@ def test_what_a_worker_has_read_of_the_log_never_changes(rig):
             assert known.pop(example.key, None) == example.replaces
             known |= {example.key: example.truth} if example.truth else {}
         assert known == learnt
-    rebuilt = Follower(rig.store, serving.generation)
+    rebuilt = LogReplayer(rig.store, serving.generation)
     while serving.advance() | rebuilt.advance():
         pass
     assert digests(serving.model) == digests(rebuilt.model)
@@ -268,7 +270,7 @@ def test_a_retraction_takes_an_audits_answer_with_it(rig, order):
     records = rig.record("m", "ham", audit=True), rig.record("m", None), rig.record("m", "spam")
     for at in order:
         rig.deliver(records[at])
-    (row,) = undoing.every(rig.store, log.STANDS)
+    (row,) = logged(rig.store, log.STANDS)
     assert (unpack_truth(row.truth), row.answer) == ("spam", False)
     assert [message.queued for message in stored(rig.store, ["m"])] == [True]
 

@@ -6,17 +6,19 @@ from string import ascii_lowercase
 import pytest
 from sqlalchemy import select
 
+from streamer.decisions.audits import MOST_UNANSWERED
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
-from streamer.learning.audits import MOST_UNANSWERED
-from streamer.learning.text_set import TextSet, text_digest
-from streamer.service.classifier import Classifier
-from streamer.service.keeper import current_model
+from streamer.service.model_manager import current_model
+from streamer.service.scoring import ScoringService
 from streamer.settings import ModelSettings, PolicySettings
-from streamer.store import erasing, outcomes, policies, queue, schema
-from streamer.store.messages import unpack_signals
+from streamer.store import erasing, policies, schema
+from streamer.store.labels import outcomes
+from streamer.store.messages.recent import unpack_signals
+from streamer.store.review import queue
 from streamer.task import Task
 from streamer.text.document import Document
+from streamer.training.text_set import TextSet, text_digest
 from streamer.web.tradeoffs import tradeoffs
 from tests.store.rig import HAM, OTHER_SPAM, SAMPLE, SMALL, SPAM
 
@@ -26,9 +28,9 @@ POLICY = PolicySettings(false_positive_budget=0.9, audit_flagged=1e-9, audit_oth
 
 class Service:
     def __init__(self, rig, policy=POLICY):
-        self.rig, self.classifier, self.sent = rig, Classifier(rig.store, policy), 0
+        self.rig, self.scoring, self.sent = rig, ScoringService(rig.store, policy), 0
 
-    def follower(self):
+    def replayer(self):
         return current_model(self.rig.store, self.rig.settings.state)
 
     def serve(self, *texts, author=None, ids=None):
@@ -37,7 +39,7 @@ class Service:
         self.rig.now += 2
         batch = [Incoming(id, Document(text), author) for id, text in zip(ids, texts, strict=True)]
         times = [self.rig.now] * len(batch)
-        stored = self.classifier.serve(self.follower(), batch, times, self.rig.now)[1]
+        stored = self.scoring.serve(self.replayer(), batch, times, self.rig.now)[1]
         return list(map(json.loads, stored.verdicts))
 
     def wave(self, count):
@@ -53,7 +55,7 @@ class Service:
         self.rig.deliver(*(self.rig.record(id, label, audit=True, **fields) for id in asked))
 
     def blocking(self):
-        return self.classifier.blocking(self.follower(), self.rig.now)
+        return self.scoring.blocking(self.replayer(), self.rig.now)
 
 
 @pytest.fixture
@@ -164,12 +166,12 @@ def test_the_workers_policy_holds_in_a_process_that_has_another(service, rig, ca
 
 
 def test_trying_a_text_out_neither_spends_nor_needs_review_credit(service, rig):
-    classifier, follower = (
-        Classifier(rig.store, PolicySettings(review_budget=0.5)),
-        service.follower(),
+    scoring, replayer = (
+        ScoringService(rig.store, PolicySettings(review_budget=0.5)),
+        service.replayer(),
     )
     words = [Incoming("", Document(w)) for row in SAMPLE[:80] for w in row["text"].split()]
-    tried = classifier.preview(follower, words).verdicts
+    tried = scoring.preview(replayer, words).verdicts
     unsure = [
         w
         for w, v in zip(words, tried, strict=True)
@@ -177,7 +179,7 @@ def test_trying_a_text_out_neither_spends_nor_needs_review_credit(service, rig):
     ]
 
     def action(is_traffic):
-        return classifier.preview(follower, unsure[:1], is_traffic).verdicts[0]["action"]
+        return scoring.preview(replayer, unsure[:1], is_traffic).verdicts[0]["action"]
 
     steps = [False, True, False, False, False, True]
     assert list(map(action, steps)) == ["review", "allow", *["review"] * 4]
@@ -239,7 +241,7 @@ def test_only_a_persons_label_that_teaches_approves(service, rig, fields):
 
 
 def test_approvals_are_a_set_however_they_are_packed(monkeypatch):
-    monkeypatch.setattr("streamer.learning.text_set._MOST_CHANGES", 7)
+    monkeypatch.setattr("streamer.training.text_set._MOST_CHANGES", 7)
     approved, expected, texts = (
         TextSet(),
         set(),

@@ -2,7 +2,8 @@
 
 import pytest
 
-from streamer.store import outcomes, queue, search
+from streamer.store.labels import outcomes
+from streamer.store.review import queue, search
 from tests.store.rig import HAM, SPAM, vm_steps
 
 

@@ -2,7 +2,8 @@ from itertools import permutations
 
 import pytest
 
-from streamer.store import log, outcomes, schema
+from streamer.store import schema
+from streamer.store.labels import log, outcomes
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SPAM, START
 
 
@@ -132,8 +133,7 @@ def test_each_moderators_last_word_is_set_against_the_model_and_the_others(rig):
     for id, label, name in map(str.split, said.split(",")):
         rig.label(id, label, moderator=name)
     rig.undo(moderator="undone")
-    with rig.store.db.read() as connection:
-        found = outcomes.moderators(connection)
+    found = outcomes.moderators(rig.store)
     assert found == [("one", 3, pytest.approx(1 / 3), 2, 0.5), ("two", 2, 0.5, 2, 0.5)]
 
 
@@ -143,4 +143,4 @@ def test_long_texts_are_read_back_a_few_at_a_time(rig):
     with rig.store.db.read() as connection:
         page = log.page(connection, rig.store.head().generation, False, 0, limit=200)
     assert (len(page.examples), page.is_last) == (3, False)
-    assert rig.model().syllabus.labels == 6
+    assert rig.model().planner.labels == 6

@@ -13,10 +13,11 @@ from sqlalchemy import MetaData
 
 from streamer.intake.reader import Reader
 from streamer.settings import InputSettings
-from streamer.store import erasing, tokens
+from streamer.store import erasing
 from streamer.store.database import Database
+from streamer.store.labels.submission import COMMAND, Source, Submission
+from streamer.store.review import tokens
 from streamer.store.store import store_url
-from streamer.store.submission import COMMAND, Source, Submission
 from streamer.text.document import Document
 from tests.store.lasting import contents, stored
 from tests.store.rig import DAY, HAM, OTHER_SPAM, SPAM, START, Rig

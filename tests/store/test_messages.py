@@ -1,6 +1,7 @@
 import json
 
-from streamer.store import expiry, message_index, schema
+from streamer.store import schema
+from streamer.store.messages import expiry, message_index
 from tests.store.rig import DAY, HAM, OTHER_HAM, SPAM, START
 
 

@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from streamer.store import log, outcomes, schema
+from streamer.store import schema
+from streamer.store.labels import log, outcomes
 from tests.store.lasting import stored
 from tests.store.rig import HAM, SPAM, START
 

@@ -4,9 +4,9 @@ import pytest
 
 from streamer.errors import UsageError
 from streamer.store import erasing
-from streamer.store.chain import unpack_truth
-from streamer.store.seed_files import seed_files
-from streamer.store.seeds import add_seeds
+from streamer.store.labels.chain import unpack_truth
+from streamer.store.labels.seed_files import seed_files
+from streamer.store.labels.seeds import add_seeds
 from streamer.task import DEFAULT_TASK, Task
 from tests.store.rig import SAMPLE, SMALL, SPAM, seeds
 

@@ -14,7 +14,7 @@ from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
 Received: from relay.example.net ([203.0.113.9])
 \tby mx.example.org with ESMTP id 4F2A; Fri, 2 Jan 2026 03:04:05 +0000
-From: "Prize Desk" <Win@mail.example.com>
+From: "Prize WebContext" <Win@mail.example.com>
 Reply-To: claims@example.info
 To: ana@example.org, bo@example.org
 Subject: =?utf-8?q?=C3=89t=C3=A9?= =?utf-8?b?IG9mZmVy?=

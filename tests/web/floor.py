@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 
 import pytest
 
+from streamer.decisions.judge import Judgement
 from streamer.errors import Unavailable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
-from streamer.learning.example import NO_SIGNALS
-from streamer.learning.judge import Judgement
-from streamer.store import decisions, search
-from streamer.store.messages import KnownKeys
-from streamer.store.submission import Source, Submission
+from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages.recent import KnownKeys
+from streamer.store.review import decisions, search
 from streamer.text.document import Document
+from streamer.training.example import NO_SIGNALS
 from streamer.web import grouping, labelling
-from streamer.web.desk import Desk, Unconfirmed
+from streamer.web.context import Unconfirmed, WebContext
 
 NOW = 1_800_000_000.0
 
@@ -32,7 +32,7 @@ class Topic:
 class Floor:
     def __init__(self, settings, store):
         self.store, self.topic, self.now = store, Topic(), NOW
-        self.desk = Desk(settings, store, None, self.topic)
+        self.context = WebContext(settings, store, None, self.topic)
 
     def tick(self, seconds=1):
         self.now += seconds
@@ -55,15 +55,15 @@ class Floor:
         return [message.id for message in self.take(moderator)]
 
     def label(self, moderator, truth):
-        labelling.label(self.desk, moderator, self.take(moderator), truth, self.tick(), True)
+        labelling.label(self.context, moderator, self.take(moderator), truth, self.tick(), True)
 
     def correct(self, moderator, id, truth):
         found = search.by_id(self.store, id).messages
-        labelling.label(self.desk, moderator, found, truth, self.tick(), False)
+        labelling.label(self.context, moderator, found, truth, self.tick(), False)
 
     def undo(self, moderator):
         decision = decisions.latest(self.store, moderator, self.now)
-        return labelling.undo(self.desk, moderator, decision, self.tick())
+        return labelling.undo(self.context, moderator, decision, self.tick())
 
     def report(self, id, label, ahead=0, **more):
         stamp = datetime.fromtimestamp(self.tick() + ahead, UTC)

@@ -11,16 +11,16 @@ from selectolax.lexbor import LexborHTMLParser
 
 from bootstrap.sample import MESSAGES
 from streamer.kafka.clients import ensure_topics
-from streamer.learning.example import Example
 from streamer.service.worker import Worker
 from streamer.settings import ModelSettings, Settings
-from streamer.store import tokens
 from streamer.store.keys import digest
-from streamer.store.seeds import add_seeds
+from streamer.store.labels.seeds import add_seeds
+from streamer.store.review import tokens
 from streamer.store.store import Store
 from streamer.task import DEFAULT_TASK, Task
 from streamer.text.document import Document
-from streamer.web.desk import Desk, Unconfirmed
+from streamer.training.example import Example
+from streamer.web.context import Unconfirmed, WebContext
 from streamer.web.server import serve_review
 from tests.support.kafka_helpers import read_json
 
@@ -123,14 +123,14 @@ class Moderator:
 @contextmanager
 def lose_confirmations():
     """The page's labels reach the broker, and its answers do not reach the page."""
-    send = Desk.send
+    send = WebContext.send
 
-    def unconfirmed(desk, batch):
-        send(desk, batch)
+    def unconfirmed(context, batch):
+        send(context, batch)
         raise Unconfirmed("no confirmation")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Desk, "send", unconfirmed)
+        patch.setattr(WebContext, "send", unconfirmed)
         yield
 
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from streamer.events import Feedback, Message, Verdict
+from streamer.events import Feedback, Message
 from streamer.settings import KafkaSettings
-from streamer.store import search, tokens
+from streamer.store.review import search, tokens
 from streamer.web.schemas import published
 from streamer.web.sessions import cookie_name
 from tests.support.kafka_helpers import wait_until
+from tests.support.verdicts import checked
 from tests.web.rig import HAM, SPAM
 
 MESSAGE = {"id": "m1", "text": SPAM}
@@ -18,7 +19,7 @@ MESSAGE = {"id": "m1", "text": SPAM}
 def test_a_scored_message_is_remembered_and_its_label_is_learnt(rig):
     rig.start().start_worker()
     first = rig.api.post("/v1/score", json={"id": 7, "text": SPAM}).json()
-    assert (Verdict(**first).id, first["label"]) == ("7", "spam")
+    assert (checked(first)["id"], first["label"]) == ("7", "spam")
     sent = rig.api.post("/v1/feedback", json={"id": 7, "label": "HAM", "moderator": "moderator"})
     assert (sent.status_code, sent.json()) == (202, {"accepted": 1})
     (row,) = wait_until(lambda: search.history(rig.store)[0])
@@ -103,7 +104,7 @@ def test_nothing_private_is_served_without_the_right_token(rig):
 
 @pytest.mark.parametrize("client", ["kafka-python", "confluent"])
 def test_without_a_broker_it_scores_and_refuses_labels_plainly(rig, client, monkeypatch):
-    monkeypatch.setattr("streamer.web.desk.DELIVERY_SECONDS", 1)
+    monkeypatch.setattr("streamer.web.context.DELIVERY_SECONDS", 1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         kafka = KafkaSettings(servers=f"127.0.0.1:{deaf.getsockname()[1]}", client=client)

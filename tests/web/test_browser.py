@@ -6,9 +6,9 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from streamer.store import search
+from streamer.store.review import search
 from streamer.task import Task
-from streamer.web.desk import Desk
+from streamer.web.context import WebContext
 from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import produce, wait_until
 from tests.web.rig import (
@@ -216,15 +216,15 @@ def test_a_second_press_or_tap_does_not_label_the_next_item_unseen(rig, page):
 
 def test_the_page_works_after_a_slow_save_is_stopped(rig, page, monkeypatch):
     rig.start().score(a=SPAM)
-    send, sending, stopped = Desk.send, threading.Event(), threading.Event()
+    send, sending, stopped = WebContext.send, threading.Event(), threading.Event()
 
-    def slow_once(desk, batch):
+    def slow_once(context, batch):
         if not sending.is_set():
             sending.set()
             stopped.wait(60)
-        return send(desk, batch)
+        return send(context, batch)
 
-    monkeypatch.setattr(Desk, "send", slow_once)
+    monkeypatch.setattr(WebContext, "send", slow_once)
     sign_in(page, rig)
     browser = page.context.new_cdp_session(page)
     wait_for_pause(page)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from streamer.store import decisions, log, queue, search, undoing
+from streamer.store.labels import log, undoing
+from streamer.store.review import decisions, queue, search
 from tests.support.kafka_helpers import wait_until
 from tests.web.rig import HAM, OTHER_SPAM, SPAM, TAGS, lose_confirmations
 

@@ -5,11 +5,12 @@ from unittest.mock import Mock
 import pytest
 
 from streamer.errors import Unavailable
-from streamer.learning.audits import Traffic
-from streamer.learning.example import Outcome, Served
-from streamer.store import roster, search, tokens
-from streamer.store.outcomes import Basis, Window
+from streamer.quality.outcomes import Outcome, Traffic
+from streamer.store import roster
+from streamer.store.labels.outcomes import Basis, Window
+from streamer.store.review import search, tokens
 from streamer.task import DEFAULT_TASK, Task
+from streamer.verdict import Served
 from streamer.web.cards import label_of
 from streamer.web.scorer import Scorer
 from streamer.web.sessions import cookie_name
@@ -82,7 +83,7 @@ def test_the_queue_works_without_the_model(rig, monkeypatch, fault):
     rig.start().score(a=SPAM)
     rig.close()
     monkeypatch.setattr("streamer.web.scorer._MARKING_SECONDS", 0.01)
-    monkeypatch.setattr("streamer.web.scorer.Keeper.work", fault)
+    monkeypatch.setattr("streamer.web.scorer.ModelManager.work", fault)
     one = rig.start().moderator("one")
     assert (one.text(".lead"), one.text(".lead mark")) == (SPAM, "")
     one.submit("/label", label="spam")

@@ -7,8 +7,11 @@ import pytest
 from sqlalchemy import select
 
 from streamer.errors import UsageError
-from streamer.store import decisions, erasing, log, queue, schema, search, tokens, undoing
+from streamer.store import erasing, schema
+from streamer.store.labels import log, undoing
+from streamer.store.review import decisions, queue, search, tokens
 from streamer.web import grouping
+from tests.support.label_log import logged
 from tests.web.floor import NOW
 from tests.web.rig import HAM, OTHER_SPAM, SPAM
 
@@ -37,7 +40,7 @@ def test_flagged_audits_come_first_from_the_oldest_and_then_the_rest_from_the_ne
 
 
 def answers(floor):
-    return [row.truth for row in undoing.every(floor.store, log.STANDS) if row.answer]
+    return [row.truth for row in logged(floor.store, log.STANDS) if row.answer]
 
 
 def test_undo_leaves_an_audit_answered_only_if_it_was_before(floor):
@@ -61,7 +64,7 @@ def test_an_answer_from_the_page_that_is_undone_by_command_waits_again(floor):
     floor.arrive(audit=True, a=SPAM)
     floor.label("one", "ham")
     floor.work()
-    undoing.set_undone(floor.store, log.STANDS, True, floor.tick())
+    undoing.set_undone(floor.store, undoing.Choice(since=0), True, floor.tick())
     assert floor.ids("one") == ["a"]
 
 

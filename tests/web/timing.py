@@ -9,16 +9,16 @@ import sys
 import time
 from pathlib import Path
 
+from streamer.decisions.judge import Judgement
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.kafka.embedded import embedded_broker
-from streamer.learning.example import NO_SIGNALS
-from streamer.learning.judge import Judgement
 from streamer.settings import Settings, TopicSettings
-from streamer.store.messages import KnownKeys
+from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages.recent import KnownKeys
 from streamer.store.store import Store
-from streamer.store.submission import Source, Submission
 from streamer.text.document import Document
+from streamer.training.example import NO_SIGNALS
 from tests.web.rig import SAMPLE, Rig, seed
 
 MESSAGES, BATCH, REPEATS = 1_000_000, 10_000, 9

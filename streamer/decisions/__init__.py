@@ -1,0 +1,1 @@
+"""From scores to verdicts: thresholds, the review budget and audits."""

@@ -1,0 +1,79 @@
+"""Choose the verdicts to audit."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from streamer.compiled import Floats
+from streamer.quality.evidence import LEAST_BLOCKED, Audit, BlockingAudit
+from streamer.quality.outcomes import Traffic
+from streamer.settings import PolicySettings
+from streamer.text.document import Document
+from streamer.text.features import Featuriser
+
+# Until its class has earned blocking, every new high-scoring text is audited, while fewer than
+# this many await an answer, and within this share of `audits_per_hour`.
+MOST_UNANSWERED, MOST_OF_THE_HOUR = 200, 0.9
+
+
+class Auditor:
+    """Made afresh every few seconds from what all workers have asked."""
+
+    def __init__(
+        self,
+        policy: PolicySettings,
+        earlier: Sequence[Audit],
+        last_hour: Traffic,
+        now: float,
+        expired_before: float = -np.inf,
+    ) -> None:
+        self._policy, cap = policy, policy.audits_per_hour
+        self._texts = {audit.candidate.text_hash for audit in earlier}
+        unanswered = sum(a.answered_at is None and a.asked_at > expired_before for a in earlier)
+        self._room = min(MOST_UNANSWERED - unanswered, MOST_OF_THE_HOUR * cap - last_hour.audits)
+        if not policy.audit_flagged or policy.block_threshold is not None:
+            self._room = 0
+        certain = sum(a.candidate.chance == 1 and a.asked_at > now - 3600 for a in earlier)
+        left = cap - min(certain, MOST_OF_THE_HOUR * cap)
+        wanted = last_hour.flagged * policy.audit_flagged + last_hour.other * policy.audit_other
+        self._scale = left / max(wanted, left)
+
+    def choose(
+        self,
+        featuriser: Featuriser,
+        documents: Sequence[Document],
+        scores: Floats,
+        flagged: Mapping[int, str],
+        draws: Floats,
+        earned: Mapping[str, float],
+    ) -> tuple[list[float | None], list[BlockingAudit | None]]:
+        """For each message: the chance that it had, if it is audited, and what makes that audit
+        evidence for blocking. `flagged` has the class of each flagged row."""
+        chances = np.full(len(scores), self._scale * self._policy.audit_other)
+        chances[list(flagged)] = sampled = self._scale * self._policy.audit_flagged
+        candidates: list[BlockingAudit | None] = [None] * len(scores)
+        high = [
+            row
+            for row, label in flagged.items()
+            if scores[row] >= LEAST_BLOCKED and (draws[row] < sampled or self._wants(label, earned))
+        ]
+        texts = featuriser.normalised([documents[row].text for row in high]) if high else []
+        for row, text in zip(high, map(_digest, texts), strict=True):
+            label = flagged[row]
+            chance = 1.0 if self._wants(label, earned) else sampled
+            if text not in self._texts and draws[row] < chance:
+                self._texts.add(text)
+                self._room -= 1
+                chances[row] = chance
+                score = float(scores[row])
+                candidates[row] = BlockingAudit(text, label, score, chance, earned.get(label))
+        pairs = zip(chances.tolist(), draws.tolist(), strict=True)
+        return [chance if draw < chance else None for chance, draw in pairs], candidates
+
+    def _wants(self, label: str, earned: Mapping[str, float]) -> bool:
+        return self._room >= 1 and label not in earned
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=7).digest())

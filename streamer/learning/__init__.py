@@ -1,1 +1,0 @@
-"""Models, their mix, the policy and quality estimates. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""One learner a file. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Precision, recall, their intervals, and the evidence for blocking."""

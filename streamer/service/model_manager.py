@@ -1,0 +1,165 @@
+"""Keeps a model current: follows the log, and builds each new generation beside the one in use.
+
+All of it is done in short steps on the caller's thread. A second thread would take the GIL from
+the worker at every row that it stores.
+"""
+
+import logging
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from streamer.errors import UsageError
+from streamer.service.replayer import LogReplayer
+from streamer.store import roster
+from streamer.store.generations import Generation
+from streamer.store.labels.log import Head
+from streamer.store.snapshots import Snapshots
+from streamer.store.store import Store
+
+log = logging.getLogger("streamer.model")
+
+SNAPSHOT_SECONDS = 300.0
+# Changed labels wait this long for their rebuild, or ten times as long as the last one took.
+TIDY_SECONDS = 60.0
+
+
+class ModelManager:
+    def __init__(
+        self, store: Store, state: Path, role: str = "worker", kafka_group: str | None = None
+    ) -> None:
+        self._store, self._snapshots = store, Snapshots(state)
+        self.name, self._place = f"{role}-{secrets.token_hex(8)}", self._snapshots.place()
+        self._kafka_group = kafka_group
+        self.serving: LogReplayer | None = None
+        self.building: LogReplayer | None = None
+        self.behind = 0  # labels logged and not yet learnt
+        self._build_seconds = 0.0
+        self._saved_at = self._reported_at = 0.0
+
+    def work(self, seconds: float) -> bool:
+        """Learn new labels for about this long, and build for as long again, so that neither can
+        hold up the other. Returns whether more remains."""
+        head = self._store.head()
+        self._check_the_log_stands(head)
+        self._begin_building(head.generation)
+        self._housekeep(head, time.time())
+        serving, more = self.serving, False
+        if serving and serving.position < head.position:
+            drifts = len(serving.model.drifts)
+            more = _advance(serving, seconds)
+            if len(serving.model.drifts) > drifts:
+                log.warning("drift: the error on fair labels has risen (%s)", serving.version)
+        if self.building:
+            started = time.monotonic()
+            if not _advance(self.building, seconds):
+                self._switch(self.building)
+            self._build_seconds += time.monotonic() - started
+        self.behind = max(0, head.position - (self.serving.position if self.serving else 0))
+        return more or self.building is not None
+
+    def close(self) -> None:
+        self._save()
+        self._report(0.0)
+
+    def _check_the_log_stands(self, head: Head) -> None:
+        for held in filter(None, (self.serving, self.building)):
+            own = held.generation
+            stored = head.generation
+            if stored.number != own.number:
+                stored = self._store.generation(own.number) or stored
+            if stored.token != own.token or held.position > head.position:
+                raise UsageError(
+                    "the store has gone back in time under this worker, or another store has "
+                    "taken its place, as after a restore: stop all workers, rewind the consumer "
+                    "group, and start them again"
+                )
+
+    def _begin_building(self, newest: Generation) -> None:
+        if self.serving is None and self.building is None:
+            self._snapshots.keep_only(newest.floor, newest.number)
+            self._resume(newest)
+        held = self.building or self.serving
+        # A build goes on under a generation that only tidies, or a long one might never end.
+        if held and held.generation.number >= (newest.floor if self.building else newest.number):
+            return
+        self._snapshots.keep_only(newest.floor, newest.number)
+        self.building = None
+        self.building, self._build_seconds = LogReplayer(self._store, newest), 0.0
+        if not self.building.restore(self._snapshots):
+            log.info("building generation %d (%s)", newest.number, newest.reason)
+
+    def _resume(self, newest: Generation) -> None:
+        """Serve from an older snapshot while the newest generation is built, if its log stands."""
+        number = max(self._snapshots.generations(), default=0)
+        if newest.floor <= number < newest.number:
+            generation = self._store.generation(number)
+            if generation and (older := LogReplayer(self._store, generation)).restore(
+                self._snapshots
+            ):
+                self.serving = older
+
+    def _switch(self, built: LogReplayer) -> None:
+        if self._store.head().generation.floor > built.generation.number:
+            return
+        self.serving, self.building = built, None
+        readiness = "" if built.model.ready else ": not ready, so every message is allowed"
+        log.info("serving model %s%s", built.version, readiness)
+        self._save()
+        self._report(time.time())
+
+    def _housekeep(self, head: Head, now: float) -> None:
+        if now - self._reported_at > roster.BEAT_SECONDS:
+            self._report(now)
+        if self.building:
+            return
+        delay = max(TIDY_SECONDS, 10 * self._build_seconds)
+        if head.stale_since is not None and now - head.stale_since > delay:
+            self._store.tidy(now)
+        if now - self._saved_at > SNAPSHOT_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        if self.serving:
+            self.serving.save(self._snapshots)
+        self._saved_at = time.time()
+
+    def _report(self, now: float) -> None:
+        if held := self.serving or self.building:
+            # The folder may have been deleted or swapped since the last report.
+            with suppress(OSError):
+                self._place = self._snapshots.place()
+            who = self.name, socket.gethostname(), self._place
+            holder = roster.Holder(*who, held.generation.number, now, self._kafka_group)
+            roster.report(self._store, holder)
+            self._reported_at = now
+
+
+def _advance(replayer: LogReplayer, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while replayer.advance():
+        if time.monotonic() >= deadline:
+            return True
+    return False
+
+
+def current_model(
+    store: Store,
+    state: Path,
+    save: bool = False,
+    progress: Callable[[int], None] = lambda _: None,
+) -> LogReplayer:
+    """The newest generation at the end of the log, for a command that runs once."""
+    snapshots = Snapshots(state)
+    while True:
+        replayer = LogReplayer(store, store.head().generation)
+        replayer.restore(snapshots)
+        while replayer.advance() and not replayer.is_outdated:
+            progress(replayer.model.planner.labels)
+        if store.head().generation.floor <= replayer.generation.number:
+            if save:
+                replayer.save(snapshots)
+            return replayer

@@ -1,0 +1,134 @@
+"""Judge messages and take labels, with the model and the store. Kafka is not its concern."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from streamer.compiled import Floats
+from streamer.decisions.audits import Auditor
+from streamer.decisions.judge import Judge, Judgement
+from streamer.decisions.policy import Blocking, block_thresholds, describe_blocking
+from streamer.events import Feedback
+from streamer.intake.reader import Incoming
+from streamer.quality.evidence import Evidence
+from streamer.quality.outcomes import Traffic
+from streamer.service.replayer import LogReplayer
+from streamer.settings import PolicySettings
+from streamer.store import policies
+from streamer.store.keys import audit_draws
+from streamer.store.labels.joining import Receipt
+from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages.recent import KnownKeys, Remembered
+from streamer.store.store import Store
+from streamer.text.document import Document
+from streamer.training.example import Signals
+from streamer.training.senders import Activity
+
+log = logging.getLogger("streamer.policy")
+
+Arrival = tuple[Feedback, Document | None, Source]
+
+# The policy is read every second. So is the evidence, or less often when there is much of it.
+_REFRESH_SECONDS, _AUDITS_READ_A_SECOND = 1.0, 1000
+
+
+class ScoringService:
+    def __init__(self, store: Store, policy: PolicySettings) -> None:
+        """`policy` holds only until a worker has stored its own."""
+        self._store, self._own_policy = store, policy
+        self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
+        self._activity = Activity()
+        self._generation: int | None = None
+        self._policy_due = self._evidence_due = 0.0
+
+    @property
+    def policy(self) -> PolicySettings:
+        return self._judge.policy
+
+    def preview(
+        self, replayer: LogReplayer, batch: Sequence[Incoming], is_traffic: bool = False
+    ) -> Judgement:
+        """Verdicts that leave no trace, and so ask for no audit."""
+        self._refresh(replayer, time.time())
+        signals = replayer.model.reputations.signals([message.author for message in batch])
+        return self._verdicts(replayer, batch, signals, None, is_traffic)
+
+    def serve(
+        self, replayer: LogReplayer, batch: Sequence[Incoming], sent: Sequence[float], now: float
+    ) -> tuple[Judgement, Remembered]:
+        """Judge and store. `sent` is when each message was sent. What is published must be
+        `Remembered.verdicts`: the first stored verdict for an id and revision is final."""
+        self._refresh(replayer, now)
+        authors, texts = [m.author for m in batch], [m.document.text for m in batch]
+        hashed = self._store.keys.of_ids([message.id for message in batch])
+        keys, generation = hashed.tolist(), replayer.generation.number
+        known = self._store.known_keys(keys) if any(authors) else KnownKeys()
+        with self._activity.counting(authors, texts, sent, keys, known.keys) as recent:
+            signals = replayer.model.reputations.signals(authors, recent)
+            judgement = self._verdicts(replayer, batch, signals, audit_draws(hashed), True)
+            stored = self._store.remember(batch, keys, known, sent, judgement, generation, now)
+        return judgement, stored
+
+    def take_labels(
+        self, replayer: LogReplayer, batch: Sequence[Arrival], now: float
+    ) -> list[Receipt]:
+        submissions = [Submission(feedback, source) for feedback, _, source in batch]
+        own = {
+            at: Incoming(feedback.id, document, feedback.author)
+            for at, (feedback, document, _) in enumerate(batch)
+            if document is not None
+        }
+        if own:
+            judged = self.preview(replayer, list(own.values()))
+            for row, (at, message) in enumerate(own.items()):
+                served, signals = judged.served(row, replayer.model.task), judged.signals[row]
+                submissions[at] = submissions[at]._replace(
+                    document=message.document, served=served, signals=signals
+                )
+        return self._store.submit(submissions, now)
+
+    def blocks(self, replayer: LogReplayer, now: float) -> bool:
+        self._refresh(replayer, now)
+        return bool(block_thresholds(replayer.model.task, self.policy, self._judge.evidence))
+
+    def blocking(self, replayer: LogReplayer, now: float) -> Blocking:
+        self._generation = None
+        self._refresh(replayer, now)
+        return describe_blocking(replayer.model.task, self.policy, self._judge.evidence)
+
+    def _verdicts(
+        self,
+        replayer: LogReplayer,
+        batch: Sequence[Incoming],
+        signals: Sequence[Signals],
+        draws: Floats | None,
+        is_traffic: bool,
+    ) -> Judgement:
+        ids, documents = [message[0] for message in batch], [message[1] for message in batch]
+        model, version = replayer.model, replayer.version
+        auditing = None if draws is None else (self._auditor, draws)
+        return self._judge(model, version, ids, documents, signals, auditing, is_traffic)
+
+    def _refresh(self, replayer: LogReplayer, now: float) -> None:
+        """Catch up with the policy, audits and answers that all workers share."""
+        generation, judge = replayer.generation.number, self._judge
+        if generation == self._generation and now < self._policy_due:
+            return
+        policy = self._store.policy() or self._own_policy
+        self._policy_due = now + _REFRESH_SECONDS
+        if (generation, policy) == (self._generation, judge.policy) and now < self._evidence_due:
+            return
+        asked = self._store.blocking_audits(generation)
+        last_hour = self._store.traffic_since(now - 3600)
+        if policy != judge.policy:
+            self._warn_if_overruled(policy)
+        judge.policy, judge.evidence = policy, Evidence(asked, policy, now)
+        self._auditor = Auditor(policy, asked, last_hour, now, self._store.expired_before(now))
+        self._generation = generation
+        self._evidence_due = now + len(asked) / _AUDITS_READ_A_SECOND
+
+    def _warn_if_overruled(self, policy: PolicySettings) -> None:
+        own = self._own_policy
+        wanted = policy.model_copy(update=own.model_dump(exclude_unset=True))
+        if overruled := policies.differences(policy, wanted):
+            log.warning("the workers' policy holds here too, with %s", overruled)

@@ -1,0 +1,1 @@
+"""The label log: joining feedback to messages, seeds, and undo."""

@@ -1,0 +1,105 @@
+"""Rolling quality and moderators' records, computed from the shared store."""
+
+from collections import Counter, defaultdict
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, Select, select, true
+
+from streamer.quality.figures import Quality, audit_quality, labelled_quality
+from streamer.quality.outcomes import Outcome, Traffic
+from streamer.store import generations
+from streamer.store.labels.log import IS_FEEDBACK, STANDS
+from streamer.store.messages import traffic
+from streamer.store.schema import labels
+from streamer.store.store import Store
+from streamer.task import Task, Truth, agrees
+from streamer.verdict import Served
+
+
+class Basis(NamedTuple):
+    """The latest labels that stand, oldest first, and the traffic over the time that they span."""
+
+    outcomes: list[Outcome]
+    traffic: Traffic
+
+
+class Window(NamedTuple):
+    task: Task
+    labelled: Basis
+    audit: Basis
+
+    def quality(self) -> dict[str, Quality]:
+        labelled, audit = self.labelled, self.audit
+        return {
+            "labelled": labelled_quality(labelled.outcomes, self.task, labelled.traffic),
+            "audit": audit_quality(audit.outcomes, self.task, audit.traffic),
+        }
+
+
+class Moderator(NamedTuple):
+    name: str | None
+    labels: int
+    disagrees_with_model: float | None
+    shared: int  # messages that another moderator labelled too
+    disagrees_with_others: float | None
+
+
+def window(store: Store, size: int) -> Window:
+    """A machine's label is no measure of the truth, and is left out."""
+    judged = select(labels.c.served, labels.c.truth, labels.c.served_at).where(
+        STANDS, labels.c.served.is_not(None), ~labels.c.automatic
+    )
+    latest = judged.order_by(labels.c.position.desc()).limit(size)
+    with store.db.read() as connection:
+        task = generations.newest(connection).task
+        labelled = _basis(connection, latest.where(IS_FEEDBACK), task)
+        return Window(
+            task, labelled, _basis(connection, latest.where(labels.c.answer == true()), task)
+        )
+
+
+def _basis(connection: Connection, newest_first: Select[Any, Any, Any], task: Task) -> Basis:
+    rows = connection.execute(newest_first).all()[::-1]
+    outcomes = [Outcome(Served(*orjson.loads(row.served)), orjson.loads(row.truth)) for row in rows]
+    since = min((row.served_at or 0.0 for row in rows), default=0.0)
+    return Basis([o for o in outcomes if o.served.fits(task)], traffic.since(connection, since))
+
+
+def moderators(store: Store) -> list[Moderator]:
+    """Each moderator's last word on each message counts once."""
+    query = select(*labels.c["subject", "moderator", "truth", "served"])
+    query = query.where(IS_FEEDBACK, ~labels.c.undone)
+    order = labels.c["subject", "labelled_at", "source_partition", "source_offset", "position"]
+    tallies: dict[str | None, Counter[str]] = defaultdict(Counter)
+    with store.db.read() as connection:
+        rows = connection.execute(query.order_by(*order))
+        for _, chain in groupby(rows, key=lambda row: row.subject):
+            last = {row.moderator: row for row in chain}
+            said = {name: orjson.loads(row.truth) for name, row in last.items() if row.truth}
+            for name, truth in said.items():
+                tally, served = tallies[name], last[name].served
+                tally.update(labels=1, judged=int(bool(served)), shared=int(len(said) > 1))
+                tally["model"] += bool(served) and not agrees(orjson.loads(served)[0], truth)
+                tally["others"] += any(_conflict(truth, other) for other in said.values())
+    return [
+        Moderator(
+            name,
+            t["labels"],
+            _share(t, "model", "judged"),
+            t["shared"],
+            _share(t, "others", "shared"),
+        )
+        for name, t in sorted(tallies.items(), key=lambda item: -item[1]["labels"])
+    ]
+
+
+def _conflict(one: Truth, other: Truth) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return any(other.get(name, present) != present for name, present in one.items())
+    return one != other
+
+
+def _share(tally: Counter[str], part: str, whole: str) -> float | None:
+    return tally[part] / tally[whole] if tally[whole] else None

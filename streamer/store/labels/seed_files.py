@@ -1,0 +1,46 @@
+"""The files that seeded a store, each of which can be undone as a unit."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, func, select
+
+from streamer.store.labels.log import IS_SEED, LEARNT
+from streamer.store.schema import labels
+from streamer.store.store import Store
+
+
+class SeedFile(NamedTuple):
+    name: str
+    seeded_at: float  # when its newest row was added
+    rows: int
+    standing: int  # the others are undone, or another file has the say on their text
+    undone: int
+
+
+def name_of(source: str | None, recorded_at: float) -> str:
+    """Seeds with no source, such as those of Streamer 0.1, go by the time of their run."""
+    return source or f"{datetime.fromtimestamp(recorded_at, UTC):%Y-%m-%dT%H:%M:%S}"
+
+
+def list_seed_files(store: Store) -> list[SeedFile]:
+    with store.db.read() as connection:
+        return seed_files(connection)
+
+
+def seed_files(connection: Connection) -> list[SeedFile]:
+    """In the order in which they were seeded."""
+    run = case((labels.c.source.is_(None), labels.c.recorded_at))
+    counts = func.count(), func.count().filter(LEARNT), func.count().filter(labels.c.undone)
+    query = select(labels.c.source, func.max(labels.c.recorded_at), *counts).where(IS_SEED)
+    found = connection.execute(
+        query.group_by(labels.c.source, run).order_by(func.min(labels.c.position))
+    )
+    return [SeedFile(name_of(source, at), at, *numbers) for source, at, *numbers in found]
+
+
+def rows_of(name: str, files: Sequence[SeedFile]) -> ColumnElement[bool]:
+    runs = [file.seeded_at for file in files if file.name == name]
+    unnamed = labels.c.source.is_(None) & labels.c.recorded_at.in_(runs)
+    return IS_SEED & ((labels.c.source == name) | unnamed)

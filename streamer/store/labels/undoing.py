@@ -1,0 +1,140 @@
+"""Choosing labels, taking them back, and giving them back."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select, true
+
+from streamer.errors import UsageError
+from streamer.events import epoch_seconds
+from streamer.store import generations
+from streamer.store.labels import log
+from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.seed_files import rows_of, seed_files
+from streamer.store.labels.submission import given_at
+from streamer.store.review import settling
+from streamer.store.schema import labels, waiting
+from streamer.store.store import Store
+from streamer.task import Task
+
+_PAGE = 5000
+
+
+class Choice(NamedTuple):
+    """All that is given must hold. `since` chooses among feedback, unless `seed` names a file."""
+
+    id: str | None = None
+    moderator: str | None = None
+    since: float | None = None
+    seed: str | None = None
+    undone: bool | None = None
+    up_to: int | None = None  # the last position in the log
+
+    def condition(self, store: Store) -> ColumnElement[bool]:
+        terms: list[ColumnElement[bool]] = [true()]
+        if self.id is not None:
+            terms.append(labels.c.message_key == store.keys.of_id(self.id))
+        if self.moderator is not None:
+            terms.append(labels.c.moderator == self.moderator)
+        if self.since is not None:
+            terms.append(labels.c.labelled_at >= self.since)
+        if self.undone is not None:
+            terms.append(labels.c.undone == self.undone)
+        if self.up_to is not None:
+            terms.append(labels.c.position <= self.up_to)
+        if self.seed is not None:
+            with store.db.read() as connection:
+                terms.append(rows_of(self.seed, seed_files(connection)))
+        elif self.since is not None:
+            terms.append(log.IS_FEEDBACK)
+        return and_(*terms)
+
+
+def latest(store: Store, choice: Choice, limit: int) -> tuple[int, list[LogRow]]:
+    """How many rows match, and the newest of them."""
+    condition = choice.condition(store)
+    query = select(labels).where(condition).order_by(labels.c.position.desc()).limit(limit)
+    with store.db.read() as connection:
+        total = connection.execute(select(func.count()).select_from(labels).where(condition))
+        return total.scalar_one(), [LogRow(**row) for row in connection.execute(query).mappings()]
+
+
+def learnt(store: Store, choice: Choice) -> Iterator[LogRow]:
+    """The chosen labels that the model learns, from the oldest."""
+    query = select(labels).where(choice.condition(store), log.LEARNT).order_by(labels.c.position)
+    with store.db.read() as connection:
+        for row in connection.execute(query.execution_options(yield_per=_PAGE)).mappings():
+            yield LogRow(**row)
+
+
+def still_waiting(store: Store, choice: Choice) -> list[int]:
+    """The fingerprints of the chosen labels that wait for their messages."""
+    if choice.seed is not None:
+        return []
+    query = select(*waiting.c["fingerprint", "feedback", "source_time", "received_at"])
+    if choice.id is not None:
+        query = query.where(waiting.c.message_key == store.keys.of_id(choice.id))
+    found = []
+    with store.db.read() as connection:
+        for row in connection.execute(query.execution_options(yield_per=_PAGE)):
+            said = orjson.loads(row.feedback)
+            at = given_at(epoch_seconds(said.get("timestamp")), row.source_time, row.received_at)
+            if (
+                choice.undone in (None, said.get("undone", False))
+                and choice.moderator in (None, said.get("moderator"))
+                and at >= (choice.since or 0)
+            ):
+                found.append(row.fingerprint)
+    return found
+
+
+def set_undone(
+    store: Store,
+    choice: Choice,
+    undone: bool,
+    now: float,
+    early: Sequence[int] = (),
+) -> int:
+    """Start a generation without the chosen labels, or with them again. `early` comes from
+    `still_waiting`, and some of those may have been logged since."""
+    condition = choice.condition(store)
+    if early:
+        condition |= store.db.among(labels.c.fingerprint, early)
+    update = labels.update().where(condition, labels.c.undone != undone).values(undone=undone)
+    with store.db.write() as connection:
+        changed = connection.execute(update.returning(*labels.c["subject", "seed", "truth"])).all()
+        if not undone:
+            _check_fit({row.truth for row in changed}, generations.newest(connection).task)
+        subjects = [row.subject for row in changed]
+        for start in range(0, len(subjects), _PAGE):
+            log.relink(store.db, connection, page := subjects[start : start + _PAGE])
+            settling.update_audits(store.db, connection, page, now)
+        if subjects:
+            of_seed = " of a seed" if any(row.seed for row in changed) else ""
+            generations.begin(connection, ("undo" if undone else "restore") + of_seed, now)
+        return len(subjects) + _mark_waiting(store, connection, early, undone)
+
+
+def _check_fit(truths: set[bytes | None], task: Task) -> None:
+    """The task can change while every label is undone."""
+    for truth in filter(None, map(unpack_truth, truths)):
+        if not task.has_label(truth):
+            raise UsageError(
+                "nothing was restored: some of these labels belong to another task than today's, "
+                f"which is {task.kind} with the labels {', '.join(task.classes)}"
+            )
+
+
+def _mark_waiting(store: Store, connection: Connection, early: Sequence[int], undone: bool) -> int:
+    """The mark goes with the label into the log, when its message comes."""
+    query = select(waiting.c.fingerprint, waiting.c.feedback)
+    marked = [
+        {"of": of, "feedback": orjson.dumps(orjson.loads(said) | {"undone": undone}).decode()}
+        for of, said in connection.execute(
+            query.where(store.db.among(waiting.c.fingerprint, early))
+        )
+    ]
+    if marked:
+        connection.execute(waiting.update().where(waiting.c.fingerprint == bindparam("of")), marked)
+    return len(marked)

@@ -1,0 +1,1 @@
+"""Recent messages, with their verdicts, revisions and audits."""

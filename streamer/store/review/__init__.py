@@ -1,0 +1,1 @@
+"""What the review page keeps: the queue, moderators' decisions, and tokens."""

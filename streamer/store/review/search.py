@@ -1,0 +1,124 @@
+"""Finding stored messages, and paging through the labels, from the newest back."""
+
+import re
+import time
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, func, or_, select, true
+
+from streamer.store.labels.chain import LogRow
+from streamer.store.labels.log import IS_FEEDBACK
+from streamer.store.messages.recent import StoredMessage, revisions_of
+from streamer.store.schema import labels, messages
+from streamer.store.store import Store
+
+PAGE = 25
+# Authors and texts have no index, which every stored message would pay for. So a search reads
+# a slice at a time, and when its time is up, says where to go on.
+SLICE, SCAN_SECONDS = 20_000, 2.0
+
+# A search takes any one of these for any other: keyboards and editors swap them unasked.
+_APOSTROPHES, _QUOTES = "'\u2018\u2019\u02bc", '"\u201c\u201d\u201e'
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_LOOSE = re.compile(f"[{_APOSTROPHES}{_QUOTES}{_SPACES}]")
+
+
+class Found(NamedTuple):
+    messages: list[StoredMessage]
+    older: int | None = None  # the `before` of the next page
+
+
+def by_seq(store: Store, seq: int) -> StoredMessage | None:
+    with store.db.read() as connection:
+        row = connection.execute(select(messages).where(messages.c.seq == seq)).first()
+    return None if row is None else StoredMessage._make(row)
+
+
+def by_id(store: Store, id: str, before: int | None = None) -> Found:
+    with store.db.read() as connection:
+        revisions = revisions_of(store.db, connection, [store.keys.of_id(id)]).get(id, [])
+    return _page([m for m in reversed(revisions) if before is None or m.seq < before], None)
+
+
+def by_author(store: Store, author: str, before: int | None = None) -> Found:
+    """Messages whose author's whole name matches."""
+    name = messages.c.author
+    matches = name.regexp_match(f"^{pattern(author)}$")
+    return _scan(store, and_(_may_hold(store, name, author), matches), before)
+
+
+def by_text(store: Store, words: str, before: int | None = None) -> Found:
+    text, words = messages.c.text, words.strip()
+    matches = text.regexp_match(pattern(words))
+    return _scan(store, and_(_may_hold(store, text, words), matches), before)
+
+
+def pattern(words: str) -> str:
+    """Matches the words in any case, spacing and style of quotation marks. Python and PostgreSQL
+    read it alike."""
+    return "".join(map(_alike, re.findall(r"\s+|\S", words)))
+
+
+def history(
+    store: Store, before: int | None = None, moderator: str | None = None, id: str | None = None
+) -> tuple[list[LogRow], int | None]:
+    """A page of feedback, and the `before` of the next."""
+    terms = [IS_FEEDBACK]
+    if id is not None:
+        terms.append(labels.c.message_key == store.keys.of_id(id))
+    if moderator is not None:
+        terms.append(labels.c.moderator == moderator)
+    if before is not None:
+        terms.append(labels.c.position < before)
+    query = select(labels).where(*terms).order_by(labels.c.position.desc()).limit(PAGE + 1)
+    with store.db.read() as connection:
+        rows = [LogRow(**row) for row in connection.execute(query).mappings()]
+    return rows[:PAGE], rows[PAGE - 1].position if len(rows) > PAGE else None
+
+
+def _scan(store: Store, condition: ColumnElement[bool], before: int | None) -> Found:
+    seq, deadline = messages.c.seq, time.monotonic() + SCAN_SECONDS
+    found: list[StoredMessage] = []
+    with store.db.read() as connection:
+        oldest, newest = (connection.scalar(select(f(seq))) or 0 for f in (func.min, func.max))
+        end = min(before or newest + 1, newest + 1)
+        while end > oldest and len(found) <= PAGE:
+            query = select(messages).where(seq < end, seq >= end - SLICE, condition)
+            rows = connection.execute(query.order_by(seq.desc()).limit(PAGE + 1))
+            found += map(StoredMessage._make, rows)
+            end -= SLICE
+            if time.monotonic() >= deadline:
+                break
+    return _page(found, end if end > oldest else None)
+
+
+def _page(found: list[StoredMessage], unread: int | None) -> Found:
+    return Found(found[:PAGE], found[PAGE - 1].seq if len(found) > PAGE else unread)
+
+
+def _may_hold(store: Store, column: ColumnElement[str], words: str) -> ColumnElement[bool]:
+    """A quick test that every match passes: SQLite calls Python for each regular expression."""
+    piece = max(_LOOSE.split(words), key=len)
+    if all(letter.isascii() or len(_cases(letter)) == 1 for letter in piece):
+        like = column.contains if store.db.is_sqlite else column.icontains
+        return like(piece, autoescape=True)
+    # LIKE folds only ASCII in SQLite, and in PostgreSQL under some locales.
+    if not store.db.is_sqlite:
+        return true()
+    first, *rest = (c if c in "]^" else f"[{_cases(c)}]" for c in piece)
+    # SQLite skips ahead to a plain character, but tries a class at every position.
+    starts = _cases(piece[0]) if piece[0] not in "*?[" else [first]
+    return or_(*(column.bool_op("GLOB")(f"*{start}{''.join(rest)}*") for start in starts))
+
+
+def _alike(typed: str) -> str:
+    """The pattern for one character, or for a run of white space."""
+    if typed.isspace():
+        return f"[{_SPACES}]+"
+    forms = next((marks for marks in (_APOSTROPHES, _QUOTES) if typed in marks), _cases(typed))
+    return f"[{forms}]" if len(forms) > 1 else re.escape(typed)
+
+
+def _cases(letter: str) -> str:
+    forms = {letter, letter.lower(), letter.upper(), letter.upper().lower()}
+    return "".join(sorted(form for form in forms if len(form) == 1))

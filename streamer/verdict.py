@@ -1,0 +1,76 @@
+"""A verdict: as it is published, and the part of it that is kept with a label."""
+
+from typing import Annotated, Literal, NamedTuple, NotRequired, Self, cast
+
+import orjson
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from streamer.task import Label, Task
+
+Action = Literal["allow", "review", "block"]
+
+
+# A plain dict, since building a pydantic model would cost more than scoring the message.
+@with_config(ConfigDict(extra="forbid"))
+class Verdict(TypedDict):
+    """What the service made of a message. It never holds the message's text."""
+
+    id: str
+    revision: int
+    label: NotRequired[str]
+    labels: NotRequired[
+        Annotated[list[str], Field(description="In place of `label` in multi-label tasks")]
+    ]
+    score: Annotated[
+        float, Field(ge=0, le=1, description="The probability that the message is not normal")
+    ]
+    action: Action
+    audit: Annotated[
+        bool, Field(description="Label this whatever it says, and answer with `audit: true`")
+    ]
+    ready: bool
+    scores: dict[str, float]
+    model_version: str
+    models: dict[str, float]
+    reasons: NotRequired[
+        Annotated[list[str], Field(description="The words that weighed most, if enabled")]
+    ]
+
+
+def label_of(verdict: Verdict) -> Label:
+    return verdict["labels"] if "labels" in verdict else verdict["label"]
+
+
+def needs_moderator(verdict: Verdict) -> bool:
+    return verdict["audit"] or verdict["action"] != "allow"
+
+
+def decode_verdict(encoded: bytes) -> Verdict:
+    return cast(Verdict, orjson.loads(encoded))
+
+
+class Served(NamedTuple):
+    """What a label keeps of the verdict on its message, for the quality figures."""
+
+    label: Label
+    score: float
+    action: str
+    votes: dict[str, Label]  # the label that each model would have given alone
+    audit_chance: float | None = None  # set if the verdict asked for an audit
+    ready: bool = True
+
+    @classmethod
+    def of(
+        cls, verdict: Verdict, votes: dict[str, Label] | None, chance: float | None, task: Task
+    ) -> Self:
+        """With one class to flag, `votes` is None: each model's score gives its label."""
+        if votes is None:
+            flagged = next(name for name in task.classes if name != task.normal)
+            normal, scores = task.normal or flagged, verdict["models"]
+            votes = {name: flagged if score > 0.5 else normal for name, score in scores.items()}
+        label, ready = label_of(verdict), verdict["ready"]
+        return cls(label, verdict["score"], verdict["action"], votes, chance, ready)
+
+    def fits(self, task: Task) -> bool:
+        return all(map(task.has_label, (self.label, *self.votes.values())))

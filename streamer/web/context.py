@@ -1,0 +1,48 @@
+"""What every request works with."""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, Request
+
+from streamer.errors import Unavailable, UsageError
+from streamer.events import Feedback
+from streamer.kafka.interface import Outbox
+from streamer.settings import Settings
+from streamer.store.store import Store
+from streamer.task import Task
+from streamer.web.scorer import Scorer
+
+DELIVERY_SECONDS = 5.0
+
+
+class Unconfirmed(Unavailable):
+    """Kafka did not acknowledge a label. It may or may not be on the topic: send it again."""
+
+
+class WebContext(NamedTuple):
+    settings: Settings
+    store: Store
+    scorer: Scorer
+    outbox: Outbox
+
+    @property
+    def task(self) -> Task:
+        return self.store.head().generation.task
+
+    def send(self, batch: Sequence[Feedback]) -> dict[int, str]:
+        """Put labels on the feedback topic. Returns why Kafka refused any, by index."""
+        # One key for each message keeps a label and its undo in order.
+        records = [(f.id.encode(), f.model_dump_json(exclude_unset=True).encode()) for f in batch]
+        try:
+            return self.outbox.deliver(self.settings.topics.feedback, records, DELIVERY_SECONDS)
+        except (Unavailable, UsageError) as problem:
+            raise Unconfirmed(str(problem)) from None
+
+
+async def _context(request: Request) -> WebContext:
+    context: WebContext = request.app.state.context
+    return context
+
+
+Context = Annotated[WebContext, Depends(_context)]
