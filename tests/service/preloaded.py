@@ -1,9 +1,10 @@
 """What the fork server loads once, for all the worker processes."""
 
-import tests.service.processes  # noqa: F401
-from streamer.kafka import confluent, kafka_python  # noqa: F401
-from streamer.settings import ModelSettings
-from streamer.task import DEFAULT_TASK
-from streamer.training.model import Model
+import gc
 
-Model(DEFAULT_TASK, ModelSettings(hash_bits=10)).warm_up()
+import tests.service.processes
+import tests.support.kernels  # noqa: F401
+from streamer.kafka import confluent, kafka_python  # noqa: F401
+
+# A garbage collection in a forked process would otherwise copy all of this memory.
+gc.freeze()

@@ -9,6 +9,7 @@ from streamer.kafka.embedded import embedded_broker
 from streamer.settings import KafkaSettings, TopicSettings
 from tests.support.kafka_helpers import unique
 from tests.support.kafka_server import ApacheKafka, can_run_kafka
+from tests.support.parallel import shared_broker
 from tests.support.postgres import Postgres, binaries, fresh_database
 
 
@@ -25,7 +26,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(scope="session")
 def apache_kafka(tmp_path_factory):
-    """The session's broker, where tests may `stop()` it. They must `start()` it again."""
+    """A broker for tests that `stop()` it. They must `start()` it again."""
     if os.environ.get("TEST_KAFKA_SERVERS"):
         pytest.skip("the broker of TEST_KAFKA_SERVERS cannot be restarted")
     if not can_run_kafka():
@@ -35,9 +36,8 @@ def apache_kafka(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def broker(request):
-    """Has `servers`, and `embedded` if it is not Apache Kafka."""
-    if servers := os.environ.get("TEST_KAFKA_SERVERS"):
+def _usual_broker(request):
+    if servers := os.environ.get("TEST_KAFKA_SERVERS") or shared_broker(request.config):
         yield SimpleNamespace(servers=servers, embedded=False)
     elif can_run_kafka() or os.environ.get("TEST_REQUIRE_ALL"):
         servers = request.getfixturevalue("apache_kafka").servers
@@ -45,6 +45,15 @@ def broker(request):
     else:
         with embedded_broker() as kafka:
             yield SimpleNamespace(servers=kafka.servers, embedded=True)
+
+
+@pytest.fixture
+def broker(request):
+    """Has `servers`, and `embedded` if it is not Apache Kafka."""
+    if "apache_kafka" in request.fixturenames:
+        servers = request.getfixturevalue("apache_kafka").servers
+        return SimpleNamespace(servers=servers, embedded=False)
+    return request.getfixturevalue("_usual_broker")
 
 
 @pytest.fixture
@@ -72,7 +81,10 @@ def topics():
 
 @pytest.fixture(scope="session")
 def postgres():
-    """The session's database server, where tests may `stop()` it. They must `start()` it again."""
+    """This process's own server. Tests that `stop()` it must `start()` it again.
+
+    It is not shared, since an erasure waits for open writes in any database of the server.
+    """
     if os.environ.get("TEST_POSTGRES_URL"):
         pytest.skip("the server of TEST_POSTGRES_URL cannot be restarted")
     if not binaries():

@@ -17,8 +17,10 @@ from tests.support.kafka_helpers import wait_until
 
 POM = Path(__file__).with_name("pom.xml")
 BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+# Tuned for a short life: the quick compiler only, and no verifying of classes.
 JAVA = [
     "java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 ]  # fmt: skip

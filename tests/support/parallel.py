@@ -1,0 +1,63 @@
+"""A pytest plugin that runs the whole suite in parallel, and chosen tests in one process."""
+
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support.kafka_server import ApacheKafka, can_run_kafka
+
+# Many tests mostly wait for a broker or a timeout, so one process a core would leave it idle.
+PROCESSES_PER_CORE, MOST_PROCESSES = 3, 8
+# These folders have the longest files. Started last, they would run on after all the others.
+FIRST_FOLDERS = ["stack", "demo", "service", "kafka", "web", "docs"]
+SHARED_BROKER = pytest.StashKey[str]()
+
+
+def pytest_xdist_auto_num_workers(config):
+    if config.args_source == pytest.Config.ArgsSource.ARGS or config.option.keyword:
+        return 0
+    return min(PROCESSES_PER_CORE * os.cpu_count(), MOST_PROCESSES)
+
+
+def pytest_xdist_setupnodes(config):
+    """Do once what each process would otherwise do for itself."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    with ThreadPoolExecutor() as pool:
+        compiling = pool.submit(compile_kernels, config.rootpath)
+        if can_run_kafka() and not os.environ.get("TEST_KAFKA_SERVERS"):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamer-kafka-"))
+            config.stash[SHARED_BROKER] = stack.enter_context(ApacheKafka(Path(folder))).servers
+        compiling.result()
+
+
+def compile_kernels(root):
+    """Into numba's cache on disk. If the code is broken, the tests will say how."""
+    command = [sys.executable, "-m", "tests.support.kernels"]
+    subprocess.run(command, cwd=root, capture_output=True)
+
+
+def pytest_configure_node(node):
+    node.workerinput["shared_broker"] = node.config.stash.get(SHARED_BROKER, None)
+
+
+def shared_broker(config):
+    """The address of the broker that the processes of a parallel run share, or None."""
+    return getattr(config, "workerinput", {}).get("shared_broker")
+
+
+def pytest_collection_modifyitems(items):
+    rank = {folder: number for number, folder in enumerate(FIRST_FOLDERS)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+
+
+def pytest_collection_finish():
+    # Otherwise every full garbage collection walks all the libraries that were imported.
+    gc.freeze()
