@@ -1,16 +1,17 @@
-"""The figures that the batch commands print, from verdicts and the truth."""
+"""The figures that the batch commands print, from a model's answers and the true labels."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 
-from streamer.compiled import Floats
+from streamer.compiled import Floats, Ints
 from streamer.decisions.judge import Judge
 from streamer.quality.figures import Figures, class_quality, membership
 from streamer.settings import ModelSettings, PolicySettings
-from streamer.task import Task, Truth, agrees
+from streamer.task import Label, Task, agrees
 from streamer.text.features import Featuriser
 from streamer.training.example import Example
 from streamer.training.model import Model
@@ -33,51 +34,73 @@ class Table(NamedTuple):
     rows: list[list[object]]
 
 
-def normalised_texts(examples: Sequence[Example], settings: ModelSettings) -> list[str]:
-    featurise, texts = Featuriser(settings), [example.document.text for example in examples]
-    chunks = (texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK))
-    return [text for chunk in chunks for text in featurise.normalised(chunk)]
+class Predictions:
+    """Predicted labels beside the true ones. Each array has a row for each message."""
+
+    def __init__(self, task: Task, labels: Sequence[Label], truths: Sequence[Any]) -> None:
+        self.task, self.labels, self.truths = task, labels, truths
+        self.predicted, self.true = membership(labels, task), membership(truths, task)
+        self.correct = np.array(list(map(agrees, labels, truths)))
+        self.flagged = np.array(list(map(task.is_flagged, labels)))
+        self.abusive = np.array(list(map(task.is_flagged, truths)))
+        self.quality = class_quality(self.predicted, self.true, task, np.ones(len(labels)))
+        self.accuracy = float(self.correct.mean())
+        steps_apart = abs(self.predicted.argmax(axis=1) - self.true.argmax(axis=1))
+        self.mean_error = float(steps_apart.mean()) if task.is_ordinal else None
 
 
-def headline(task: Task) -> str | None:
-    """The one class whose figures stand for the task, if there is one."""
-    if task.kind != "binary" or task.normal is None:
-        return None
-    return next(name for name in task.classes if name != task.normal)
+class ScoredPredictions(Predictions):
+    """Predictions that come from verdicts, and so have probabilities too."""
 
+    def __init__(self, task: Task, verdicts: Sequence[Verdict], truths: Sequence[Any]) -> None:
+        super().__init__(task, list(map(label_of, verdicts)), truths)
+        self.verdicts = verdicts
+        self.scores = np.array([verdict["score"] for verdict in verdicts])
 
-def verdicts_for(model: Model, examples: Sequence[Example]) -> list[Verdict]:
-    ids, documents = [""] * len(examples), [example.document for example in examples]
-    signals = [example.signals for example in examples]
-    return Judge(PolicySettings())(model, "", ids, documents, signals).verdicts
+    @classmethod
+    def of_model(cls, model: Model, examples: Sequence[Example]) -> Self:
+        ids, documents = [""] * len(examples), [example.document for example in examples]
+        signals = [example.signals for example in examples]
+        verdicts = Judge(PolicySettings())(model, "", ids, documents, signals).verdicts
+        return cls(model.task, verdicts, [example.truth for example in examples])
+
+    @cached_property
+    def class_scores(self) -> Floats:
+        return np.array([list(verdict["scores"].values()) for verdict in self.verdicts])
+
+    def calibration(self) -> tuple[Floats, Floats, Ints]:
+        """In ten bins of score: the mean score, the share of hits, and the number of rows."""
+        hits = list(map(self.task.is_hit, self.labels, self.truths))
+        tenths = np.minimum((self.scores * 10).astype(int), 9)
+        _, bins, rows = np.unique(tenths, return_inverse=True, return_counts=True)
+        return np.bincount(bins, self.scores) / rows, np.bincount(bins, hits) / rows, rows
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints. A figure with no data is None."""
+        scores, shares, rows = self.calibration()
+        summary: dict[str, Any] = {
+            "rows": len(self.labels),
+            "accuracy": self.accuracy,
+            "classes": {name: _as_dict(figures) for name, figures in self.quality.classes.items()},
+            "macro": _as_dict(self.quality.macro),
+            "micro": _as_dict(self.quality.micro),
+            "calibration_error": float(np.average(abs(scores - shares), weights=rows)),
+        }
+        if self.mean_error is not None:
+            summary["mean_error"] = self.mean_error
+        if self.task.flags:
+            false_alarms = self.flagged[~self.abusive]
+            summary["auc"] = auc(self.scores, self.abusive)
+            summary["false_positive_rate"] = false_alarms.mean() if false_alarms.size else None
+            summary["models"] = {
+                name: {"auc": auc([v["models"][name] for v in self.verdicts], self.abusive)}
+                for name in self.verdicts[0]["models"]
+            }
+        return summary
 
 
 def summarise(task: Task, verdicts: Sequence[Verdict], truths: Sequence[Any]) -> dict[str, Any]:
-    """A figure with no data is None."""
-    labels = list(map(label_of, verdicts))
-    right = np.array(list(map(agrees, labels, truths)))
-    scores = np.array([verdict["score"] for verdict in verdicts])
-    said, true = membership(labels, task), membership(truths, task)
-    quality = class_quality(said, true, task, np.ones(len(labels)))
-    summary: dict[str, Any] = {
-        "rows": len(labels),
-        "accuracy": float(right.mean()),
-        "classes": {name: _plain(figures) for name, figures in quality.classes.items()},
-        "macro": _plain(quality.macro),
-        "micro": _plain(quality.micro),
-    }
-    if task.kind == "ordinal":
-        summary["mean_error"] = float(abs(said.argmax(axis=1) - true.argmax(axis=1)).mean())
-    if not task.flags:
-        return summary | {"calibration_error": calibration_error(scores, right)}
-    abusive, flagged = _flags(task, truths), _flags(task, labels)
-    each = {name: np.array([v["models"][name] for v in verdicts]) for name in verdicts[0]["models"]}
-    return summary | {
-        "auc": auc(scores, abusive),
-        "calibration_error": calibration_error(scores, abusive),
-        "false_positive_rate": float(flagged[~abusive].mean()) if not abusive.all() else None,
-        "models": {name: {"auc": auc(own, abusive)} for name, own in each.items()},
-    }
+    return ScoredPredictions(task, verdicts, truths).summary()
 
 
 def overall(summary: dict[str, Any]) -> dict[str, float]:
@@ -85,29 +108,24 @@ def overall(summary: dict[str, Any]) -> dict[str, float]:
 
 
 def class_table(summary: dict[str, Any]) -> Table:
-    rows = [*summary["classes"].items(), *((f"({n})", summary[n]) for n in ("macro", "micro"))]
+    rows = summary["classes"] | {"(macro)": summary["macro"], "(micro)": summary["micro"]}
     headers = ["label", "precision", "recall", "F1", "rows"]
-    return Table("Classes", "", headers, [[name, *figures.values()] for name, figures in rows])
+    return Table("Classes", "", headers, [[name, *row.values()] for name, row in rows.items()])
 
 
-def auc(scores: Floats, yes: np.ndarray) -> float | None:
-    positives, negatives = int(yes.sum()), int((~yes).sum())
-    if not positives or not negatives:
+def auc(scores: Floats | list[float], positive: np.ndarray) -> float | None:
+    """By scipy and not scikit-learn, which `evaluate` and `bootstrap` would be slow to import."""
+    if positive.all() or not positive.any():
         return None
-    return (
-        float(rankdata(scores)[yes].sum() - positives * (positives + 1) / 2) / positives / negatives
-    )
+    high, low = np.asarray(scores)[positive], np.asarray(scores)[~positive]
+    return float(mannwhitneyu(high, low, method="asymptotic").statistic / len(high) / len(low))
 
 
-def calibration_error(scores: Floats, yes: np.ndarray) -> float:
-    """The mean gap between score and outcome, over ten bins of equal width."""
-    bins = np.minimum((scores * 10).astype(int), 9)
-    return float(abs(np.bincount(bins, scores - yes)).sum() / len(scores))
+def normalised_texts(examples: Sequence[Example], settings: ModelSettings) -> list[str]:
+    featurise, texts = Featuriser(settings), [example.document.text for example in examples]
+    chunks = (texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK))
+    return [text for chunk in chunks for text in featurise.normalised(chunk)]
 
 
-def _flags(task: Task, labels: Sequence[Truth | list[str]]) -> np.ndarray:
-    return np.array(list(map(task.is_flagged, labels)))
-
-
-def _plain(figures: Figures) -> dict[str, float | None]:
+def _as_dict(figures: Figures) -> dict[str, float | None]:
     return {name: getattr(figures, name) for name in ("precision", "recall", "f1", "support")}

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, get_args
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from bootstrap.compare.contest import Contest, Result
 from bootstrap.compare.online import run_online
+from bootstrap.compare.results import Ablation, Result
+from bootstrap.compare.split import Split
 from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep
 
 HASH_BITS = (14, 16, 18, 20, 22, 24)
@@ -16,17 +17,6 @@ class Variant(NamedTuple):
     setting: str
     change: str
     value: Any
-
-
-class Ablation(NamedTuple):
-    """The mix with one setting changed. A negative change means that it got worse."""
-
-    setting: str
-    change: str
-    f1: float | None
-    f1_change: float | None
-    auc: float | None
-    auc_change: float | None
 
 
 def variants(settings: ModelSettings) -> Iterator[Variant]:
@@ -48,12 +38,12 @@ def variants(settings: ModelSettings) -> Iterator[Variant]:
             yield Variant(setting, "english", value)
 
 
-def ablate(contest: Contest, settings: ModelSettings, variant: Variant, mix: Result) -> Ablation:
+def ablate(split: Split, settings: ModelSettings, variant: Variant, mix: Result) -> Ablation:
     changed = settings.model_copy(update={variant.setting: variant.value})
-    new = run_online(contest, variant.change, changed)
-    f1, auc = (new.f1, _less(new.f1, mix.f1)), (new.auc, _less(new.auc, mix.auc))
-    return Ablation(variant.setting, variant.change, *f1, *auc)
+    new = run_online(split, variant.change, changed)
+    f1_change, auc_change = _difference(new.f1, mix.f1), _difference(new.auc, mix.auc)
+    return Ablation(variant.setting, variant.change, new.f1, f1_change, new.auc, auc_change)
 
 
-def _less(new: float | None, old: float | None) -> float | None:
+def _difference(new: float | None, old: float | None) -> float | None:
     return None if new is None or old is None else new - old

@@ -1,113 +1,116 @@
-"""Put a batch model to any kind of task. Ordinal steps are plain classes to it."""
+"""Train and test a batch model on any kind of task. It takes ordinal steps for plain classes."""
 
-import time
 import warnings
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from bootstrap.compare.contest import Answers, Contest, FeatureChoice, Result
 from bootstrap.compare.estimators import MOST_ROWS, BatchModel, Fitted, Training
-from bootstrap.compare.matrices import Matrices, Unfit
+from bootstrap.compare.features import Features, reduced, tf_idf
+from bootstrap.compare.results import Result, timed
+from bootstrap.compare.split import Split
 from bootstrap.examples import split_draws
-from streamer.compiled import Floats, Ints
+from streamer.compiled import Floats
 from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
+from streamer.task import Label
 
 FOLDS, _SCORING_ROWS = 3, 2000
-_NEVER = -1e6  # the score of a class that training did not meet
+_UNSEEN_CLASS_SCORE = -1e6
 
 
-class Question(NamedTuple):
-    """One choice among classes: the whole task, or one label of a multi-label task."""
+class BatchRunner:
+    """Makes the features once, for all the models."""
 
-    fitted: Fitted
-    seen: Ints
-    choices: int
-
-    def scores(self, rows: Any) -> Floats:
-        scores = np.full((rows.shape[0], self.choices), _NEVER)
-        for start in range(0, len(scores), _SCORING_ROWS):
-            part = slice(start, start + _SCORING_ROWS)
-            scores[part, self.seen] = self.fitted.scores(rows[part])
-        if np.isnan(scores).any():
-            raise Unfit("its scores are not numbers")
-        return scores
-
-
-class Bench:
-    def __init__(
-        self, contest: Contest, settings: ModelSettings, choice: FeatureChoice, vocabulary: int
-    ) -> None:
-        train = contest.train[:MOST_ROWS]
-        self._contest, self._task = contest, contest.task
-        self._matrices = Matrices(train, contest.test, settings, choice, vocabulary)
-        self._true = membership([example.truth or "" for example in train], contest.task)
+    def __init__(self, split: Split, settings: ModelSettings, choice: str, vocabulary: int) -> None:
+        train = split.train[:MOST_ROWS]
+        self._split, self._task = split, split.task
+        self._make_terms = partial(
+            tf_idf, Features(train, split.test), settings, choice, vocabulary
+        )
+        self._true = membership([example.truth or "" for example in train], split.task)
         self._folds = (split_draws(train, seed=-1) * FOLDS).astype(int)
 
+    @cached_property
+    def _terms(self) -> Features:
+        return self._make_terms()
+
+    @cached_property
+    def _reduced(self) -> Features:
+        return reduced(self._terms)
+
     def run(self, model: BatchModel) -> Result:
+        """A model that cannot be trained on these rows is skipped, with the cause."""
         try:
-            # They are about convergence and tiny classes, which the marks show.
+            # The warnings are about convergence and tiny classes, whose effect the figures show.
             with warnings.catch_warnings(action="ignore"):
                 return self._run(model)
-        except (Unfit, ValueError, np.linalg.LinAlgError) as problem:
+        except ValueError as problem:
             return Result(model.name, "batch", skipped=str(problem).splitlines()[0])
 
     def _run(self, model: BatchModel) -> Result:
-        view = self._matrices.reduced if model.reduced else self._matrices.terms
-        rows = min(self._most_rows(model), len(self._true))
-        began = time.process_time()
-        questions = self._fit(model, view.train[:rows], self._true[:rows], self._folds[:rows])
-        trained = time.process_time()
-        answers = self._answer([question.scores(view.test) for question in questions])
-        scored = time.process_time()
-        return self._contest.mark(model.name, "batch", answers)._replace(
-            train_seconds=view.train_seconds + trained - began,
-            score_seconds=view.score_seconds + scored - trained,
-            train_rows=rows,
-            subsampled=rows < len(self._contest.train),
-            chosen=self._chosen(questions),
-        )
+        features = self._reduced if model.reduced else self._terms
+        count = min(model.most_rows, len(self._true))
+        fit, predict = self._fit_classes, self._predict_classes
+        if self._task.is_multilabel:
+            fit, predict = self._fit_each_label, self._predict_each_label
+            if model.most_rows < MOST_ROWS:
+                # A slow model is fitted once for each label, at a cost near the square of the rows.
+                count = min(count, int(model.most_rows / np.sqrt(len(self._task.classes))))
+        training = Training(features.train, self._true, self._folds).only(slice(count))
+        fitted, fitting = timed(fit, model, training)
+        (labels, scores), scoring = timed(lambda: predict(fitted.scores(features.test)))
+        result = Result(model.name, "batch", train_rows=count, chosen=fitted.chosen)
+        result.subsampled = count < len(self._split.train)
+        result.train_seconds = features.train_seconds + fitting
+        result.score_seconds = features.score_seconds + scoring
+        result.measure(self._split, labels, scores)
+        return result
 
-    def _most_rows(self, model: BatchModel) -> int:
-        if self._task.kind != "multilabel" or model.most_rows == MOST_ROWS:
-            return model.most_rows
-        # A slow model is fitted once for each label, at a cost near the square of the rows.
-        return int(model.most_rows / np.sqrt(len(self._task.classes)))
+    def _fit_classes(self, model: BatchModel, training: Training) -> Fitted:
+        classes = training.targets.argmax(axis=1)
+        return _fit(model, training._replace(targets=classes), len(self._task.classes))
 
-    def _fit(self, model: BatchModel, rows: Any, true: Floats, folds: Ints) -> list[Question]:
-        if self._task.kind != "multilabel":
-            return [_ask(model, Training(rows, true.argmax(axis=1), folds), true.shape[1])]
-        return [
-            _ask(model, Training(rows, (column == 1).astype(int), folds).only(~np.isnan(column)), 2)
-            for column in true.T
-        ]
+    def _predict_classes(self, scores: Floats) -> tuple[list[Label], Floats]:
+        labels: list[Label] = [self._task.classes[at] for at in scores.argmax(axis=1)]
+        if not self._task.flags:
+            return labels, log_softmax(scores, axis=1)
+        normal = np.array(self._task.classes) == self._task.normal
+        return labels, logsumexp(scores[:, ~normal], axis=1, keepdims=True) - scores[:, normal]
 
-    def _answer(self, scores: list[Floats]) -> Answers:
-        task = self._task
-        if task.kind == "multilabel":
-            margins = np.array([each[:, 1] - each[:, 0] for each in scores]).T
-            return Answers((margins > 0).astype(float), margins.max(axis=1, keepdims=True))
-        said = np.eye(len(task.classes))[scores[0].argmax(axis=1)]
-        if task.normal is None:
-            return Answers(said, log_softmax(scores[0], axis=1))
-        normal = np.array(task.classes) == task.normal
-        others = logsumexp(scores[0][:, ~normal], axis=1, keepdims=True)
-        return Answers(said, others - scores[0][:, normal])
+    def _fit_each_label(self, model: BatchModel, training: Training) -> Fitted:
+        """One yes-or-no classifier for each label, on the rows where that label is known."""
+        each = {}
+        for name, column in zip(self._task.classes, training.targets.T, strict=True):
+            yes_or_no = training._replace(targets=(column == 1).astype(int))
+            each[name] = _fit(model, yes_or_no.only(~np.isnan(column)), class_count=2)
+        chosen = {name: fitted.chosen for name, fitted in each.items() if fitted.chosen}
 
-    def _chosen(
-        self, questions: list[Question]
-    ) -> dict[str, dict[str, float]] | dict[str, float] | None:
-        if self._task.kind != "multilabel":
-            return questions[0].fitted.chosen
-        each = zip(self._task.classes, questions, strict=True)
-        return {name: q.fitted.chosen for name, q in each if q.fitted.chosen} or None
+        def margins(rows: Any) -> Floats:
+            return np.hstack([np.diff(fitted.scores(rows)) for fitted in each.values()])
+
+        return Fitted(margins, chosen or None)
+
+    def _predict_each_label(self, scores: Floats) -> tuple[list[Label], Floats]:
+        labels: list[Label] = [list(compress(self._task.classes, row)) for row in scores > 0]
+        return labels, scores.max(axis=1, keepdims=True)
 
 
-def _ask(model: BatchModel, training: Training, choices: int) -> Question:
-    seen = np.unique(training.classes)
-    if len(seen) > 1:
-        return Question(model.fit(training), seen, choices)
-    constant = Fitted(lambda rows: np.zeros((rows.shape[0], 1)))
-    return Question(constant, seen if len(seen) else np.zeros(1, int), choices)
+def _fit(model: BatchModel, training: Training, class_count: int) -> Fitted:
+    """The result scores every class, even those that the training rows lack."""
+    seen = np.unique(training.targets) if len(training.targets) else [0]
+    fitted = model.fit(training) if len(seen) > 1 else Fitted(lambda rows: np.zeros(1))
+
+    def scores(rows: Any) -> Floats:
+        table = np.full((rows.shape[0], class_count), _UNSEEN_CLASS_SCORE)
+        for start in range(0, len(table), _SCORING_ROWS):
+            part = slice(start, start + _SCORING_ROWS)
+            table[part, seen] = fitted.scores(rows[part])
+        if np.isnan(table).any():
+            raise ValueError("its scores are not numbers")
+        return table
+
+    return Fitted(scores, fitted.chosen)

@@ -16,7 +16,6 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.extmath import safe_sparse_dot
 
-from bootstrap.compare.matrices import Unfit
 from streamer.compiled import Floats, Ints
 
 MOST_ROWS, SLOW_ROWS, GRID_ROWS = 20_000, 5000, 2000
@@ -32,25 +31,25 @@ KERNELS: dict[str, Callable[[Floats, float], Floats]] = {
 
 class Training(NamedTuple):
     rows: Any
-    classes: Ints
+    targets: np.ndarray
     folds: Ints  # duplicates share a fold
 
     def only(self, which: slice | np.ndarray) -> "Training":
-        return Training(self.rows[which], self.classes[which], self.folds[which])
+        return Training(self.rows[which], self.targets[which], self.folds[which])
 
 
 class Fitted(NamedTuple):
-    """`scores` gives, by row and by class seen in training, margins or log probabilities."""
+    """`scores` gives margins or log probabilities, by row and class."""
 
     scores: Callable[[Any], Floats]
-    chosen: dict[str, float] | None = None
+    chosen: dict[str, Any] | None = None
 
 
 class BatchModel(NamedTuple):
     name: str
     fit: Callable[[Training], Fitted]
     most_rows: int = MOST_ROWS
-    reduced: bool = False
+    reduced: bool = False  # it reads the SVD of the terms
 
 
 def _scores(estimator: Any, rows: Any) -> Floats:
@@ -62,40 +61,41 @@ def _scores(estimator: Any, rows: Any) -> Floats:
     return np.asarray(np.log(estimator.predict_proba(rows) + 1e-12))
 
 
-def _plain(estimator: Any, training: Training) -> Fitted:
-    return Fitted(partial(_scores, clone(estimator).fit(training.rows, training.classes)))
+def _fit(estimator: Any, training: Training) -> Fitted:
+    return Fitted(partial(_scores, clone(estimator).fit(training.rows, training.targets)))
 
 
 def _cross_validate(estimator: Any, training: Training) -> float:
-    """Macro-F1 over the folds. A fold whose rest has one class cannot be tried, and counts as 0."""
-    rows, classes, folds = training
-    said = np.full(len(classes), -1)
+    """Macro-F1. A fold counts as wrong if the other folds hold only one class to train on."""
+    rows, classes, folds = training.rows, training.targets, training.folds
+    predicted = np.full(len(classes), -1)
     for fold in np.unique(folds):
         held, rest = folds == fold, folds != fold
         if len(np.unique(classes[rest])) > 1:
+            # A precomputed kernel has a column for each training row.
             columns = rows[:, rest] if isinstance(estimator, SVC) else rows
-            said[held] = estimator.fit(columns[rest], classes[rest]).predict(columns[held])
-    return float(f1_score(classes, said, average="macro"))
+            predicted[held] = estimator.fit(columns[rest], classes[rest]).predict(columns[held])
+    return float(f1_score(classes, predicted, average="macro"))
 
 
-def _searched(estimator: Any, costs: tuple[float, ...], training: Training) -> Fitted:
+def _fit_best_cost(estimator: Any, costs: tuple[float, ...], training: Training) -> Fitted:
     sample = training.only(slice(GRID_ROWS))
     tried = (clone(estimator).set_params(C=cost) for cost in costs)
     best = max(tried, key=lambda candidate: _cross_validate(candidate, sample))
-    return _plain(best, training)._replace(chosen={"C": best.C})
+    return _fit(best, training)._replace(chosen={"C": best.C})
 
 
 def kernel_svm(name: str, training: Training) -> Fitted:
-    """One table of dot products serves the whole grid, which libsvm would work out at each fit."""
+    """The dot products are computed once for the whole grid; libsvm would redo them each fit."""
     kernel, rows = KERNELS[name], training.rows
     dots = safe_sparse_dot(rows, rows.T, dense_output=True)
-    sample, marks = training.only(slice(GRID_ROWS)), {}
+    sample, f1_scores = training.only(slice(GRID_ROWS)), {}
     for gamma in GAMMAS:
         sample = sample._replace(rows=kernel(dots[:GRID_ROWS, :GRID_ROWS], gamma))
         for cost in COSTS:
-            marks[cost, gamma] = _cross_validate(SVC(kernel="precomputed", C=cost), sample)
-    cost, gamma = max(marks, key=marks.__getitem__)
-    svm = SVC(kernel="precomputed", C=cost).fit(kernel(dots, gamma), training.classes)
+            f1_scores[cost, gamma] = _cross_validate(SVC(kernel="precomputed", C=cost), sample)
+    cost, gamma = max(f1_scores, key=f1_scores.__getitem__)
+    svm = SVC(kernel="precomputed", C=cost).fit(kernel(dots, gamma), training.targets)
 
     def scores(new: Any) -> Floats:
         return _scores(svm, kernel(safe_sparse_dot(new, rows.T, dense_output=True), gamma))
@@ -104,29 +104,29 @@ def kernel_svm(name: str, training: Training) -> Fitted:
 
 
 def _boosted_trees(training: Training) -> Fitted:
-    # A stump can name two classes only.
-    depth = int(np.ceil(np.log2(len(np.unique(training.classes))))) + 1
+    # A tree of depth 1 can predict only two classes, so more classes need deeper trees.
+    depth = int(np.ceil(np.log2(len(np.unique(training.targets))))) + 1
     tree = DecisionTreeClassifier(max_depth=depth, max_features=0.1)
-    return _plain(AdaBoostClassifier(tree, n_estimators=100, random_state=0), training)
+    return _fit(AdaBoostClassifier(tree, n_estimators=100, random_state=0), training)
 
 
 def _boosted_svms(training: Training) -> Fitted:
     # AdaBoost's row weights sum to one, which divides C by the number of rows.
-    svm = LinearSVC(C=0.1 * len(training.classes), dual=False, tol=1e-2)
-    return _plain(AdaBoostClassifier(svm, n_estimators=10, random_state=0), training)
+    svm = LinearSVC(C=0.1 * len(training.targets), dual=False, tol=1e-2)
+    return _fit(AdaBoostClassifier(svm, n_estimators=10, random_state=0), training)
 
 
 def _quadratic(training: Training) -> Fitted:
-    if np.unique(training.classes, return_counts=True)[1].min() < 2:
-        raise Unfit("a class with one training row has no covariance")
-    return _plain(QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.5), training)
+    if np.unique(training.targets, return_counts=True)[1].min() < 2:
+        raise ValueError("a class with one training row has no covariance")
+    return _fit(QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.5), training)
 
 
 def laplace_naive_bayes(training: Training) -> Fitted:
     """Each feature is Laplace-distributed in each class, about the class's median."""
-    groups = [training.rows[training.classes == each] for each in np.unique(training.classes)]
+    groups = [training.rows[training.targets == each] for each in np.unique(training.targets)]
     centres = [np.median(group, axis=0) for group in groups]
-    # One imagined row of unit spread keeps a tiny class from being certain.
+    # Add-one smoothing, or a tiny class would have no spread and give certain scores.
     spreads = [
         (abs(group - centre).sum(axis=0) + 1) / (len(group) + 1)
         for group, centre in zip(groups, centres, strict=True)
@@ -144,19 +144,22 @@ def laplace_naive_bayes(training: Training) -> Fitted:
 
 BATCH = (
     BatchModel(
-        "logistic regression", partial(_searched, LogisticRegression(), (3.0, 10.0, 30.0, 100.0))
+        "logistic regression",
+        partial(_fit_best_cost, LogisticRegression(), (3.0, 10.0, 30.0, 100.0)),
     ),
-    BatchModel("SVM, linear", partial(_searched, LinearSVC(random_state=0), (0.1, *COSTS[:4]))),
+    BatchModel(
+        "SVM, linear", partial(_fit_best_cost, LinearSVC(random_state=0), (0.1, *COSTS[:4]))
+    ),
     BatchModel("SVM, RBF", partial(kernel_svm, "rbf"), SLOW_ROWS),
     BatchModel("SVM, polynomial", partial(kernel_svm, "polynomial"), SLOW_ROWS),
     BatchModel("SVM, sigmoid", partial(kernel_svm, "sigmoid"), SLOW_ROWS),
-    BatchModel("multinomial Naive Bayes", partial(_plain, MultinomialNB(alpha=0.03))),
-    BatchModel("decision tree", partial(_plain, DecisionTreeClassifier(random_state=0)), SLOW_ROWS),
-    BatchModel("random forest", partial(_plain, RandomForestClassifier(random_state=0)), SLOW_ROWS),
-    BatchModel("extra trees", partial(_plain, ExtraTreesClassifier(random_state=0)), SLOW_ROWS),
+    BatchModel("multinomial Naive Bayes", partial(_fit, MultinomialNB(alpha=0.03))),
+    BatchModel("decision tree", partial(_fit, DecisionTreeClassifier(random_state=0)), SLOW_ROWS),
+    BatchModel("random forest", partial(_fit, RandomForestClassifier(random_state=0)), SLOW_ROWS),
+    BatchModel("extra trees", partial(_fit, ExtraTreesClassifier(random_state=0)), SLOW_ROWS),
     BatchModel("AdaBoost over trees", _boosted_trees, SLOW_ROWS),
     BatchModel("AdaBoost over SVMs", _boosted_svms, SLOW_ROWS),
-    BatchModel("linear discriminant", partial(_plain, LinearDiscriminantAnalysis()), reduced=True),
+    BatchModel("linear discriminant", partial(_fit, LinearDiscriminantAnalysis()), reduced=True),
     BatchModel("quadratic discriminant", _quadratic, reduced=True),
     BatchModel("Laplace Naive Bayes", laplace_naive_bayes, reduced=True),
 )

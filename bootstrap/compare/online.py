@@ -1,14 +1,13 @@
 """Streamer's own models, each seeded and deciding alone, and their mix."""
 
-import time
 from typing import Any
 
 from scipy.special import log_softmax
 
-from bootstrap.compare.contest import Answers, Contest, FeatureChoice, Result
+from bootstrap.compare.results import Result, timed
+from bootstrap.compare.split import Split
 from bootstrap.examples import seeded_model
 from streamer.models.forest import TREE_MODELS
-from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
 
 MIX = "the mix"
@@ -27,25 +26,18 @@ _GROUPS = {
 }
 
 
-def with_features(settings: ModelSettings, choice: FeatureChoice) -> ModelSettings:
+def with_features(settings: ModelSettings, choice: str) -> ModelSettings:
     return settings.model_copy(update={"features": _GROUPS.get(choice, settings.features)})
 
 
-def warm_up(contest: Contest, settings: ModelSettings) -> None:
-    """Loading the kernels must not count as the first model's time."""
-    seeded_model(contest.task, settings, contest.train[:100]).warm_up()
-
-
-def run_online(contest: Contest, name: str, settings: ModelSettings) -> Result:
-    began = time.process_time()
-    model = seeded_model(contest.task, settings, contest.train)
-    trained = time.process_time()
-    assessment = model.assess([example.document for example in contest.test])
-    labels = model.decide(assessment)
-    scored = time.process_time()
+def run_online(split: Split, name: str, settings: ModelSettings) -> Result:
+    result = Result(name, "online", train_rows=len(split.train))
+    model, result.train_seconds = timed(seeded_model, split.task, settings, split.train)
+    assessment, assessing = timed(model.assess, [example.document for example in split.test])
+    labels, deciding = timed(model.decide, assessment)
+    result.score_seconds = assessing + deciding
+    # Log odds, since probabilities near 0 and 1 would tie. The first head is "is it abuse?".
     logits = assessment.mixed
-    ranks = logits[:, :1] if contest.task.flags else log_softmax(logits, axis=1)
-    result = contest.mark(name, "online", Answers(membership(labels, contest.task), ranks))
-    return result._replace(
-        train_seconds=trained - began, score_seconds=scored - trained, train_rows=len(contest.train)
-    )
+    scores = logits[:, :1] if split.task.flags else log_softmax(logits, axis=1)
+    result.measure(split, labels, scores)
+    return result

@@ -1,48 +1,41 @@
 """A comparison as tables, for the terminal and the report alike."""
 
-from bootstrap.compare.ablation import Ablation
-from bootstrap.compare.contest import Contest, Family, Result
-from bootstrap.compare.run import Comparison
-from bootstrap.summary import Table, headline
-from streamer.task import Task
-
-_EXTRA = {"multilabel": ("micro-F1", "micro_f1"), "ordinal": ("mean error", "mean_error")}
+from bootstrap.compare.results import Ablation, Comparison, Family, Result
+from bootstrap.summary import Table
 
 
-def tables(contest: Contest, comparison: Comparison) -> list[Table]:
-    captions: dict[Family, str] = {
-        "online": f"Trained on {len(contest.train):,} rows and tested on {len(contest.test):,}. "
-        f"{_basis(contest.task)} Times are CPU seconds, with the features.",
-        "batch": "scikit-learn's models on the same rows. Training times include the grid.",
-    }
-    shown = [
-        _models(contest, family, caption, [r for r in comparison.models if r.family == family])
-        for family, caption in captions.items()
-    ]
+def tables(comparison: Comparison) -> list[Table]:
+    task, sole_class = comparison.task, comparison.task.sole_flagged_class
+    figures = f"for {sole_class}" if sole_class else "means over the classes"
+    area = "normal against the rest" if task.flags else "the mean of each class against the rest"
+    online = (
+        f"Trained on {comparison.train_rows:,} rows and tested on {comparison.test_rows:,}. "
+        f"Precision, recall and F1 are {figures}, and AUC is {area}. "
+        "Times are CPU seconds, with the features."
+    )
+    batch = "scikit-learn's models on the same rows. Training times include the grid."
+    shown = [_models(comparison, "online", online), _models(comparison, "batch", batch)]
     return [*shown, _ablations(comparison.ablations)] if comparison.ablations else shown
 
 
-def _models(contest: Contest, family: Family, caption: str, results: list[Result]) -> Table:
-    columns = {name: name.lower() for name in ("accuracy", "precision", "recall", "F1", "AUC")}
-    if extra := _EXTRA.get(contest.task.kind):
-        columns[extra[0]] = extra[1]
+def _models(comparison: Comparison, family: Family, caption: str) -> Table:
+    fields = {header: header.lower() for header in ("accuracy", "precision", "recall", "F1", "AUC")}
+    if comparison.task.is_multilabel:
+        fields["micro-F1"] = "micro_f1"
+    if comparison.task.is_ordinal:
+        fields["mean error"] = "mean_error"
     rows = [
         [
             result.name,
-            *(getattr(result, field) for field in columns.values()),
+            *(getattr(result, field) for field in fields.values()),
             *(s and f"{s:.2f}" for s in (result.train_seconds, result.score_seconds)),
             _notes(result),
         ]
-        for result in results
+        for result in comparison.models
+        if result.family == family
     ]
-    headers = [f"{family} model", *columns, "train s", "score s", "notes"]
+    headers = [f"{family} model", *fields, "train s", "score s", "notes"]
     return Table(f"{family.capitalize()} models", caption, headers, rows)
-
-
-def _basis(task: Task) -> str:
-    figures = f"are for {only}" if (only := headline(task)) else "are means over the classes"
-    area = "normal against the rest" if task.flags else "the mean of each class against the rest"
-    return f"Precision, recall and F1 {figures}, and AUC is {area}."
 
 
 def _notes(result: Result) -> str:

@@ -1,1 +1,1 @@
-"""The demo: a script of messages, played through Kafka to a real worker."""
+"""The demo: sample messages, played through Kafka to a real worker."""

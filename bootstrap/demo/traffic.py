@@ -1,4 +1,4 @@
-"""A platform and a moderator, who know the service only through its topics."""
+"""A simulated platform and moderator, which reach the service only through its topics."""
 
 import secrets
 import threading
@@ -11,37 +11,34 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from bootstrap.demo.script import Post
+from bootstrap.demo.scenario import Post
 from streamer.errors import UsageError
 from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
 from streamer.kafka.interface import Inbox, Outbox
 from streamer.service.retry import Retry
 from streamer.settings import KafkaSettings, TopicSettings
-from streamer.task import Label, agrees
+from streamer.task import agrees, label_field
 from streamer.verdict import Verdict, decode_verdict, label_of
 
-MODERATOR, READING_SECONDS = "demo-moderator", 2.0
+MODERATOR, LABEL_DELAY_SECONDS = "demo-moderator", 2.0
 _TICK_SECONDS = 0.05
 
 
-class Judged(NamedTuple):
+class ScoredPost(NamedTuple):
     post: Post
     verdict: Verdict
+    label_at: float  # when the moderator will answer
 
     @property
-    def label(self) -> Label:
-        return label_of(self.verdict)
-
-    @property
-    def right(self) -> bool:
-        return agrees(self.label, self.post.truth)
+    def correct(self) -> bool:
+        return agrees(label_of(self.verdict), self.post.truth)
 
 
-class Moment(NamedTuple):
+class Update(NamedTuple):
     """The verdicts that have just come, and those that the moderator has just labelled."""
 
-    judged: list[Judged]
-    labelled: list[Judged]
+    scored: list[ScoredPost]
+    labelled: list[ScoredPost]
 
 
 class Traffic:
@@ -51,49 +48,48 @@ class Traffic:
         self._inbox, self._outbox, self._topics, self._stop = inbox, outbox, topics, stop
         self._with_retry = Retry(stop).call
         # A repeated id would be a redelivery or an edit of an earlier run's message.
-        self._run, self._sent = secrets.token_hex(3), 0
-        self._unjudged: dict[str, Post] = {}
-        self._context: deque[tuple[float, Judged]] = deque()
+        self._id_prefix, self._sent = secrets.token_hex(3), 0
+        self._awaiting_verdict: dict[str, Post] = {}
+        self._awaiting_label: deque[ScoredPost] = deque()
 
-    def play(self, posts: Iterable[Post], rate: float) -> Iterator[Moment]:
+    def play(self, posts: Iterable[Post], rate: float) -> Iterator[Update]:
         """Until every post has its verdict and label. Posting waits for a worker that is behind."""
         waiting, due, more = iter(posts), time.monotonic(), True
-        while (more or self._unjudged or self._context) and not self._stop.is_set():
+        while (more or self._awaiting_verdict or self._awaiting_label) and not self._stop.is_set():
             now = time.monotonic()
-            if len(self._unjudged) > rate / 2:
+            if len(self._awaiting_verdict) > rate / 2:
                 due = now
             elif more and now >= due:
                 count = min(int((now - due) * rate), int(rate)) + 1
                 batch = list(islice(waiting, count))
                 self._post(batch)
                 due, more = max(due + count / rate, now - 1), len(batch) == count
-            yield Moment(self._hear(), self._moderate(now))
+            yield Update(self._receive(), self._moderate(now))
 
     def _post(self, posts: Sequence[Post]) -> None:
-        named = {f"{self._run}-{at}": post for at, post in enumerate(posts, self._sent + 1)}
+        named = {f"{self._id_prefix}-{at}": post for at, post in enumerate(posts, self._sent + 1)}
         self._sent += len(posts)
-        self._unjudged |= named
+        self._awaiting_verdict |= named
         messages = [{"id": id, "text": p.text, "author": p.author} for id, p in named.items()]
         self._send(self._topics.messages, messages)
 
-    def _hear(self) -> list[Judged]:
+    def _receive(self) -> list[ScoredPost]:
         records = self._inbox.poll(2000, _TICK_SECONDS)
         self._inbox.commit(records)
-        heard = []
+        received, label_at = [], time.monotonic() + LABEL_DELAY_SECONDS
         for record in records:
-            post = self._unjudged.pop((record.key or b"").decode(errors="replace"), None)
+            post = self._awaiting_verdict.pop((record.key or b"").decode(errors="replace"), None)
             if post and record.value:
-                heard.append(Judged(post, decode_verdict(record.value)))
-        read_by = time.monotonic() + READING_SECONDS
-        self._context += [(read_by, judged) for judged in heard if judged.post.moderated]
-        return heard
+                received.append(ScoredPost(post, decode_verdict(record.value), label_at))
+        self._awaiting_label += [scored for scored in received if scored.post.moderated]
+        return received
 
-    def _moderate(self, now: float) -> list[Judged]:
-        read = []
-        while self._context and self._context[0][0] <= now:
-            read.append(self._context.popleft()[1])
-        self._send(self._topics.feedback, list(map(_feedback, read)))
-        return read
+    def _moderate(self, now: float) -> list[ScoredPost]:
+        due = []
+        while self._awaiting_label and self._awaiting_label[0].label_at <= now:
+            due.append(self._awaiting_label.popleft())
+        self._send(self._topics.feedback, list(map(_feedback, due)))
+        return due
 
     def _send(self, topic: str, events: Sequence[dict[str, Any]]) -> None:
         records = [(event["id"].encode(), orjson.dumps(event)) for event in events]
@@ -101,9 +97,9 @@ class Traffic:
             raise UsageError(f"Kafka refused a record for {topic}: {min(refused.values())}")
 
 
-def _feedback(judged: Judged) -> dict[str, Any]:
-    truth, verdict = judged.post.truth, judged.verdict
-    field = "label" if isinstance(truth, str) else "labels"
+def _feedback(scored: ScoredPost) -> dict[str, Any]:
+    truth, verdict = scored.post.truth, scored.verdict
+    field = label_field(truth)
     return {"id": verdict["id"], field: truth, "moderator": MODERATOR, "audit": verdict["audit"]}
 
 
@@ -112,7 +108,7 @@ def open_traffic(
     kafka: KafkaSettings, topics: TopicSettings, stop: threading.Event
 ) -> Iterator[Traffic]:
     Retry(stop).call(lambda: ensure_topics(kafka, list(topics.model_dump().values())))
-    # In a shared group, another player would take some of this one's verdicts.
+    # In a shared consumer group, a second demo would take some of this one's verdicts.
     own = kafka.model_copy(update={"group": f"{kafka.group}-demo-{secrets.token_hex(4)}"})
     with closing(open_inbox(own, [topics.verdicts])) as inbox, closing(open_outbox(own)) as outbox:
         yield Traffic(inbox, outbox, topics, stop)

@@ -1,6 +1,6 @@
 """One self-contained page that says how good a model is, and what to fix."""
 
+from bootstrap.report.data import ReportData
 from bootstrap.report.page import write_report
-from bootstrap.report.study import of_run, of_trial
 
-__all__ = ["of_run", "of_trial", "write_report"]
+__all__ = ["ReportData", "write_report"]

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 from sklearn.metrics import confusion_matrix_at_thresholds
 
 from bootstrap.examples import seeded_model
-from bootstrap.report.study import Study
+from bootstrap.report.data import ReportData
 from bootstrap.seed import Trial
+from bootstrap.summary import Predictions, ScoredPredictions
 from streamer.compiled import Floats
 from streamer.decisions.policy import describe_blocking, review_threshold
-from streamer.models.heads import sigmoid
 from streamer.quality.evidence import Evidence
-from streamer.quality.figures import class_quality, membership
 from streamer.settings import PolicySettings
 from streamer.training.example import Example
 from streamer.training.model import Model
 
-_HALVINGS, _MARKED_ROWS, _MOST_POINTS = 6, 4000, 400
+_HALVINGS, _MOST_SCORED_ROWS, _MOST_POINTS = 6, 4000, 400
 
 
 class Step(NamedTuple):
@@ -29,30 +29,24 @@ class Step(NamedTuple):
     held_out: float
 
 
-class Point(NamedTuple):
-    """Precision is NaN where nothing is picked."""
+class Rates(NamedTuple):
+    """At one threshold, or as arrays at many. Precision is NaN where no row is picked."""
 
-    precision: float
-    recall: float
-    false_positive_rate: float
+    precision: float | Floats
+    recall: float | Floats
+    false_positive_rate: float | Floats
 
 
 class Curve(NamedTuple):
     name: str | None  # a class, or None for not normal against normal
-    points: Floats  # a row for each threshold, with the columns of Point
-    verdicts: Point  # where the verdicts stand
+    line: Rates
+    verdicts: Rates  # the point that the verdicts reach
 
 
-class Cut(NamedTuple):
+class Threshold(NamedTuple):
     action: str
     score: float
-    point: Point
-
-
-class Bin(NamedTuple):
-    score: float
-    share: float
-    rows: int
+    rates: Rates
 
 
 def learning_curve(tried: Trial) -> list[Step]:
@@ -70,72 +64,66 @@ def learning_curve(tried: Trial) -> list[Step]:
 
 
 def _macro_f1(model: Model, examples: Sequence[Example]) -> float:
-    rows, task = examples[:: len(examples) // _MARKED_ROWS + 1], model.task
-    said = membership(model.decide(model.assess([row.document for row in rows])), task)
-    true = membership([row.truth or "" for row in rows], task)
-    return class_quality(said, true, task, np.ones(len(rows))).macro.f1 or 0.0
+    rows = examples[:: len(examples) // _MOST_SCORED_ROWS + 1]
+    labels = model.decide(model.assess([row.document for row in rows]))
+    return Predictions(model.task, labels, [row.truth for row in rows]).quality.macro.f1 or 0.0
 
 
-def curves(study: Study) -> list[Curve]:
-    """A class that all the rows have, or none, has no curve."""
-    task = study.task
-    questions: list[tuple[str | None, np.ndarray, Floats, np.ndarray]] = []
-    if task.flags:
-        flagged = np.array(list(map(task.is_flagged, study.labels)))
-        questions.append((None, study.abusive, study.scores, flagged))
+def curves(predictions: ScoredPredictions) -> list[Curve]:
+    task = predictions.task
+    found = [_curve(None, predictions.abusive, predictions.scores, predictions.flagged)]
     for at, name in enumerate(task.classes):
-        if name != task.normal and not (task.flags and task.kind == "binary"):
-            known = ~np.isnan(study.true[:, at])
-            yes, picked = study.true[known, at] == 1, study.said[known, at] == 1
-            questions.append((name, yes, study.class_scores[known, at], picked))
-    return [
-        Curve(name, _points(yes, scores), _point(yes, picked))
-        for name, yes, scores, picked in questions
-        if yes.any() and not yes.all()
-    ]
+        # The curve of a sole flagged class would be the first one again.
+        if name not in (task.normal, task.sole_flagged_class):
+            known = ~np.isnan(predictions.true[:, at])
+            true, predicted = predictions.true[known, at], predictions.predicted[known, at]
+            scores = predictions.class_scores[known, at]
+            found.append(_curve(name, true == 1, scores, predicted == 1))
+    return [curve for curve in found if curve]
 
 
-def _points(yes: np.ndarray, scores: Floats) -> Floats:
-    _, false_alarms, _, hits, _ = confusion_matrix_at_thresholds(yes, scores)
-    points = np.c_[hits / (hits + false_alarms), hits / hits[-1], false_alarms / false_alarms[-1]]
-    # Even steps along the curve, so that its steep start keeps its shape.
-    way = points[:, 1:].sum(axis=1)
-    kept = np.unique(np.searchsorted(way, np.linspace(0, 2, _MOST_POINTS)))
-    return np.vstack([[points[0, 0], 0, 0], points[kept]])
+def _curve(name: str | None, true: np.ndarray, scores: Floats, picked: np.ndarray) -> Curve | None:
+    """None if all the rows are positive, or none is."""
+    if true.all() or not true.any():
+        return None
+    _, false_alarms, _, hits, _ = confusion_matrix_at_thresholds(true, scores)
+    precision = hits / (hits + false_alarms)
+    recall, false_positive_rate = hits / hits[-1], false_alarms / false_alarms[-1]
+    # Keep points at even distances along the ROC curve, so that its steep start keeps its shape.
+    distance = recall + false_positive_rate
+    kept = np.unique(np.searchsorted(distance, np.linspace(0, 2, _MOST_POINTS)))
+    line = Rates(
+        np.r_[precision[0], precision[kept]],
+        np.r_[0, recall[kept]],
+        np.r_[0, false_positive_rate[kept]],
+    )
+    return Curve(name, line, _rates(true, picked))
 
 
-def _point(yes: np.ndarray, picked: np.ndarray) -> Point:
-    precision = float(yes[picked].mean()) if picked.any() else np.nan
-    return Point(precision, float(picked[yes].mean()), float(picked[~yes].mean()))
+def _rates(true: np.ndarray, picked: np.ndarray) -> Rates:
+    precision = float(true[picked].mean()) if picked.any() else np.nan
+    return Rates(precision, float(picked[true].mean()), float(picked[~true].mean()))
 
 
-def cuts(study: Study, policy: PolicySettings) -> tuple[list[Cut], list[str]]:
+def thresholds(data: ReportData, policy: PolicySettings) -> tuple[list[Threshold], list[str]]:
     """The model's thresholds on `score`, and why it blocks nothing, if it does not."""
-    if not study.task.flags or study.abusive.all() or not study.abusive.any():
+    model, abusive = data.model, data.predictions.abusive
+    if abusive.all() or not abusive.any():
         return [], []
-    evidence = study.evidence or Evidence([], policy, 0.0)
-    thresholds, _, missing = describe_blocking(study.task, policy, evidence)
-    block = min(thresholds.values(), default=None)
-    review = review_threshold(study.model, policy.review_budget)
-    scores = {"review": review, "flag": class_cuts(study)[0], "block": block}
-    if study.task.kind == "multilabel":
-        del scores["flag"]
+    blocking = describe_blocking(model.task, policy, data.evidence or Evidence([], policy, 0.0))
+    scores = {
+        "review": review_threshold(model, policy.review_budget),
+        # A multi-label task flags by each label's own score.
+        "flag": None if model.task.is_multilabel else head_thresholds(model)[0],
+        "block": min(blocking.thresholds.values(), default=None),
+    }
     return [
-        Cut(action, score, _point(study.abusive, study.scores >= score))
+        Threshold(action, score, _rates(abusive, data.predictions.scores >= score))
         for action, score in scores.items()
         if score is not None
-    ], missing
+    ], blocking.missing
 
 
-def class_cuts(study: Study) -> list[float]:
-    """The probability past which each head says yes."""
-    return list(sigmoid(-study.model.mix.offsets).tolist())
-
-
-def calibration(study: Study) -> list[Bin]:
-    yes = study.abusive if study.task.flags else study.right
-    bins = np.minimum((study.scores * 10).astype(int), 9)
-    return [
-        Bin(float(study.scores[rows].mean()), float(yes[rows].mean()), int(rows.sum()))
-        for rows in (bins == each for each in np.unique(bins))
-    ]
+def head_thresholds(model: Model) -> list[float]:
+    """The probability past which each head says yes. The first head is "is it abuse?"."""
+    return list(expit(-model.mix.offsets).tolist())

@@ -1,13 +1,12 @@
 """The worst mistakes, grouped by their likely cause."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from bootstrap.report.study import Study
+from bootstrap.report.data import ReportData
 from bootstrap.summary import normalised_texts
 from streamer.decisions.explain import WORD, words_of
 from streamer.task import classes_in
@@ -31,7 +30,7 @@ MISLABELLED, DISGUISE, SHORT, UNSEEN, OTHER = CAUSES
 class Mistake(NamedTuple):
     text: str
     truth: list[str]
-    said: list[str]
+    predicted: list[str]
     score: float
 
 
@@ -42,51 +41,50 @@ class Group(NamedTuple):
     worst: list[Mistake]
 
 
-def mistakes_by_cause(study: Study) -> list[Group]:
-    gaps = np.nanmax(abs(study.class_scores - study.true), axis=1)
-    found: dict[str, list[int]] = {cause: [] for cause in CAUSES}
-    for row, cause in _causes(study):
-        found[cause].append(row)
+def mistakes_by_cause(data: ReportData) -> list[Group]:
+    rows = _rows_by_cause(data)
     return [
-        Group(cause, CAUSES[cause], len(rows), _worst(study, sorted(rows, key=lambda r: -gaps[r])))
-        for cause, rows in found.items()
+        Group(cause, advice, len(rows[cause]), _worst(data, rows[cause]))
+        for cause, advice in CAUSES.items()
     ]
 
 
-def _worst(study: Study, rows: Sequence[int]) -> list[Mistake]:
+def _worst(data: ReportData, rows: list[int]) -> list[Mistake]:
+    """The most confident mistakes, with each text once."""
+    predictions = data.predictions
+    errors = np.nanmax(abs(predictions.class_scores - predictions.true), axis=1)
     shown: dict[str, Mistake] = {}
-    for row in rows:
-        text, told = study.scored[row].document.text, (study.truths[row], study.labels[row])
-        truth, said = map(classes_in, told)
-        shown.setdefault(text, Mistake(text, truth, said, float(study.scores[row])))
-        if len(shown) == SHOWN:
-            break
-    return list(shown.values())
+    for row in sorted(rows, key=lambda row: -errors[row]):
+        text, score = data.test[row].document.text, float(predictions.scores[row])
+        truth, predicted = classes_in(predictions.truths[row]), classes_in(predictions.labels[row])
+        shown.setdefault(text, Mistake(text, truth, predicted, score))
+    return list(shown.values())[:SHOWN]
 
 
-def _causes(study: Study) -> Iterator[tuple[int, str]]:
-    earlier, scored = (
-        normalised_texts(rows, study.model.settings) for rows in (study.earlier, study.scored)
-    )
-    labels: dict[str, set[frozenset[str]]] = defaultdict(set)
-    for text, example in zip(earlier + scored, chain(study.earlier, study.scored), strict=True):
-        labels[text].add(frozenset(classes_in(example.truth or "")))
-    seen = set(chain.from_iterable(map(words_of, earlier)))
-    for row, text in enumerate(scored):
-        if not study.right[row]:
-            yield row, MISLABELLED if len(labels[text]) > 1 else _cause(study, row, text, seen)
-        if study.in_order:
-            seen.update(words_of(text))
+def _rows_by_cause(data: ReportData) -> dict[str, list[int]]:
+    train, test = (normalised_texts(rows, data.model.settings) for rows in (data.train, data.test))
+    labels_of_text = defaultdict(set)
+    for text, example in zip(train + test, data.train + data.test, strict=True):
+        labels_of_text[text].add(frozenset(classes_in(example.truth or [])))
+    seen_words = set(chain.from_iterable(map(words_of, train)))
+    rows = defaultdict(list)
+    for row, text in enumerate(test):
+        if not data.predictions.correct[row]:
+            is_disputed = len(labels_of_text[text]) > 1
+            rows[MISLABELLED if is_disputed else _cause(data, row, text, seen_words)].append(row)
+        if data.is_stream:
+            seen_words.update(words_of(text))
+    return rows
 
 
-def _cause(study: Study, row: int, text: str, seen: set[str]) -> str:
-    if study.model.featurise([study.scored[row].document]).style[0, DISGUISES]:
+def _cause(data: ReportData, row: int, text: str, seen_words: set[str]) -> str:
+    if data.model.featurise([data.test[row].document]).style[0, DISGUISES]:
         return DISGUISE
     if len(WORD.findall(text)) <= SHORT_WORDS:
         return SHORT
-    words = words_of(text)
-    if sum(word not in seen for word in words) >= UNSEEN_SHARE * max(len(words), 1):
+    words, predictions = words_of(text), data.predictions
+    if sum(word not in seen_words for word in words) >= UNSEEN_SHARE * max(len(words), 1):
         return UNSEEN
-    sure_of_another = study.class_scores[row][study.true[row] == 0].max(initial=0) >= SURE
-    sure_of_normal = study.abusive[row] and study.scores[row] <= 1 - SURE
+    sure_of_another = any(predictions.class_scores[row][predictions.true[row] == 0] >= SURE)
+    sure_of_normal = predictions.abusive[row] and predictions.scores[row] <= 1 - SURE
     return MISLABELLED if sure_of_another or sure_of_normal else OTHER

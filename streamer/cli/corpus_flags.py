@@ -1,41 +1,39 @@
 """The flags that the commands on labelled files share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from bootstrap.corpus import Corpus, Hints
-    from streamer.task import Task
+    from bootstrap.corpus import Hints
 
-Files = Annotated[list[str], typer.Argument(help="Labelled files or folders, or LABEL=PATH.")]
-Normal = Annotated[str | None, typer.Option(help="The label of messages that need no action.")]
-NoNormal = Annotated[bool, typer.Option("--no-normal", help="Routing: no label is normal.")]
-Order = Annotated[str | None, typer.Option(help="Ordinal: the labels, mildest first, as a,b,c.")]
-MultiLabel = Annotated[bool, typer.Option("--multi-label", help="A cell holds several labels.")]
-TextColumn = Annotated[str | None, typer.Option(help="The text's column, by name or number.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The label's column, by name or number.")]
-Threshold = Annotated[
-    float | None, typer.Option(help="The labels are scores: 1 from this one up, and otherwise 0.")
-]
-Encoding = Annotated[str | None, typer.Option(help="The files' encoding, such as cp1250.")]
+Files = Annotated[list[str], Argument(help="Labelled files or folders, or LABEL=PATH.")]
 Report = Annotated[
-    Path | None, typer.Option(metavar="FILE.html", help="Write a page of charts and mistakes.")
+    Path | None, Option(metavar="FILE.html", help="Write a page of charts and mistakes.")
 ]
 
-_SKIPS_SHOWN = 10
 
-
-def hints_from(
-    text_column: str | None,
-    label_column: str | None,
-    normal: str | None,
-    no_normal: bool,
-    order: str | None,
-    multi_label: bool,
-    threshold: float | None,
-    encoding: str | None,
+def _hints(
+    normal: Annotated[str | None, Option(help="The label of messages that need no action.")] = None,
+    no_normal: Annotated[bool, Option("--no-normal", help="Routing: no label is normal.")] = False,
+    order: Annotated[
+        str | None, Option(help="Ordinal: the labels, mildest first, as a,b,c.")
+    ] = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A cell holds several labels.")
+    ] = False,
+    text_column: Annotated[str | None, Option(help="The text's column, by name or number.")] = None,
+    label_column: Annotated[
+        str | None, Option(help="The label's column, by name or number.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(help="The labels are scores: 1 from this one up, and otherwise 0.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="The files' encoding, such as cp1250.")] = None,
 ) -> "Hints":
     from bootstrap.corpus import Hints
 
@@ -45,18 +43,20 @@ def hints_from(
     )
 
 
-def read_files(files: list[str], hints: "Hints", task: "Task | None") -> "Corpus":
-    """Reads them, and says what was inferred and what was skipped."""
-    from bootstrap.corpus import read_corpus
-    from streamer.cli.output import note, progress
+def with_corpus_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags of `_hints` in place of its `hints` parameter."""
+    flags = inspect.signature(_hints).parameters
 
-    with progress("Reading") as advance:
-        corpus = read_corpus(files, hints, task, advance)
-    for line in corpus.notes:
-        note(line)
-    note(f"Read {len(corpus.rows):,} rows, and skipped {len(corpus.skipped):,}.")
-    for where, cause in corpus.skipped[:_SKIPS_SHOWN]:
-        note(f"  {where}: {cause}")
-    if len(corpus.skipped) > _SKIPS_SHOWN:
-        note(f"  and {len(corpus.skipped) - _SKIPS_SHOWN:,} more, which --json lists")
-    return corpus
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        hints = _hints(**{name: arguments.pop(name) for name in flags})
+        command(hints=hints, **arguments)
+
+    # Typer builds a command's flags from its signature and annotations.
+    parameters: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        parameters += flags.values() if parameter.name == "hints" else [parameter]
+    by_keyword = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

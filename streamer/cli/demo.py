@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli import corpus_flags as flags
+from streamer.cli.corpus_flags import with_corpus_flags
 from streamer.cli.options import Json, State, settings_with
 from streamer.cli.stopping import stop_on_signals
 from streamer.errors import UsageError
 
 if TYPE_CHECKING:
-    from bootstrap.demo.script import Script
+    from bootstrap.corpus import Hints
+    from bootstrap.demo.scenario import Scenario
 
 _SYNTHETIC = "The sample is synthetic and model-labelled: it shows the loop, and measures nothing."
 _INTERRUPTED, _REPORT_SECONDS = 130, 60.0
 
 
+@with_corpus_flags
 def demo(
     files: Annotated[
         list[str] | None, typer.Argument(help="Labelled files to replay in place of the sample.")
@@ -28,110 +30,92 @@ def demo(
     stay: Annotated[
         bool, typer.Option("--stay", help="Keep running, to moderate by hand.")
     ] = False,
-    normal: flags.Normal = None,
-    no_normal: flags.NoNormal = False,
-    order: flags.Order = None,
-    multi_label: flags.MultiLabel = False,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    threshold: flags.Threshold = None,
-    encoding: flags.Encoding = None,
+    *,
+    hints: "Hints",
     as_json: Json = False,
 ) -> None:
     """Watch the whole loop on an embedded broker. It reads no settings and keeps nothing."""
     from bootstrap.corpus import Hints
-    from bootstrap.demo.script import corpus_script, sample_script
-    from streamer.cli.output import note, say
+    from bootstrap.demo.scenario import corpus_scenario, sample_scenario
+    from bootstrap.reading import read_files
+    from streamer.cli import output
     from streamer.service.retry import Stopped
 
-    tell = note if as_json else say
-    hints = flags.hints_from(
-        text_column, label_column, normal, no_normal, order, multi_label, threshold, encoding
-    )
+    tell = output.note if as_json else output.say
     if files:
-        corpus = flags.read_files(files, hints, None)
-        script = corpus_script(corpus)
+        corpus = read_files(files, hints, None, output)
+        scenario = corpus_scenario(corpus)
         if any(row.document.traits for row in corpus.rows):
             tell("Mail is replayed as its subject and text. The service also reads its headers.")
         del corpus
     elif hints != Hints():
         raise UsageError("the flags for labels and columns need a FILE")
     else:
-        script = sample_script()
+        scenario = sample_scenario()
         tell(_SYNTHETIC)
-    tell(f"Seeding with {len(script.seeds):,} rows. The first run also compiles the model's code.")
-    _compile(script)
+    tell(
+        f"Seeding with {len(scenario.seeds):,} rows. The first run also compiles the model's code."
+    )
+    # Ctrl-C kills outright: the compiler cannot stop cleanly, and there is nothing to clear up yet.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from bootstrap.demo.service import compile_kernels
+
+    compile_kernels(scenario)
     try:
-        _perform(script, not files, stay, as_json)
+        _play(scenario, not files, stay, as_json)
     except Stopped:
         raise typer.Exit(_INTERRUPTED) from None
 
 
-def _compile(script: "Script") -> None:
-    # The compiler cannot be interrupted cleanly, and there is nothing to clear up yet.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from bootstrap.demo.stage import compile_kernels
-
-    compile_kernels(script)
-
-
-def _perform(script: "Script", synthetic: bool, stay: bool, as_json: bool) -> None:
-    from bootstrap.demo.show import Show
-    from bootstrap.demo.stage import open_stage
+def _play(scenario: "Scenario", synthetic: bool, stay: bool, as_json: bool) -> None:
+    from bootstrap.demo.player import TRICKLE_RATE, Player
+    from bootstrap.demo.service import start_service
     from bootstrap.demo.traffic import open_traffic
-    from streamer.cli.demo_view import summarise, viewing
-    from streamer.cli.output import console, note, print_json, say
+    from streamer.cli.demo_view import open_view, show_totals
+    from streamer.cli.output import note, print_json, say
 
     tell, stop = note if as_json else say, stop_on_signals("SIGHUP")
     with (
-        open_stage(script, stop) as stage,
-        open_traffic(stage.settings.kafka, stage.settings.topics, stop) as traffic,
+        start_service(scenario, stop) as service,
+        open_traffic(service.settings.kafka, service.settings.topics, stop) as traffic,
     ):
-        broker, review = stage.settings.kafka.servers, stage.review
-        sign_in = f"Review   {review.url}  (sign in with {review.first_token})"
-        tell(f"\nBroker   {broker}\nMetrics  {stage.metrics_url}\n{sign_in}\n")
-        show = Show(stage, traffic, stop)
-        with viewing(script.task, as_json) as viewer:
-            show.perform(script, viewer)
+        broker, metrics = service.settings.kafka.servers, f"{service.worker.metrics_url}/metrics"
+        review, token = service.review.url, service.review.first_token
+        sign_in = f"Review   {review}  (sign in with {token})"
+        tell(f"\nBroker   {broker}\nMetrics  {metrics}\n{sign_in}\n")
+        player = Player(service, traffic, stop)
+        with open_view(scenario.task, as_json) as view:
+            totals = player.play_scenario(scenario, view)
         if as_json:
-            where = {"broker": broker, "metrics": stage.metrics_url, "review": review.url}
-            about = {
-                "token": review.first_token,
-                "synthetic": synthetic,
-                "seeds": len(script.seeds),
-            }
-            figures = {"task": script.task.model_dump(), "rolling": show.rolling}
-            print_json(where | about | show.tally.facts() | figures)
+            where = {"broker": broker, "metrics": metrics, "review": review, "token": token}
+            about = {"synthetic": synthetic, "seeds": len(scenario.seeds)}
+            figures = {"task": scenario.task.model_dump(), "rolling": service.rolling()}
+            print_json(where | about | totals.as_dict() | figures)
             sys.stdout.flush()
         else:
-            summarise(console(), script.task, show.tally, show.rolling)
+            show_totals(scenario.task, totals, service.rolling())
         if stop.is_set():
             raise typer.Exit(_INTERRUPTED)
         if not stay:
-            return tell("\nWith --stay it keeps running, and you can moderate by hand.")
+            tell("\nWith --stay it keeps running, and you can moderate by hand.")
+            return
         tell(f"\nThe moderator has left the next messages to you. Ctrl-C ends it all.\n{sign_in}\n")
-        with viewing(script.task, as_json) as viewer:
-            return show.linger(script, viewer)
+        with open_view(scenario.task, as_json) as view:
+            player.play(scenario.trickle(), TRICKLE_RATE, view)
 
 
 def demo_seed(state: State = None) -> None:
     """Seed an empty store with the demo's synthetic sample."""
-    settings = settings_with(state)
-
-    from bootstrap.demo.script import sample_script
-    from bootstrap.demo.stage import seed
+    from bootstrap.demo.scenario import sample_scenario
+    from bootstrap.demo.service import seed_if_empty
     from streamer.cli.output import log_to_stderr, say
-    from streamer.service.retry import Retry
-    from streamer.store.store import Store
 
     log_to_stderr()
-    script, never = sample_script(), threading.Event()
-    with Retry(never).call(lambda: Store(settings)) as store:
-        if store.head().position:
-            return say("The store has labels already, and was left as it is.")
-        replayer = seed(store, script, settings, never)
-        replayer.model.warm_up()
-    return say(f"Seeded {len(script.seeds)} rows; model {replayer.version}. {_SYNTHETIC}")
+    scenario = sample_scenario()
+    if version := seed_if_empty(scenario, settings_with(state), stop=threading.Event()):
+        say(f"Seeded {len(scenario.seeds)} rows; model {version}. {_SYNTHETIC}")
+    else:
+        say("The store has labels already, and was left as it is.")
 
 
 def demo_traffic(
@@ -142,19 +126,19 @@ def demo_traffic(
     stop = stop_on_signals("SIGHUP")
     settings = settings_with(None, kafka={"servers": servers})
 
-    from bootstrap.demo.script import sample_script
-    from bootstrap.demo.tally import Tally
+    from bootstrap.demo.scenario import sample_scenario
+    from bootstrap.demo.totals import Totals
     from bootstrap.demo.traffic import open_traffic
-    from streamer.cli.demo_view import counts
+    from streamer.cli.demo_view import totals_line
     from streamer.cli.output import log_to_stderr, say
     from streamer.service.retry import Stopped
 
     log_to_stderr()
     say(_SYNTHETIC)
-    tally, due = Tally(), time.monotonic() + _REPORT_SECONDS
+    totals, due = Totals(), time.monotonic() + _REPORT_SECONDS
     with suppress(Stopped), open_traffic(settings.kafka, settings.topics, stop) as traffic:
-        for moment in traffic.play(sample_script().endless(), rate):
-            tally.add(moment)
+        for update in traffic.play(sample_scenario().endless(), rate):
+            totals.add(update)
             if time.monotonic() > due:
-                say(f"In the last minute: {counts(tally)}")
-                tally, due = Tally(), time.monotonic() + _REPORT_SECONDS
+                say(f"In the last minute: {totals_line(totals)}")
+                totals, due = Totals(), time.monotonic() + _REPORT_SECONDS

@@ -7,17 +7,18 @@ from contextlib import contextmanager
 from statistics import fmean
 
 from rich import box
-from rich.console import Console, Group
+from rich.console import Group
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from bootstrap.demo.show import Viewer
-from bootstrap.demo.stage import Rolling
-from bootstrap.demo.tally import Tally
-from bootstrap.demo.traffic import Judged, Moment
-from streamer.cli.output import cell, console, table
-from streamer.task import Task
+from bootstrap.demo.player import View
+from bootstrap.demo.service import RollingFigures
+from bootstrap.demo.totals import Totals
+from bootstrap.demo.traffic import ScoredPost, Update
+from streamer.cli.output import cell, console, say, table
+from streamer.task import Task, label_text
+from streamer.verdict import label_of
 
 _CLASSES_SHOWN, _VERDICTS_SHOWN, _TEXT_SHOWN = 6, 10, 80
 _FRAME_SECONDS, _LINE_SECONDS = 0.2, 2.0
@@ -26,7 +27,7 @@ _STYLES = {"MISSED": "bold red", "CAUGHT": "bold green", "wrong": "yellow"}
 
 
 @contextmanager
-def viewing(task: Task, stderr: bool) -> Iterator[Viewer]:
+def open_view(task: Task, stderr: bool) -> Iterator[View]:
     screen = console(stderr)
     if screen.is_interactive:
         with Live(console=screen, auto_refresh=False, transient=True) as live:
@@ -38,14 +39,14 @@ def viewing(task: Task, stderr: bool) -> Iterator[Viewer]:
 class _LiveView:
     def __init__(self, task: Task, live: Live) -> None:
         self._task, self._live, self._drawn_at = task, live, 0.0
-        self._recent: deque[Judged] = deque(maxlen=_VERDICTS_SHOWN)
+        self._recent: deque[ScoredPost] = deque(maxlen=_VERDICTS_SHOWN)
 
-    def __call__(self, moment: Moment, tally: Tally, rolling: Rolling) -> None:
-        self._recent += moment.judged
+    def __call__(self, update: Update, totals: Totals, rolling: RollingFigures) -> None:
+        self._recent += update.scored
         if time.monotonic() < self._drawn_at + _FRAME_SECONDS:
             return
         self._drawn_at = time.monotonic()
-        lines = Text(counts(tally)), Text(campaign_line(tally), style="bold")
+        lines = Text(totals_line(totals)), Text(campaign_line(totals), style="bold")
         parts = self._verdicts(), figures_table(self._task, rolling), *lines
         self._live.update(Group(*parts), refresh=True)
 
@@ -53,63 +54,65 @@ class _LiveView:
         widths = {"label": 12, "score": 5, "action": 6, "": 6}
         columns = [Column(name, width=width, no_wrap=True) for name, width in widths.items()]
         message = Column("message", ratio=1, no_wrap=True)
-        made = Table(*columns, message, box=box.SIMPLE_HEAD, pad_edge=False, expand=True)
-        for judged in self._recent:
-            made.add_row(*_cells(judged), style=_STYLES.get(_remark(judged)))
-        return made
+        verdicts = Table(*columns, message, box=box.SIMPLE_HEAD, pad_edge=False, expand=True)
+        for scored in self._recent:
+            verdicts.add_row(*_cells(scored), style=_STYLES.get(_remark(scored)))
+        return verdicts
 
 
 class _PlainView:
-    """Every verdict on the campaign, and every so often the latest other one and the figures."""
+    """Prints every verdict on the campaign, and now and then another verdict and the figures."""
 
     def __init__(self, task: Task, write: Callable[[str], None]) -> None:
         self._task, self._write, self._due = task, write, 0.0
 
-    def __call__(self, moment: Moment, tally: Tally, rolling: Rolling) -> None:
-        due = bool(moment.judged) and time.monotonic() > self._due
-        for judged in moment.judged:
-            if judged.post.campaign or (due and judged is moment.judged[-1]):
-                self._write("{:<12} {} {:<6} {:<6} {}".format(*_cells(judged)))
-        for judged in moment.labelled:
-            if judged.post.campaign and not judged.right:
-                self._write(f"  the moderator corrects: {_excerpt(judged)}")
+    def __call__(self, update: Update, totals: Totals, rolling: RollingFigures) -> None:
+        due = bool(update.scored) and time.monotonic() > self._due
+        for scored in update.scored:
+            if scored.post.campaign or (due and scored is update.scored[-1]):
+                self._write("{:<12} {} {:<6} {:<6} {}".format(*_cells(scored)))
+        for scored in update.labelled:
+            if scored.post.campaign and not scored.correct:
+                self._write(f"  the moderator corrects: {_excerpt(scored)}")
         if due:
             self._due = time.monotonic() + _LINE_SECONDS
             figures = (
                 f"; {name} precision {cell(precision)}, recall {cell(recall)}"
                 for name, precision, recall, *_ in _figures(self._task, rolling)
             )
-            self._write(f"  {tally.messages:,} verdicts, {tally.labels:,} labels{''.join(figures)}")
+            self._write(
+                f"  {totals.messages:,} verdicts, {totals.labels:,} labels{''.join(figures)}"
+            )
 
 
-def summarise(screen: Console, task: Task, tally: Tally, rolling: Rolling) -> None:
-    screen.print(figures_table(task, rolling))
-    for line in filter(None, (counts(tally), campaign_line(tally))):
-        screen.print(line, soft_wrap=True)
+def show_totals(task: Task, totals: Totals, rolling: RollingFigures) -> None:
+    console().print(figures_table(task, rolling))
+    for line in filter(None, (totals_line(totals), campaign_line(totals))):
+        say(line)
 
 
-def counts(tally: Tally) -> str:
-    actions = ", ".join(f"{count:,} {action}" for action, count in tally.actions.items())
+def totals_line(totals: Totals) -> str:
+    actions = ", ".join(f"{count:,} {action}" for action, count in totals.actions.items())
     return (
-        f"{tally.messages:,} verdicts ({actions}), {tally.right:,} right; "
-        f"{tally.labels:,} labels, {tally.audits:,} of them audits."
+        f"{totals.messages:,} verdicts ({actions}), {totals.correct:,} right; "
+        f"{totals.labels:,} labels, {totals.audits:,} of them audits."
     )
 
 
-def campaign_line(tally: Tally) -> str:
-    if not (campaign := tally.campaign_counts()):
+def campaign_line(totals: Totals) -> str:
+    if not (campaign := totals.campaign_counts()):
         return ""
     line = "New spam campaign: {missed} missed, {corrected} corrected, {caught} caught"
-    streak = ", the last {caught_since_last_miss} in a row." if tally.campaign[-1] else "."
+    streak = ", the last {caught_since_last_miss} in a row." if totals.campaign[-1] else "."
     return (line + streak).format(**campaign)
 
 
-def figures_table(task: Task, rolling: Rolling) -> Table:
+def figures_table(task: Task, rolling: RollingFigures) -> Table:
     headers = ["rolling", "precision", "recall", "audit precision", "audit recall"]
     return table(headers, _figures(task, rolling))
 
 
-def _figures(task: Task, rolling: Rolling) -> list[list[object]]:
+def _figures(task: Task, rolling: RollingFigures) -> list[list[object]]:
     classes = [name for name in task.classes if name != task.normal]
     groups = {cell(name): [name] for name in classes}
     if len(classes) > _CLASSES_SHOWN:
@@ -125,23 +128,17 @@ def _mean(classes: dict[str, dict[str, float]], names: list[str], figure: str) -
     return fmean(known) if known else None
 
 
-def _cells(judged: Judged) -> list[str]:
-    label, verdict = judged.label, judged.verdict
-    name = label if isinstance(label, str) else ",".join(label) or "-"
-    return [
-        cell(name),
-        cell(verdict["score"]),
-        verdict["action"],
-        _remark(judged),
-        _excerpt(judged),
-    ]
+def _cells(scored: ScoredPost) -> list[str]:
+    verdict = scored.verdict
+    label, score = cell(label_text(label_of(verdict))), cell(verdict["score"])
+    return [label, score, verdict["action"], _remark(scored), _excerpt(scored)]
 
 
-def _remark(judged: Judged) -> str:
-    if judged.post.campaign:
-        return "CAUGHT" if judged.right else "MISSED"
-    return "wrong" if not judged.right else "audit" if judged.verdict["audit"] else ""
+def _remark(scored: ScoredPost) -> str:
+    if scored.post.campaign:
+        return "CAUGHT" if scored.correct else "MISSED"
+    return "wrong" if not scored.correct else "audit" if scored.verdict["audit"] else ""
 
 
-def _excerpt(judged: Judged) -> str:
-    return cell(judged.post.text)[:_TEXT_SHOWN]
+def _excerpt(scored: ScoredPost) -> str:
+    return cell(scored.post.text)[:_TEXT_SHOWN]

@@ -26,13 +26,15 @@ def check_destination(output: Path | None, sources: list[str]) -> None:
 
 def check_report(report: Path | None, sources: list[str]) -> None:
     check_destination(report, sources)
-    # `--report a.csv b.csv` is a slip that would cost a.csv.
+    # `--report a.csv b.csv`, with the report's name forgotten, must not overwrite a.csv.
     if report and report.exists() and report.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"the report would replace {report}: give it a name that ends in .html")
 
 
-def check_predictions(predictions: Path | None, sources: list[str]) -> None:
+def check_predictions(predictions: Path | None, sources: list[str], report: Path | None) -> None:
     check_destination(predictions, sources)
+    if report and predictions and report.resolve() == predictions.resolve():
+        raise UsageError("--report and --predictions name the same file")
     if predictions and predictions.is_file():
         with predictions.open("rb") as file:
             first = file.readline(1 << 20)

@@ -7,19 +7,19 @@ from streamer.cli.output import cell, console, say, table
 
 
 def show_table(shown: Table) -> None:
-    """In a narrow terminal the columns close up and the notes go below, so that none is cut."""
+    """In a narrow terminal, drops the padding and prints the notes below, so nothing is cut."""
     if shown.caption:
         say(shown.caption)
-    out, made, notes = console(), table(shown.headers, shown.rows), []
-    if out.measure(made, options=out.options.update_width(10_000)).maximum > out.width:
+    out, rendered, notes = console(), table(shown.headers, shown.rows), []
+    if out.measure(rendered, options=out.options.update_width(10_000)).maximum > out.width:
         if shown.headers[-1] == "notes":
             notes = [f"{cell(row[0])}: {cell(row[-1])}" for row in shown.rows if row[-1]]
-            made = table(shown.headers[:-1], [row[:-1] for row in shown.rows])
-        made.padding, made.show_edge = 0, False
-        for at, column in enumerate(made.columns):
+            rendered = table(shown.headers[:-1], [row[:-1] for row in shown.rows])
+        rendered.padding, rendered.show_edge = 0, False
+        for at, column in enumerate(rendered.columns):
             column.no_wrap, column.overflow = at > 0, "fold"
         notes.append("")
-    out.print(made)
+    out.print(rendered)
     for line in notes:
         say(line)
 

@@ -8,11 +8,11 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel, sigmoid_kern
 from sklearn.preprocessing import normalize
 
 from bootstrap.compare import run
-from bootstrap.compare.contest import from_split
 from bootstrap.compare.estimators import BATCH, KERNELS, Training, laplace_naive_bayes
-from bootstrap.compare.matrices import Matrices
+from bootstrap.compare.features import Features, tf_idf
+from bootstrap.compare.split import random_split
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import seed_examples
+from bootstrap.reading import examples_of
 from streamer.cli import summaries
 from streamer.settings import MODELS, FeatureGroup, ModelSettings, NormalisingStep
 from tests.batch.made import KINDS, corpus, rows, write
@@ -27,9 +27,9 @@ def by_name(report):
     return {model["name"]: model for model in report["models"]}
 
 
-def contest_of(made, seed=0):
+def split_of(made, seed=0):
     read = read_corpus([write(made)])
-    return from_split(read.task, [example for _, example in seed_examples(read.rows)], 0.4, seed)
+    return random_split(read.task, examples_of(read.rows), 0.4, seed)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -65,11 +65,11 @@ def test_a_rare_or_unknown_label_does_not_stop_a_multi_label_task(streamer, one_
 
 def test_duplicates_never_straddle_the_split_and_the_seed_moves_it():
     made = rows() + [row | {"text": row["text"].upper()} for row in rows()]
-    contest = contest_of(made)
-    train, test = ({e.document.text.lower() for e in s} for s in (contest.train, contest.test))
+    split = split_of(made)
+    train, test = ({e.document.text.lower() for e in s} for s in (split.train, split.test))
     assert not train & test
-    assert 0.3 < len(contest.test) / len(made) < 0.5
-    assert contest_of(made).test == contest.test != contest_of(made, seed=1).test
+    assert 0.3 < len(split.test) / len(made) < 0.5
+    assert split_of(made).test == split.test != split_of(made, seed=1).test
 
 
 def test_test_rows_that_duplicate_training_text_are_counted(streamer, one_batch_model):
@@ -104,10 +104,10 @@ def test_features_reach_both_kinds_of_model(streamer, one_batch_model, features,
 
 
 def test_the_vocabulary_is_the_most_frequent_terms():
-    contest = contest_of([row | {"text": f"{row['text']} always"} for row in rows()])
-    terms = Matrices(contest.train, contest.test, ModelSettings(), "words", 1).terms
-    assert terms.train.shape == (len(contest.train), 1)
-    assert terms.test.toarray().all()
+    split = split_of([row | {"text": f"{row['text']} always"} for row in rows()])
+    terms = tf_idf(Features(split.train, split.test), ModelSettings(), "words", 1)
+    assert terms.train.shape == (len(split.train), 1)
+    assert terms.test.min() > 0
 
 
 def test_ablation_tries_every_part_and_finds_the_one_that_matters(streamer, one_batch_model):

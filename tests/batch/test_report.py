@@ -9,10 +9,11 @@ from playwright.sync_api import sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import seed_examples, seeded_model
-from bootstrap.report.curves import curves, cuts, learning_curve
+from bootstrap.examples import seeded_model
+from bootstrap.reading import examples_of
+from bootstrap.report.curves import curves, learning_curve, thresholds
+from bootstrap.report.data import ReportData
 from bootstrap.report.mistakes import mistakes_by_cause
-from bootstrap.report.study import of_trial
 from bootstrap.seed import Trial
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.text.document import Document
@@ -35,12 +36,12 @@ def texts(page, selector):
     return [node.text().strip() for node in page.css(selector)]
 
 
-def study_of(test):
+def report_data(test):
     read = read_corpus([write(rows(count=300))])
-    train = [example for _, example in seed_examples(read.rows)]
+    train = examples_of(read.rows)
     model = seeded_model(read.task, ModelSettings(hash_bits=18), train)
     held = [Example(0, Document(row["text"]), row["label"]) for row in test]
-    return of_trial(Trial(model, train, held))
+    return ReportData.of_trial(Trial(model, train, held))
 
 
 @pytest.mark.parametrize(
@@ -82,22 +83,23 @@ def test_mistakes_are_grouped_by_cause():
         "Unseen words": f"{spam} {' '.join(words('new'))}",
     }
     test = [*rows(count=20, seed=1), *({"text": t, "label": "ham"} for t in expected.values())]
-    groups = mistakes_by_cause(study_of(test))
+    groups = mistakes_by_cause(report_data(test))
     assert {g.cause: m.text for g in groups for m in g.worst} == expected
 
 
 def test_the_marked_threshold_is_where_the_verdicts_stand():
-    study = study_of([*rows(count=40, seed=1), *({**r, "label": "ham"} for r in rows(count=10))])
-    (curve,), (marks, _) = curves(study), cuts(study, PolicySettings(block_threshold=0.99))
-    points = {mark.action: mark.point for mark in marks}
+    data = report_data([*rows(count=40, seed=1), *({**r, "label": "ham"} for r in rows(count=10))])
+    (curve,) = curves(data.predictions)
+    marks, _ = thresholds(data, PolicySettings(block_threshold=0.99))
+    points = {mark.action: mark.rates for mark in marks}
     assert set(points) == {"review", "flag", "block"}
     assert points["flag"] == curve.verdicts == pytest.approx((20 / 25, 1, 5 / 30))
-    assert np.isclose(curve.points, curve.verdicts).all(axis=1).any()
+    assert np.isclose(np.transpose(curve.line), curve.verdicts).all(axis=1).any()
 
 
 def test_the_learning_curve_keeps_training_and_held_out_rows_apart():
     flipped = [{**r, "label": "spam" if r["label"] == "ham" else "ham"} for r in rows(seed=1)]
-    steps = learning_curve(study_of(flipped).trial)
+    steps = learning_curve(report_data(flipped).trial)
     assert [step.rows for step in steps][-3:] == [75, 150, 300]
     assert steps[-1].held_out < 0.1 < 0.9 < steps[-1].training
 

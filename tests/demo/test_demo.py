@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import precision_score, recall_score
 
-from bootstrap.demo.script import sample_script
+from bootstrap.demo.scenario import sample_scenario
 from streamer.settings import KafkaSettings, MetricsSettings, WebSettings
 from tests.support.kafka_helpers import read_json, wait_until
 
@@ -62,8 +62,8 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))
         process = stack.enter_context(demo(tmp_path, "--stay", "--json", env=env))
         report = read_report(process)
-        kafka, script = KafkaSettings(servers=report["broker"]), sample_script()
-        wait_until(lambda: len(read_json(kafka, "verdicts")) > len(script.posts) + 5)
+        kafka, scenario = KafkaSettings(servers=report["broker"]), sample_scenario()
+        wait_until(lambda: len(read_json(kafka, "verdicts")) > len(scenario.posts) + 5)
         messages, verdicts, feedback = (
             {record["id"]: record for record in read_json(kafka, topic)}
             for topic in ("messages", "verdicts", "feedback")
@@ -79,8 +79,8 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
     assert "synthetic and model-labelled" in notes
     assert report["token"] in notes
     assert "Traceback" not in notes
-    # What came after the script is left for the newcomer.
-    assert len(feedback) == report["labels"] == report["messages"] == len(script.posts)
+    # What came after the scenario is left for the newcomer.
+    assert len(feedback) == report["labels"] == report["messages"] == len(scenario.posts)
     assert all(label["audit"] == verdicts[id]["audit"] for id, label in feedback.items())
     assert report["audits_answered"] == sum(label["audit"] for label in feedback.values()) > 0
 

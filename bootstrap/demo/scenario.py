@@ -2,12 +2,12 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, cycle
 from typing import NamedTuple
 
 from bootstrap.corpus import Corpus, Row, read_corpus
-from bootstrap.examples import seed_examples
+from bootstrap.reading import examples_of
 from bootstrap.sample import MESSAGES, campaign
 from bootstrap.seed import check_enough
 from streamer.task import Task, Truth
@@ -15,10 +15,10 @@ from streamer.text.document import Document
 
 PLAY_SECONDS = 22.0
 _SAMPLE_SEEDS, _SAMPLE_POSTS, _MEMBERS = 190, 170, 60
-_MOST_SEEDS, _MOST_POSTS, _SLOWEST = 2000, 2000, 8.0
-# More than the model reads of each end, and little enough for the embedded broker.
+_MOST_SEEDS, _MOST_POSTS, _LOWEST_RATE = 2000, 2000, 8.0
+# A long text is cut to its two ends, to fit the embedded broker. The model reads less than this.
 _END_CHARACTERS = 5000
-_LEFT_FOR_PEOPLE = 25
+_UNMODERATED_EVERY = 25
 
 
 class Post(NamedTuple):
@@ -29,27 +29,28 @@ class Post(NamedTuple):
     moderated: bool = True
 
 
-class Script(NamedTuple):
+class Scenario(NamedTuple):
     task: Task
     seeds: list[Row]
     posts: list[Post]
-    spare: list[Post]
+    spare: list[Post]  # for after the scenario has played
     seconds: float = math.inf  # when to stop posting, if the worker cannot keep the pace
 
     @property
     def rate(self) -> float:
-        return max(_SLOWEST, len(self.posts) / PLAY_SECONDS)
+        return max(_LOWEST_RATE, len(self.posts) / PLAY_SECONDS)
 
     def trickle(self) -> Iterator[Post]:
         """Endless, unseen posts first, and all left for a person to moderate."""
         return (post._replace(moderated=False) for post in chain(self.spare, cycle(self.posts)))
 
     def endless(self) -> Iterator[Post]:
+        """The posts over and over, with a few left for a person to moderate."""
         for count, post in enumerate(cycle(self.posts + self.spare), 1):
-            yield post._replace(moderated=count % _LEFT_FOR_PEOPLE > 0)
+            yield post._replace(moderated=count % _UNMODERATED_EVERY > 0)
 
 
-def sample_script() -> Script:
+def sample_scenario() -> Scenario:
     """From half-way on, every third post belongs to the campaign."""
     corpus = read_corpus([str(MESSAGES)])
     seeds, rest = corpus.rows[:_SAMPLE_SEEDS], corpus.rows[_SAMPLE_SEEDS:]
@@ -61,24 +62,20 @@ def sample_script() -> Script:
     posts, pairs = usual[:half], range(half, _SAMPLE_POSTS, 2)
     for at, text in zip(pairs, campaign(len(pairs)), strict=True):
         posts += [Post(text, "spam", f"guest-{at}", campaign=True), *usual[at : at + 2]]
-    return Script(corpus.task, seeds, posts, usual[_SAMPLE_POSTS:])
+    return Scenario(corpus.task, seeds, posts, usual[_SAMPLE_POSTS:])
 
 
-def corpus_script(corpus: Corpus) -> Script:
+def corpus_scenario(corpus: Corpus) -> Scenario:
     """A random draw, since files are often sorted by label."""
     rows = random.Random(0).sample(
         corpus.rows, min(len(corpus.rows), _MOST_SEEDS + 2 * _MOST_POSTS)
     )
-    check_enough([example for _, example in seed_examples(rows)], corpus.task)
+    check_enough(examples_of(rows), corpus.task)
     seeded = min(len(rows) // 2, _MOST_SEEDS)
     # A corpus keeps no raw mail to post, so the seeds go without header traits too.
     seeds = [row._replace(document=Document(_ends(row.document.text))) for row in rows[:seeded]]
-    posts = _posts(rows[seeded:])
-    return Script(corpus.task, seeds, posts[:_MOST_POSTS], posts[_MOST_POSTS:], PLAY_SECONDS + 4)
-
-
-def _posts(rows: Sequence[Row]) -> list[Post]:
-    return [Post(_ends(row.document.text), row.truth, row.author) for row in rows]
+    posts = [Post(_ends(row.document.text), row.truth, row.author) for row in rows[seeded:]]
+    return Scenario(corpus.task, seeds, posts[:_MOST_POSTS], posts[_MOST_POSTS:], PLAY_SECONDS + 4)
 
 
 def _ends(text: str) -> str:

@@ -9,13 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeVar
 
-from bootstrap.demo.script import Script
+from bootstrap.demo.scenario import Scenario
 from bootstrap.examples import seed_examples, seeded_model
+from bootstrap.reading import examples_of
 from streamer.errors import UsageError
 from streamer.kafka.embedded import embedded_broker
 from streamer.service.model_manager import current_model
-from streamer.service.replayer import LogReplayer
-from streamer.service.retry import Stopped
+from streamer.service.retry import Retry, Stopped
 from streamer.service.worker import Worker
 from streamer.settings import MetricsSettings, ModelSettings, PolicySettings, Settings, WebSettings
 from streamer.store.labels.seeds import add_seeds
@@ -27,33 +27,23 @@ T = TypeVar("T")
 POLICY = PolicySettings(audit_flagged=0.4, audit_other=0.2, audits_per_hour=10_000)
 
 # By basis, then class, then `precision` or `recall`.
-Rolling = dict[str, dict[str, dict[str, float]]]
+RollingFigures = dict[str, dict[str, dict[str, float]]]
 
 
-class Running(NamedTuple):
+class DemoService(NamedTuple):
+    settings: Settings
     worker: Worker
-    outcome: Future[None]
-
-
-class Stage:
-    def __init__(self, settings: Settings, running: Running, review: Review) -> None:
-        self.settings, self.review = settings, review
-        self._worker, self._outcome = running
-        self.metrics_url = f"{self._worker.metrics_url}/metrics"
-
-    def check(self) -> None:
-        """Raises whatever has stopped the worker."""
-        if self._outcome.done():
-            self._outcome.result()
+    worker_run: Future[None]
+    review: Review
 
     def labels_taken(self) -> int:
-        (counter,) = self._worker.metrics.feedback.collect()
+        (counter,) = self.worker.metrics.feedback.collect()
         return int(sum(s.value for s in counter.samples if s.name == "streamer_feedback_total"))
 
-    def rolling(self) -> Rolling:
+    def rolling(self) -> RollingFigures:
         """The verdict's figures, as the worker exports them."""
-        figures: Rolling = {"labelled": {}, "audit": {}}
-        for family in self._worker.metrics.registry.collect():
+        figures: RollingFigures = {"labelled": {}, "audit": {}}
+        for family in self.worker.metrics.registry.collect():
             name = family.name.removeprefix("streamer_")
             for sample in family.samples:
                 labels = sample.labels
@@ -62,34 +52,38 @@ class Stage:
         return figures
 
 
-def compile_kernels(script: Script) -> None:
-    examples = [example for _, example in seed_examples(script.seeds[:50])]
-    seeded_model(script.task, ModelSettings(), examples).warm_up()
+def compile_kernels(scenario: Scenario) -> None:
+    seeded_model(scenario.task, ModelSettings(), examples_of(scenario.seeds[:50])).warm_up()
 
 
-def seed(store: Store, script: Script, settings: Settings, stop: threading.Event) -> LogReplayer:
-    """With a snapshot, or the worker and the review server would each learn the seeds again."""
+def seed_if_empty(scenario: Scenario, settings: Settings, stop: threading.Event) -> str | None:
+    """Returns the model's version, or None if the store had labels already."""
 
-    def unless_stopped(_: int) -> None:
+    def raise_if_stopped(_: int) -> None:
         if stop.is_set():
             raise Stopped
 
-    seeds, sources = seed_examples(script.seeds), ["demo"] * len(script.seeds)
-    add_seeds(store, seeds, script.task, settings.model, time.time(), sources=sources)
-    return current_model(store, settings.state, save=True, progress=unless_stopped)
+    with Retry(stop).call(lambda: Store(settings)) as store:
+        if store.head().position:
+            return None
+        seeds, sources = seed_examples(scenario.seeds), ["demo"] * len(scenario.seeds)
+        add_seeds(store, seeds, scenario.task, settings.model, time.time(), sources=sources)
+        # Save a snapshot, or the worker and the review server would each learn the seeds again.
+        replayer = current_model(store, settings.state, save=True, progress=raise_if_stopped)
+        replayer.model.warm_up()
+        return replayer.version
 
 
 @contextmanager
-def open_stage(script: Script, stop: threading.Event) -> Iterator[Stage]:
+def start_service(scenario: Scenario, stop: threading.Event) -> Iterator[DemoService]:
     with ExitStack() as stack:
         state = Path(stack.enter_context(TemporaryDirectory(prefix="streamer-demo-")))
         kafka = stack.enter_context(embedded_broker())
         # Constructed, not loaded: no variable or streamer.toml may point the demo at real data.
         settings = Settings.model_construct(state=state, kafka=kafka, policy=POLICY)
-        with Store(settings) as store:
-            seed(store, script, settings, stop)
-        running = _listening(stack, _running_worker, settings)
-        yield Stage(settings, running, _listening(stack, serve_review, settings))
+        seed_if_empty(scenario, settings, stop)
+        worker, worker_run = _listening(stack, _running_worker, settings)
+        yield DemoService(settings, worker, worker_run, _listening(stack, serve_review, settings))
 
 
 def _listening(
@@ -104,7 +98,7 @@ def _listening(
 
 
 @contextmanager
-def _running_worker(settings: Settings) -> Iterator[Running]:
+def _running_worker(settings: Settings) -> Iterator[tuple[Worker, Future[None]]]:
     stop = threading.Event()
     worker = Worker(settings, stop)
     with ThreadPoolExecutor(1, "worker") as thread:
@@ -114,7 +108,7 @@ def _running_worker(settings: Settings) -> Iterator[Running]:
                 time.sleep(0.01)
             if outcome.done():
                 outcome.result()
-            yield Running(worker, outcome)
+            yield worker, outcome
         finally:
             stop.set()
     outcome.result()

@@ -3,29 +3,29 @@
 from collections import Counter
 from typing import Any
 
-from bootstrap.demo.traffic import Moment
+from bootstrap.demo.traffic import Update
 
 
-class Tally:
+class Totals:
     def __init__(self) -> None:
         self.actions: Counter[str] = Counter(allow=0, review=0, block=0)
-        self.right = self.labels = self.audits = self.corrected = 0
+        self.correct = self.labels = self.audits = self.corrected = 0
         self.campaign: list[bool] = []  # whether each of its messages was caught
 
     @property
     def messages(self) -> int:
         return self.actions.total()
 
-    def add(self, moment: Moment) -> None:
-        for judged in moment.judged:
-            self.actions[judged.verdict["action"]] += 1
-            self.right += judged.right
-            if judged.post.campaign:
-                self.campaign.append(judged.right)
-        for judged in moment.labelled:
+    def add(self, update: Update) -> None:
+        for scored in update.scored:
+            self.actions[scored.verdict["action"]] += 1
+            self.correct += scored.correct
+            if scored.post.campaign:
+                self.campaign.append(scored.correct)
+        for scored in update.labelled:
             self.labels += 1
-            self.audits += judged.verdict["audit"]
-            self.corrected += judged.post.campaign and not judged.right
+            self.audits += scored.verdict["audit"]
+            self.corrected += scored.post.campaign and not scored.correct
 
     def campaign_counts(self) -> dict[str, int] | None:
         if not self.campaign:
@@ -38,10 +38,10 @@ class Tally:
             "caught_since_last_miss": [*self.campaign[::-1], False].index(False),
         }
 
-    def facts(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         return {
             "messages": self.messages,
-            "right": self.right,
+            "right": self.correct,
             "actions": dict(self.actions),
             "labels": self.labels,
             "audits_answered": self.audits,

@@ -1,0 +1,59 @@
+"""The use case behind `streamer evaluate`: replay labelled files as a stream, and measure."""
+
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from bootstrap.corpus import Hints
+from bootstrap.evaluate import Regime, evaluate
+from bootstrap.order import shuffled_if_sorted
+from bootstrap.reading import Output, read_files
+from bootstrap.summary import summarise
+from streamer.settings import Settings
+
+_SHUFFLED = (
+    "The rows are sorted by label, so a model would meet each class only after the last. They are "
+    "taken in a fixed shuffle instead; --keep-order takes them as they are."
+)
+
+
+def evaluate_files(
+    files: list[str],
+    hints: Hints,
+    settings: Settings,
+    regime: Regime,
+    keep_order: bool,
+    predictions: Path | None,
+    report: Path | None,
+    output: Output,
+) -> dict[str, Any]:
+    """Returns what `--json` prints."""
+    if regime.feedback in ("flagged", "positives") and not (regime.seed_rows or regime.audits):
+        warning = "an empty model may never get ready: give --seed-rows."
+        output.note(f"With --feedback {regime.feedback}, {warning}")
+    corpus = read_files(files, hints, settings.task.declared(), output)
+    rows = corpus.rows
+    shuffle = None if keep_order else shuffled_if_sorted(rows, regime.seed_rows)
+    if shuffle:
+        output.note(_SHUFFLED)
+        rows = [rows[at]._replace(id=rows[at].id or str(at + 1)) for at in shuffle]
+    places_in_file = (shuffle or range(len(rows)))[regime.seed_rows :]
+    with output.progress("Scoring and learning", len(places_in_file)) as advance:
+        run = evaluate(rows, corpus.task, settings.model, settings.policy, regime, advance)
+    if predictions:
+        with predictions.open("wb") as file:
+            for _, verdict in sorted(zip(places_in_file, run.verdicts, strict=True)):
+                file.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
+    if report:
+        from bootstrap.report import ReportData, write_report
+
+        write_report(report, "evaluate", files, ReportData.of_run(run, rows), settings.policy)
+    return summarise(corpus.task, run.verdicts, [row.truth for row in run.rows]) | {
+        "task": corpus.task.model_dump(),
+        "labels": run.labels,
+        "shuffled": bool(shuffle),
+        "not_ready": sum(not verdict["ready"] for verdict in run.verdicts),
+        "drift_at_rows": [places_in_file[int(at)] + 1 for at in run.model.drifts],
+        "skipped": [row._asdict() for row in corpus.skipped],
+    }
