@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Json, State, settings_with
+from streamer.cli.options import Json, State, use_cases
+from streamer.cli.output import answer, note, say
 from streamer.errors import UsageError
 
 
@@ -19,17 +20,12 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Erase text from the store, its journal, the snapshots and the model, for good."""
-    from streamer.cli.output import note, print_json, say
-    from streamer.events import as_name
-    from streamer.service import forgetting
-    from streamer.store.store import Store
+    from streamer.service.forgetting import forget
 
     if not (author or id):
         raise UsageError("say what to forget, with --author or --id")
-    settings = settings_with(state)
-    id, author = (as_name(name) if name else None for name in (id, author))
-    with Store(settings, create=False) as store:
-        erased = forgetting.forget(store, settings.state, id, author, wait, abandon_stopped, note)
+    with use_cases(state) as cases:
+        erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
     if not (erased.messages or erased.labels or erased.waiting):
         asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
         (note if as_json else say)(
@@ -38,6 +34,5 @@ def forget(
         )
     elif not as_json:
         say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
-    if as_json:
-        return print_json(erased._asdict())
-    return say("Kafka's topics and your backups keep their own copies until those expire.")
+    reminder = "Kafka's topics and your backups keep their own copies until those expire."
+    answer(as_json, erased._asdict(), reminder)

@@ -7,15 +7,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
 from bootstrap.corpus import escape_cell
-from streamer.cli.output import console, table
+from streamer.cli.output import console, iso_time, table
 from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.labels.seed_files import SeedFile, name_of
-from streamer.task import Task
+from streamer.task import Task, classes_in, label_field
 
 
 def describe(row: LogRow) -> dict[str, Any]:
@@ -23,13 +22,13 @@ def describe(row: LogRow) -> dict[str, Any]:
     return {
         "position": row.position,
         "id": row.message_id,
-        "labels" if isinstance(truth, dict) else "label": truth,
+        label_field(truth): truth,
         "status": row.status,
         "source": "seed" if row.seed else "audit" if row.audit else "feedback",
         "seed": name_of(row.source, row.recorded_at) if row.seed else None,
         "automatic": row.automatic,
         "moderator": row.moderator,
-        "timestamp": _iso(row.labelled_at),
+        "timestamp": iso_time(row.labelled_at),
         "author": row.author,
         "text": row.text,
         "traits": row.traits,
@@ -37,39 +36,32 @@ def describe(row: LogRow) -> dict[str, Any]:
 
 
 def print_rows(rows: Sequence[LogRow], total: int, stderr: bool = False) -> None:
-    def cells(row: dict[str, Any]) -> list[object]:
-        label = row.get("label") or ", ".join(n for n, yes in row.get("labels", {}).items() if yes)
-        by = row["moderator"] or " ".join([row["source"], Path(row["seed"] or "").name])
-        by += " (automatic)" if row["automatic"] else ""
-        return [row["timestamp"][:19], row["id"], label, by, row["status"], row["text"][:50]]
-
     headers = ["time (UTC)", "id", "label", "by", "status", "text"]
-    console(stderr).print(table(headers, (cells(describe(row)) for row in rows)))
+    console(stderr).print(table(headers, map(_cells, rows)))
     console(stderr).print(f"{len(rows):,} of {total:,} labels")
 
 
-def describe_seed(file: SeedFile) -> dict[str, Any]:
-    return file._asdict() | {"seeded_at": _iso(file.seeded_at)}
+def _cells(row: LogRow) -> list[object]:
+    facts, label = describe(row), ", ".join(classes_in(unpack_truth(row.truth) or []))
+    by = row.moderator or f"{facts['source']} {Path(facts['seed'] or '').name}"
+    by += " (automatic)" if row.automatic else ""
+    return [facts["timestamp"][:19], row.message_id, label, by, row.status, row.text[:50]]
 
 
 def print_seeds(files: Sequence[SeedFile]) -> None:
-    rows = ([f.name, _iso(f.seeded_at)[:19], f.rows, f.standing, f.undone] for f in files)
+    rows = ([f.name, iso_time(f.seeded_at)[:19], f.rows, f.standing, f.undone] for f in files)
     made = table(["seed", "time (UTC)", "rows", "standing", "undone"], rows)
     # A name that is cut short could not be given to --seed.
     made.columns[0].overflow = "fold"
     console().print(made)
 
 
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
 def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: bool) -> int:
-    label = "labels" if task.kind == "multilabel" else "label"
+    label = task.label_field
     fields = ["id", "text", label, "author", "traits", "moderator", "timestamp", "automatic"]
     count = 0
     with _writing(file, "utf-8-sig" if as_csv else "utf-8") as out:
-        # Quoted, so that a spreadsheet that parts cells at semicolons finds no formula either.
+        # Unquoted, a cell could be split at a semicolon, and its second half run as a formula.
         writer = csv.writer(out, quoting=csv.QUOTE_ALL)
         if as_csv:
             writer.writerow(fields)

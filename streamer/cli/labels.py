@@ -1,20 +1,16 @@
 """`streamer labels ...`."""
 
-import os
 import re
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from streamer.cli.options import Json, State, settings_with
+from streamer.cli.options import Json, State, use_cases
+from streamer.cli.output import answer, iso_time, note, print_json, progress
 from streamer.errors import UsageError
-
-if TYPE_CHECKING:
-    from streamer.store.labels.undoing import Choice
-    from streamer.store.store import Store
 
 app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help=True)
 
@@ -26,10 +22,9 @@ Since = Annotated[
 Seed = Annotated[
     str | None, typer.Option(metavar="FILE", help="The rows of this seed: see `labels seeds`.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many of the newest to show.")]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_PREVIEW_ROWS = 10
 
 
 @app.command("list")
@@ -38,21 +33,18 @@ def list_labels(
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
-    limit: Annotated[
-        int, typer.Option(min=1, max=10**9, help="How many of the newest to show.")
-    ] = 50,
+    limit: Limit = 50,
     state: State = None,
     as_json: Json = False,
 ) -> None:
     """Show the newest labels, and whether each still stands."""
+    from streamer.api.labels import choose
     from streamer.cli.label_rows import describe, print_rows
-    from streamer.cli.output import print_json
-    from streamer.store.labels import undoing
-    from streamer.store.store import Store
+    from streamer.store.labels.undoing import latest
 
-    with Store(settings_with(state), create=False) as store:
-        choice = _choice(id, moderator, since)._replace(seed=_seed_named(store, seed))
-        total, rows = undoing.latest(store, choice, limit)
+    with use_cases(state) as cases:
+        choice = choose(cases.store, id, moderator, seed, _start_time(since))
+        total, rows = latest(cases.store, choice, limit)
     if as_json:
         return print_json({"total": total, "labels": list(map(describe, rows))})
     return print_rows(rows, total)
@@ -61,15 +53,14 @@ def list_labels(
 @app.command()
 def seeds(state: State = None, as_json: Json = False) -> None:
     """Show the files that seeded the store. `undo --seed FILE` takes one back."""
-    from streamer.cli.label_rows import describe_seed, print_seeds
-    from streamer.cli.output import print_json
+    from streamer.cli.label_rows import print_seeds
     from streamer.store.labels.seed_files import list_seed_files
-    from streamer.store.store import Store
 
-    with Store(settings_with(state), create=False) as store:
-        files = list_seed_files(store)
+    with use_cases(state) as cases:
+        files = list_seed_files(cases.store)
     if as_json:
-        return print_json({"seeds": list(map(describe_seed, files))})
+        described = [file._asdict() | {"seeded_at": iso_time(file.seeded_at)} for file in files]
+        return print_json({"seeds": described})
     return print_seeds(files)
 
 
@@ -85,128 +76,79 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write the labels that stand, with their text, as a file that `bootstrap` reads."""
+    from streamer.api.labels import choose
     from streamer.cli.label_rows import export_rows
-    from streamer.cli.output import note, print_json
-    from streamer.store.labels import undoing
-    from streamer.store.store import Store
+    from streamer.store.labels.undoing import learnt
 
     file = None if str(file) == "-" else file
     suffix = file.suffix.lower() if file else ""
     as_csv = csv or suffix == ".csv"
     if not as_csv and suffix not in ("", ".jsonl", ".ndjson", ".json"):
         raise UsageError(f"cannot write a {suffix} file: end its name with .jsonl or .csv")
-    with Store(settings_with(state), create=False) as store:
-        rows = undoing.learnt(store, _choice(None, moderator, since))
-        count = export_rows(rows, store.head().generation.task, file, as_csv)
+    with use_cases(state) as cases:
+        rows = learnt(cases.store, choose(cases.store, None, moderator, None, _start_time(since)))
+        count = export_rows(rows, cases.store.head().generation.task, file, as_csv)
     if as_json and file:
         return print_json({"exported": count})
     return note(f"Exported {count:,} labels.")
 
 
+@app.command("restore", help="Bring undone labels back.")
 @app.command()
 def undo(
+    context: typer.Context,
     id: Id = None,
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
-    yes: Yes = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     state: State = None,
     as_json: Json = False,
 ) -> None:
     """Take labels back, as if they had never been given. `restore` reverses it."""
-    _set_undone(_choice(id, moderator, since)._replace(seed=seed), True, yes, state, as_json)
+    from streamer.api.labels import choose, set_undone
+    from streamer.cli.label_rows import print_rows
 
+    verb, done = ("undo", "undone") if context.info_name == "undo" else ("restore", "restored")
+    if all(flag is None for flag in (id, moderator, seed, since)):
+        raise UsageError(f"say which labels to {verb}, with --id, --moderator, --seed or --since")
 
-@app.command()
-def restore(
-    id: Id = None,
-    moderator: Moderator = None,
-    seed: Seed = None,
-    since: Since = None,
-    yes: Yes = False,
-    state: State = None,
-    as_json: Json = False,
-) -> None:
-    """Bring undone labels back."""
-    _set_undone(_choice(id, moderator, since)._replace(seed=seed), False, yes, state, as_json)
+    def ask(newest: list[Any], total: int, waiting: int) -> None:
+        print_rows(newest, total, stderr=as_json)
+        more = f", and {waiting:,} that wait for their messages" if waiting else ""
+        note(f"{verb.capitalize()} these {total:,} labels{more}? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UsageError(f"nothing was {done}; answer y, or add --yes")
+
+    with use_cases(state) as cases:
+        choice = choose(cases.store, id, moderator, seed, _start_time(since))
+        count = set_undone(cases.store, choice, verb == "undo", None if yes else ask)
+        with progress("Rebuilding the model") as advance:
+            version = cases.rebuild(advance)
+    facts = {done: count, "model_version": version}
+    answer(as_json, facts, f"{count:,} labels {done}; model {version}")
 
 
 @app.command()
 def add_class(name: str, state: State = None, as_json: Json = False) -> None:
     """Add a class, keeping all that was learnt. In an ordinal task it is the worst."""
-    from streamer.cli.output import print_json, say
     from streamer.events import storable
-    from streamer.service.model_manager import current_model
-    from streamer.store.store import Store
 
-    settings = settings_with(state)
-    with Store(settings, create=False) as store:
-        task = store.add_class(storable(name).strip(), time.time())
-        current_model(store, settings.state, save=True)
-    if as_json:
-        return print_json(task.model_dump())
-    return say(f"The labels are now: {', '.join(task.classes)}")
+    with use_cases(state) as cases:
+        task = cases.store.add_class(storable(name).strip(), time.time())
+        cases.rebuild()
+    answer(as_json, task.model_dump(), f"The labels are now: {', '.join(task.classes)}")
 
 
-def _set_undone(choice: "Choice", undone: bool, yes: bool, state: Path | None, json: bool) -> None:
-    from streamer.cli.label_rows import print_rows
-    from streamer.cli.output import note, print_json, progress, say
-    from streamer.service.model_manager import current_model
-    from streamer.store.labels import undoing
-    from streamer.store.store import Store
+def _start_time(since: str | None) -> float | None:
+    from streamer.events import epoch_seconds
 
-    verb, done = ("undo", "undone") if undone else ("restore", "restored")
-    if all(part is None for part in choice):
-        raise UsageError(f"say which labels to {verb}, with --id, --moderator, --seed or --since")
-    settings = settings_with(state)
-    with Store(settings, create=False) as store:
-        choice = choice._replace(seed=_seed_named(store, choice.seed), undone=not undone)
-        total, rows = undoing.latest(store, choice, _PREVIEW_ROWS)
-        early = undoing.still_waiting(store, choice)
-        if (total or early) and not yes:
-            print_rows(rows, total, stderr=json)
-            more = f", and {len(early):,} that wait for their messages" if early else ""
-            note(f"{verb.capitalize()} these {total:,} labels{more}? [y/N]")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise UsageError(f"nothing was {done}; answer y, or add --yes")
-        # Labels that arrive while the question is open were not in the preview.
-        choice = choice._replace(up_to=rows[0].position if rows else 0)
-        count = undoing.set_undone(store, choice, undone, time.time(), early)
-        with progress("Rebuilding the model") as advance:
-            version = current_model(store, settings.state, True, advance).version
-    if json:
-        return print_json({done: count, "model_version": version})
-    return say(f"{count:,} labels {done}; model {version}")
-
-
-def _seed_named(store: "Store", wanted: str | None) -> str | None:
-    """The full name of the one seed that has this path, or whose name ends so."""
-    from streamer.events import as_name
-    from streamer.store.labels.seed_files import list_seed_files
-
-    if wanted is None:
+    if since is None:
         return None
-    names = [file.name for file in list_seed_files(store)]
-    path, ending = as_name(os.path.abspath(wanted)), as_name(f"/{Path(wanted)}")  # noqa: PTH100
-    found = [path] if path in names else [name for name in names if f"/{name}".endswith(ending)]
-    if not found:
-        raise UsageError(f"no seed is called {wanted!r}: `streamer labels seeds` lists them")
-    if len(found) > 1:
-        raise UsageError(f"say which seed you mean: {', '.join(found[:_PREVIEW_ROWS])}")
-    return found[0]
-
-
-def _choice(id: str | None, moderator: str | None, since: str | None) -> "Choice":
-    from streamer.events import as_name, epoch_seconds
-    from streamer.store.labels.undoing import Choice
-
-    start = None
-    if since is not None:
-        ago = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", since.strip().lower())
-        start = time.time() - float(ago[1]) * _SECONDS[ago[2]] if ago else epoch_seconds(since)
-        # A bare 2026 or 30 would be read as a moment of 1970, and choose every label.
-        if start is None or (
-            not ago and since.strip().replace(".", "").isdecimal() and start < 10**9
-        ):
-            raise UsageError("--since takes a time such as 2026-01-02T03:04, or 30m, 2h or 7d")
-    return Choice(id and as_name(id), moderator and as_name(moderator), start)
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", since.strip().lower()):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    start, is_number = epoch_seconds(since), since.strip().replace(".", "").isdecimal()
+    # A bare 2026 or 30 would be read as a moment of 1970, and choose every label.
+    if start is None or (is_number and start < 10**9):
+        raise UsageError("--since takes a time such as 2026-01-02T03:04, or 30m, 2h or 7d")
+    return start

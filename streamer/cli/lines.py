@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from io import BufferedIOBase
@@ -13,30 +12,28 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, BinaryIO, cast
 
+import orjson
 import typer
+import webencodings
 
-from streamer.cli.options import Json, State, settings_with
+from streamer.cli.options import Json, State, use_cases
+from streamer.cli.output import answer, note, print_json, print_table, say
 from streamer.errors import Unreadable, UsageError
 
 _BLANK = "\ufeff \t\r".encode()
 Lines = Annotated[Path | None, typer.Argument(help="JSON Lines.  [default: standard input]")]
 
+# Damage becomes the byte FF, which no UTF-8 has, so that the reader refuses just that line.
+codecs.register_error("mark-damage", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
+
 
 def score(file: Lines = None, state: State = None, as_json: Json = False) -> None:
     """Message lines in, verdict lines out, in order. Changes nothing."""
-    import orjson
-
-    from streamer.cli.output import note
     from streamer.intake.reader import Reader
-    from streamer.service.model_manager import current_model
-    from streamer.service.scoring import ScoringService
-    from streamer.store.store import Store
 
-    settings, unreadable = settings_with(state), 0
-    reader = Reader(settings.input.model_copy(update={"format": "json"}))
-    with _opened(file) as stream, Store(settings, create=False) as store:
-        replayer = current_model(store, settings.state)
-        scoring = ScoringService(store, settings.policy)
+    unreadable = 0
+    with _opened(file) as stream, use_cases(state) as cases:
+        reader = Reader(cases.settings.input.model_copy(update={"format": "json"}))
         for lines in _batches(stream):
             batch = []
             for number, line in lines:
@@ -45,8 +42,7 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
                 except Unreadable as problem:
                     note(f"line {number}: {problem}")
                     unreadable += 1
-            judged = scoring.preview(replayer, list(filter(None, batch)), is_traffic=True)
-            for verdict in judged.verdicts:
+            for verdict in cases.preview(list(filter(None, batch)), is_traffic=True):
                 sys.stdout.buffer.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
             sys.stdout.buffer.flush()
     if unreadable:
@@ -58,94 +54,65 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
 
 def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> None:
     """Put feedback lines into the label log, without Kafka."""
-    from streamer.cli.output import note, print_json, say
+    from streamer.api.use_cases import FATES
     from streamer.intake.reader import Reader
-    from streamer.service.model_manager import current_model
-    from streamer.service.scoring import ScoringService
     from streamer.store.labels.submission import COMMAND, Source
-    from streamer.store.snapshots import Snapshots
-    from streamer.store.store import Store
 
-    settings = settings_with(state)
-    reader, began = Reader(settings.input), time.time()
-    fates = Counter(dict.fromkeys(("learnt", "waiting", "repeated", "erased", "refused"), 0))
-    with _opened(file) as stream, Store(settings) as store:
-        store.configure(settings.task.declared(), settings.model, began)
-        replayer = current_model(store, settings.state)
-        scoring, origin = ScoringService(store, settings.policy), f"{COMMAND} {_edition(stream)}"
+    counts = dict.fromkeys(FATES, 0)
+    with _opened(file) as stream, use_cases(state, create=True) as cases:
+        settings, origin = cases.settings, f"{COMMAND} {_input_version(stream)}"
+        reader = Reader(settings.input)
+        cases.store.configure(settings.task.declared(), settings.model, time.time())
         for lines in _batches(stream):
-            batch, problems = [], {}
+            batch, problems = {}, {}
             for number, line in lines:
                 source = Source(origin, 0, number, time.time(), None, line)
                 try:
-                    batch.append((*reader.feedback(line), source))
+                    batch[number] = (*reader.feedback(line), source)
                 except Unreadable as problem:
                     problems[number] = str(problem)
-            fates["refused"] += len(problems)
-            for start in range(0, len(batch), 100):
-                part = batch[start : start + 100]
-                for (*_, source), receipt in zip(
-                    part, scoring.take_labels(replayer, part, time.time()), strict=True
-                ):
-                    fates[receipt.fate] += 1
-                    if receipt.fate == "refused":
-                        problems[source.offset] = receipt.reason
-                while replayer.advance():
-                    pass
+            counts["refused"] += len(problems)
+            for number, receipt in zip(batch, cases.feedback(list(batch.values())), strict=True):
+                counts[receipt.fate] += 1
+                if receipt.fate == "refused":
+                    problems[number] = receipt.reason
             for number, reason in sorted(problems.items()):
                 note(f"line {number}: {reason}")
-        replayer.save(Snapshots(settings.state))
-        store.tidy(time.time())
-        version = current_model(store, settings.state, save=True).version
-    if as_json:
-        return print_json({**fates, "model_version": version})
-    told = {fate: count for fate, count in fates.items() if count or fate != "erased"}
-    return say(
-        ", ".join(f"{count:,} {fate}" for fate, count in told.items()) + f"; model {version}"
-    )
+        version = cases.rebuild()
+    told = (f"{count:,} {fate}" for fate, count in counts.items() if count or fate != "erased")
+    answer(as_json, {**counts, "model_version": version}, f"{', '.join(told)}; model {version}")
 
 
 def explain(text: str, state: State = None, as_json: Json = False) -> None:
     """Show the verdict on a text, each model's score, and the words that weighed most."""
-    from streamer.cli.output import print_json, print_table, say
-    from streamer.decisions.explain import telling_words
-    from streamer.events import storable
-    from streamer.intake.reader import Incoming
-    from streamer.service.model_manager import current_model
-    from streamer.service.scoring import ScoringService
-    from streamer.store.store import Store
-    from streamer.text.document import Document
+    from streamer.events import Message
+    from streamer.intake.reader import incoming
+    from streamer.task import label_text
+    from streamer.verdict import label_of
 
-    settings, text = settings_with(state), storable(text)
-    with Store(settings, create=False) as store:
-        replayer = current_model(store, settings.state)
-        message = Incoming("explain", Document(text))
-        judged = ScoringService(store, settings.policy).preview(replayer, [message])
-    model, verdict = replayer.model, judged.verdicts[0]
-    label = judged.served(0, model.task).label
-    words, (read_as,) = telling_words(model, text, label, 10), model.featurise.normalised([text])
+    with use_cases(state) as cases:
+        why = cases.explain(incoming(Message(id="explain", text=text)))
     if as_json:
-        reasons = {"reasons": [word for word, _ in words], "weights": dict(words)}
-        return print_json(verdict | reasons | {"normalised": read_as})
-    shown = label if isinstance(label, str) else ", ".join(label) or "no label"
-    say(f"{shown}: score {verdict['score']:.3f}, {verdict['action']} (model {replayer.version})")
-    if not model.ready:
+        return print_json(why)
+    label = label_text(label_of(why) or None)
+    say(f"{label}: score {why['score']:.3f}, {why['action']} (model {why['model_version']})")
+    if not why["ready"]:
         say("The model is not ready: it has too few labels.")
-    if model.is_approved(message.document):
+    if why["approved"]:
         say("A person has labelled this exact text normal, so it is allowed whatever its score.")
-    say(f"Read as: {read_as}")
-    print_table(["model", "score"], verdict["models"].items())
-    if not words:
-        return say(f"No word weighs for {shown}.")
-    return print_table(["word", f"weight for {shown}"], words)
+    say(f"Read as: {why['normalised']}")
+    print_table(["model", "score"], why["models"].items())
+    if not why["weights"]:
+        return say(f"No word weighs for {label}.")
+    return print_table(["word", f"weight for {label}"], why["weights"].items())
 
 
 def _opened(file: Path | None) -> AbstractContextManager[BinaryIO]:
     return nullcontext(sys.stdin.buffer) if file is None or str(file) == "-" else file.open("rb")
 
 
-def _edition(stream: BinaryIO) -> str:
-    """The same for a file until it is written again. A pipe is new every time."""
+def _input_version(stream: BinaryIO) -> str:
+    """The same for a file until it is written again. A pipe gets a new one every time."""
     with suppress(OSError):
         facts = os.fstat(stream.fileno())
         if stat.S_ISREG(facts.st_mode):
@@ -153,21 +120,14 @@ def _edition(stream: BinaryIO) -> str:
     return str(time.time_ns())
 
 
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """UTF-8, even from the UTF-16 that PowerShell's `>` writes."""
-    start = stream.read(2)
-    chunks = chain([start], iter(lambda: cast(BufferedIOBase, stream).read1(1 << 18), b""))
-    if start not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return chunks
-    return map(str.encode, codecs.iterdecode(chunks, "utf-16", "replace"))
-
-
 def _batches(stream: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:
-    """The numbered lines that are not blank, as soon as they arrive."""
+    """The numbered lines that are not blank, in UTF-8, as soon as they arrive."""
+    chunks = iter(lambda: cast(BufferedIOBase, stream).read1(1 << 18), b"")
+    texts, _ = webencodings.iter_decode(chunks, "utf-8", "mark-damage")
     number, pending = 0, bytearray()
-    for chunk in chain(_chunks(stream), [b"\n"]):
-        pending += chunk
-        if b"\n" in chunk:
+    for text in chain(texts, ["\n"]):
+        pending += text.encode(errors="surrogateescape")
+        if "\n" in text:
             *lines, rest = bytes(pending).split(b"\n")
             yield [(n, line) for n, line in enumerate(lines, number + 1) if line.strip(_BLANK)]
             number, pending = number + len(lines), bytearray(rest)

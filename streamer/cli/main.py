@@ -19,6 +19,7 @@ from streamer.cli import (
     run,
     status,
 )
+from streamer.cli.output import printable
 from streamer.errors import Unavailable, UsageError
 
 app = typer.Typer(
@@ -82,7 +83,5 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
-    from streamer.cli.output import printable
-
     print(f"streamer: {printable(message)}", file=sys.stderr)
     sys.exit(code)

@@ -7,12 +7,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
+# rich is imported where it is used, since it would slow --help.
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
 
 # Escape sequences and direction overrides in a message must not drive the terminal.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -23,7 +24,9 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 160
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
@@ -41,6 +44,14 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
+def answer(as_json: bool, facts: Any, sentence: str) -> None:
+    return print_json(facts) if as_json else say(sentence)
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
 def cell(value: object) -> str:
     if value is None:
         return "-"
@@ -49,7 +60,10 @@ def cell(value: object) -> str:
     return f"{value:,}" if type(value) is int else " ".join(printable(str(value)).split())
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
+    from rich import box
+    from rich.table import Table
+
     made = Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         made.add_row(*map(cell, row))
@@ -64,7 +78,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yields a function that takes the count so far. With no terminal it prints a line at times."""
     if sys.stderr.isatty():
-        columns = TextColumn(what), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = what, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         with Progress(*columns, console=console(stderr=True), transient=True) as bar:
             task = bar.add_task(what, total=total)
             yield lambda done: bar.update(task, completed=done)

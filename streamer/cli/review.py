@@ -1,12 +1,12 @@
 """`streamer review` and `streamer tokens ...`."""
 
 import time
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import typer
 
-from streamer.cli.options import Json, Servers, State, settings_with
+from streamer.cli.options import Json, Servers, State, settings_with, use_cases
+from streamer.cli.output import answer, iso_time, log_to_stderr, note, print_json, print_table, say
 from streamer.cli.stopping import stop_on_signals
 
 tokens_app = typer.Typer(help="Tokens for moderators and API clients.", no_args_is_help=True)
@@ -24,7 +24,6 @@ def review(
     stop = stop_on_signals()
     settings = settings_with(state, kafka={"servers": servers}, web={"host": host, "port": port})
 
-    from streamer.cli.output import log_to_stderr, note, say
     from streamer.web.server import serve_review
 
     log_to_stderr()
@@ -52,12 +51,10 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
-    from streamer.cli.output import note, print_json, say
     from streamer.store.review import tokens
-    from streamer.store.store import Store
 
-    with Store(settings_with(state), create=False) as store:
-        secret = tokens.create(store, name, role, time.time())
+    with use_cases(state) as cases:
+        secret = tokens.create(cases.store, name, role, time.time())
     if as_json:
         return print_json({"name": name.strip(), "role": role, "token": secret})
     note(f"A {role}'s token for {name}, shown only once:")
@@ -67,14 +64,14 @@ def create(
 @tokens_app.command("list")
 def list_tokens(state: State = None, as_json: Json = False) -> None:
     """Show who has a token, and whose was revoked."""
-    from streamer.cli.output import print_json, print_table
     from streamer.store.review import tokens
-    from streamer.store.store import Store
 
-    with Store(settings_with(state), create=False) as store:
-        rows = [
-            (t.name, t.role, _iso(t.created_at), _iso(t.revoked_at)) for t in tokens.every(store)
-        ]
+    with use_cases(state) as cases:
+        found = tokens.every(cases.store)
+    rows = [
+        (t.name, t.role, iso_time(t.created_at), t.revoked_at and iso_time(t.revoked_at))
+        for t in found
+    ]
     if as_json:
         return print_json([dict(zip(tokens.Token._fields, row, strict=True)) for row in rows])
     return print_table(["name", "role", "created", "revoked"], rows)
@@ -83,14 +80,8 @@ def list_tokens(state: State = None, as_json: Json = False) -> None:
 @tokens_app.command()
 def revoke(name: Name, state: State = None, as_json: Json = False) -> None:
     """End a token and its sessions at once. Its labels stay."""
-    from streamer.cli.output import print_json, say
     from streamer.store.review import tokens
-    from streamer.store.store import Store
 
-    with Store(settings_with(state), create=False) as store:
-        tokens.revoke(store, name, time.time())
-    return print_json({"revoked": name}) if as_json else say(f"Revoked the token of {name}.")
-
-
-def _iso(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(int(seconds), UTC).isoformat()
+    with use_cases(state) as cases:
+        tokens.revoke(cases.store, name, time.time())
+    answer(as_json, {"revoked": name}, f"Revoked the token of {name}.")

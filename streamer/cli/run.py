@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamer.cli.options import Servers, State, settings_with
+from streamer.cli.output import log_to_stderr
 from streamer.cli.stopping import stop_on_signals
 
 
@@ -20,10 +21,9 @@ def run(
     kafka = {"servers": servers, "client": client}
     settings = settings_with(state, kafka=kafka, metrics={"port": metrics_port})
 
-    from streamer.cli.output import log_to_stderr
     from streamer.service.worker import Worker
 
     log_to_stderr()
-    # A batch makes thousands of short-lived objects and no cycles: collecting among them is waste.
+    # Collect garbage seldom: a batch makes thousands of short-lived objects, and no cycles.
     gc.set_threshold(100_000, 20, 100)
     Worker(settings, stop).run()

@@ -2,24 +2,20 @@
 
 from typing import Any
 
-from streamer.cli.options import Json, State, settings_with
+from streamer.cli.options import Json, State, use_cases
+from streamer.cli.output import print_json, print_table, say
 
 
 def status(state: State = None, as_json: Json = False) -> None:
     """Show the model, its quality, whether it may block, and the moderators."""
-    from streamer.cli.output import print_json
-    from streamer.service.status import describe_service
-    from streamer.store.store import Store
+    from streamer.api.status import describe_service
 
-    settings = settings_with(state)
-    with Store(settings, create=False) as store:
-        facts = describe_service(store, settings)
+    with use_cases(state) as cases:
+        facts = describe_service(cases)
     (print_json if as_json else _show)(facts)
 
 
 def _show(facts: dict[str, Any]) -> None:
-    from streamer.cli.output import print_table, say
-
     task, labels, blocking = facts["task"], facts["labels"], facts["blocking"]
     say(f"Store     {facts['store']}: {facts['messages']:,} recent messages")
     say(f"Task      {task['kind']}: {', '.join(task['classes'])} (normal: {task['normal'] or '-'})")

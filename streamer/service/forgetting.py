@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import Unavailable
+from streamer.events import as_name
 from streamer.service.model_manager import current_model
 from streamer.store import erasing, roster
 from streamer.store.erasing import Erased
@@ -22,6 +23,7 @@ def forget(
     say: Callable[[str], None] = lambda _: None,
 ) -> Erased:
     """Returns only when the erasure is complete. After `Unavailable`, calling again finishes it."""
+    id, author = (as_name(name) if name else None for name in (id, author))
     erased = erasing.erase(store, id, author, time.time())
     snapshots = Snapshots(state)
     snapshots.keep_only(erased.generation, store.head().generation.number)

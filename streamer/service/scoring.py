@@ -34,7 +34,7 @@ _REFRESH_SECONDS, _AUDITS_READ_A_SECOND = 1.0, 1000
 
 class ScoringService:
     def __init__(self, store: Store, policy: PolicySettings) -> None:
-        """`policy` holds only until a worker has stored its own."""
+        """`policy` applies only to a store in which no worker has stored its own."""
         self._store, self._own_policy = store, policy
         self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
         self._activity = Activity()
@@ -48,8 +48,8 @@ class ScoringService:
     def preview(
         self, replayer: LogReplayer, batch: Sequence[Incoming], is_traffic: bool = False
     ) -> Judgement:
-        """Verdicts that leave no trace, and so ask for no audit."""
-        self._refresh(replayer, time.time())
+        """Verdicts that are not stored, and so ask for no audit."""
+        self._refresh_if_due(replayer, time.time())
         signals = replayer.model.reputations.signals([message.author for message in batch])
         return self._verdicts(replayer, batch, signals, None, is_traffic)
 
@@ -58,7 +58,7 @@ class ScoringService:
     ) -> tuple[Judgement, Remembered]:
         """Judge and store. `sent` is when each message was sent. What is published must be
         `Remembered.verdicts`: the first stored verdict for an id and revision is final."""
-        self._refresh(replayer, now)
+        self._refresh_if_due(replayer, now)
         authors, texts = [m.author for m in batch], [m.document.text for m in batch]
         hashed = self._store.keys.of_ids([message.id for message in batch])
         keys, generation = hashed.tolist(), replayer.generation.number
@@ -88,11 +88,10 @@ class ScoringService:
         return self._store.submit(submissions, now)
 
     def blocks(self, replayer: LogReplayer, now: float) -> bool:
-        self._refresh(replayer, now)
+        self._refresh_if_due(replayer, now)
         return bool(block_thresholds(replayer.model.task, self.policy, self._judge.evidence))
 
     def blocking(self, replayer: LogReplayer, now: float) -> Blocking:
-        self._generation = None
         self._refresh(replayer, now)
         return describe_blocking(replayer.model.task, self.policy, self._judge.evidence)
 
@@ -104,28 +103,33 @@ class ScoringService:
         draws: Floats | None,
         is_traffic: bool,
     ) -> Judgement:
-        ids, documents = [message[0] for message in batch], [message[1] for message in batch]
+        ids, documents = [m.id for m in batch], [m.document for m in batch]
         model, version = replayer.model, replayer.version
         auditing = None if draws is None else (self._auditor, draws)
         return self._judge(model, version, ids, documents, signals, auditing, is_traffic)
 
+    def _refresh_if_due(self, replayer: LogReplayer, now: float) -> None:
+        if replayer.generation.number != self._generation:
+            self._refresh(replayer, now)
+        elif now >= self._policy_due:
+            self._policy_due = now + _REFRESH_SECONDS
+            if now >= self._evidence_due or self._stored_policy() != self.policy:
+                self._refresh(replayer, now)
+
     def _refresh(self, replayer: LogReplayer, now: float) -> None:
-        """Catch up with the policy, audits and answers that all workers share."""
-        generation, judge = replayer.generation.number, self._judge
-        if generation == self._generation and now < self._policy_due:
-            return
-        policy = self._store.policy() or self._own_policy
-        self._policy_due = now + _REFRESH_SECONDS
-        if (generation, policy) == (self._generation, judge.policy) and now < self._evidence_due:
-            return
+        """Read the policy, audits and answers that all workers share."""
+        policy, generation = self._stored_policy(), replayer.generation.number
         asked = self._store.blocking_audits(generation)
         last_hour = self._store.traffic_since(now - 3600)
-        if policy != judge.policy:
+        if policy != self.policy:
             self._warn_if_overruled(policy)
-        judge.policy, judge.evidence = policy, Evidence(asked, policy, now)
+        self._judge.policy, self._judge.evidence = policy, Evidence(asked, policy, now)
         self._auditor = Auditor(policy, asked, last_hour, now, self._store.expired_before(now))
-        self._generation = generation
+        self._generation, self._policy_due = generation, now + _REFRESH_SECONDS
         self._evidence_due = now + len(asked) / _AUDITS_READ_A_SECOND
+
+    def _stored_policy(self) -> PolicySettings:
+        return self._store.policy() or self._own_policy
 
     def _warn_if_overruled(self, policy: PolicySettings) -> None:
         own = self._own_policy

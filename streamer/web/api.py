@@ -1,30 +1,25 @@
 """The HTTP API. Nothing here returns a stored message's text."""
 
 import json
-import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import ValidationError
 
+from streamer.api.records import read_each, valid_feedback
 from streamer.errors import Unreadable
 from streamer.events import MAX_ID_LENGTH, Feedback, Message
-from streamer.intake.reader import document_of, incoming
-from streamer.settings import describe
+from streamer.intake.reader import incoming
 from streamer.store.review import tokens
 from streamer.store.review.tokens import Token
-from streamer.task import Task
 from streamer.web.context import Context, Unconfirmed, WebContext
 from streamer.web.guard import read_body
 
 MOST_RECORDS = 1000
 SENDING_THREADS = 16
 
-T = TypeVar("T")
 router = APIRouter(prefix="/v1")
 _bearer = HTTPBearer(auto_error=False, description="A token from `streamer tokens create`")
 
@@ -42,7 +37,7 @@ Caller = Annotated[Token, Depends(_caller)]
 
 
 async def _body(request: Request, context: Context, _: Caller) -> bytes:
-    """Read only for a known caller. FastAPI would parse first, and quote what it refuses."""
+    """FastAPI's own parsing would run before the token is checked, and quote the body in errors."""
     return await read_body(request, context.settings.input.max_record_bytes)
 
 
@@ -55,7 +50,7 @@ def score(context: Context, body: Body) -> Response:
     message is remembered, so feedback can name its id, and sending it again gets the same verdict.
     """
     records = _parse(body)
-    batch = _each(records, lambda fields: incoming(Message.model_validate(fields)))
+    batch = read_each(records, lambda fields: incoming(Message.model_validate(_object(fields))))
     verdicts = b",".join(context.scorer.serve(batch) if batch else ())
     return Response(
         b"[%b]" % verdicts if isinstance(records, list) else verdicts, media_type="application/json"
@@ -71,12 +66,14 @@ async def feedback(
     """
     # Threads of their own, or labels that wait for an absent broker would hold up scoring.
     limiter: CapacityLimiter = request.app.state.senders
-    return {"accepted": await to_thread.run_sync(_relay, context, caller, body, limiter=limiter)}
+    return {
+        "accepted": await to_thread.run_sync(_send_to_kafka, context, caller, body, limiter=limiter)
+    }
 
 
-def _relay(context: WebContext, caller: Token, body: bytes) -> int:
-    task, now = context.task, datetime.fromtimestamp(time.time(), UTC)
-    batch = _each(_parse(body), lambda fields: _checked(fields, task, caller))
+def _send_to_kafka(context: WebContext, caller: Token, body: bytes) -> int:
+    task, now = context.task, datetime.now(UTC)
+    batch = read_each(_parse(body), lambda one: _signed(valid_feedback(_object(one), task), caller))
     for index, label in enumerate(batch):
         # Of two labels for one message in a list, the later stands.
         label.timestamp = label.timestamp or now + timedelta(microseconds=index)
@@ -90,12 +87,7 @@ def _relay(context: WebContext, caller: Token, body: bytes) -> int:
     return len(batch)
 
 
-def _checked(fields: dict[str, Any], task: Task, caller: Token) -> Feedback:
-    label = Feedback.model_validate(fields)
-    if label.given is not None:
-        task.resolve(label.given)
-    if label.has_body:
-        document_of(label)
+def _signed(label: Feedback, caller: Token) -> Feedback:
     if caller.role == "moderator":
         label.moderator = caller.name
     else:
@@ -108,25 +100,18 @@ def _checked(fields: dict[str, Any], task: Task, caller: Token) -> Feedback:
 
 def _parse(body: bytes) -> Any:
     try:
-        return json.loads(body, strict=False)
+        records = json.loads(body, strict=False)
     except json.JSONDecodeError as error:
         raise HTTPException(400, f"the body is not JSON: {error}") from None
     except (ValueError, RecursionError):
         problem = "the body is not UTF-8, nests too deeply, or holds an endless number"
         raise HTTPException(400, problem) from None
-
-
-def _each(records: Any, read: Callable[[dict[str, Any]], T]) -> list[T]:
-    many = isinstance(records, list)
-    if many and len(records) > MOST_RECORDS:
+    if isinstance(records, list) and len(records) > MOST_RECORDS:
         raise HTTPException(413, f"a request takes at most {MOST_RECORDS:,} records")
-    batch = []
-    for index, fields in enumerate(records if many else [records]):
-        try:
-            if not isinstance(fields, dict):
-                raise Unreadable("a record is a JSON object")
-            batch.append(read(fields))
-        except (Unreadable, ValidationError) as error:
-            reason = describe(error) if isinstance(error, ValidationError) else str(error)
-            raise HTTPException(422, f"record {index}: {reason}" if many else reason) from None
-    return batch
+    return records
+
+
+def _object(record: Any) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise Unreadable("a record is a JSON object")
+    return record

@@ -1,8 +1,9 @@
-"""Try it: a verdict that leaves no trace."""
+"""Try it: score a text without storing it."""
 
 from fastapi import APIRouter, Request, Response
 
 from streamer.errors import Unavailable
+from streamer.intake.reader import Incoming
 from streamer.text.document import Document
 from streamer.verdict import label_of
 from streamer.web import cards
@@ -28,12 +29,11 @@ def judge(request: Request, context: Context, form: Form) -> Response:
     if len(text) > MOST_CHARACTERS:
         return _show(request, text, 413, problem=_TOO_LONG)
     try:
-        verdict = context.scorer.preview(Document(text))
+        verdict = context.scorer.explain(Incoming("", Document(text)))
         words = context.scorer.telling_words(text, label_of(verdict))
-        approved = context.scorer.is_approved(Document(text))
     except Unavailable as problem:
         return _show(request, text, 503, problem=str(problem))
-    pieces = cards.mark(text, dict(words))
+    pieces, approved = cards.mark(text, dict(words)), verdict["approved"]
     return _show(request, text, verdict=verdict, words=words, pieces=pieces, approved=approved)
 
 

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,36 @@ def test_files_saved_on_windows_are_read(streamer, encoding):
         Path(name).write_text(f"\ufeff{text}\n", encoding=encoding, newline="\r\n")
     assert streamer("score", "messages") == streamer("score", stdin=MESSAGES)
     assert counts(streamer("feedback", "labels", "--json")) == [2, 1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "damage"),
+    [
+        ("utf-8", b"\xe9"),
+        ("utf-16-le", b"\x00\xd8"),
+        ("utf-16-le", b"\x80\xdc"),
+        ("utf-16-be", b"\xd8\x80"),
+    ],
+)
+def test_a_line_with_damaged_bytes_is_refused_and_no_other(streamer, encoding, damage):
+    said = lines(*({"id": text, "text": text, "label": "ham"} for text in ("a", "b@", "c")))
+    Path("labels").write_bytes(damage.join(p.encode(encoding) for p in f"\ufeff{said}".split("@")))
+    ran = streamer("feedback", "labels", "--json")
+    assert counts(ran) == [2, 0, 0, 1] and ran.err.startswith("line 2: the value is not UTF-8")
+    stored = streamer("labels", "list", "--since", "1h", "--json").json["labels"]
+    assert [row["text"] for row in stored] == ["c", "a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_score_answers_each_line_while_the_pipe_is_open(encoding):
+    command = [sys.executable, "-m", "streamer", "score"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as score:
+        score.stdin.write("\ufeff".encode(encoding))
+        for id in ("a", "b"):
+            score.stdin.write(lines({"id": id, "text": SPAM}).encode(encoding))
+            score.stdin.flush()
+            assert json.loads(score.stdout.readline())["id"] == id
+    assert score.returncode == 0
 
 
 def test_feedback_says_what_became_of_each_line(streamer):

@@ -1,0 +1,49 @@
+"""Choosing labels, and undoing or restoring them."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from streamer.errors import UsageError
+from streamer.events import as_name
+from streamer.store.labels import undoing
+from streamer.store.labels.chain import LogRow
+from streamer.store.labels.seed_files import list_seed_files
+from streamer.store.labels.undoing import Choice
+from streamer.store.store import Store
+
+_SHOWN = 10
+# Gets the newest chosen labels, their total, and the number that wait. It raises to refuse.
+Confirm = Callable[[list[LogRow], int, int], None]
+
+
+def choose(
+    store: Store, id: str | None, moderator: str | None, seed: str | None, since: float | None
+) -> Choice:
+    full_name = None if seed is None else _seed_named(store, seed)
+    return Choice(id and as_name(id), moderator and as_name(moderator), since, full_name)
+
+
+def set_undone(store: Store, choice: Choice, undone: bool, confirm: Confirm | None) -> int:
+    """Returns how many labels changed."""
+    choice = choice._replace(undone=not undone)
+    total, newest = undoing.latest(store, choice, _SHOWN)
+    waiting = undoing.still_waiting(store, choice)
+    if confirm and (total or waiting):
+        confirm(newest, total, len(waiting))
+    # Labels that arrived meanwhile were not confirmed.
+    choice = choice._replace(up_to=newest[0].position if newest else 0)
+    return undoing.set_undone(store, choice, undone, time.time(), waiting)
+
+
+def _seed_named(store: Store, wanted: str) -> str:
+    """The full name of the one seed that has this path, or whose name ends with it."""
+    names = [file.name for file in list_seed_files(store)]
+    path, ending = as_name(os.path.abspath(wanted)), as_name(f"/{Path(wanted)}")  # noqa: PTH100
+    found = [path] if path in names else [name for name in names if f"/{name}".endswith(ending)]
+    if not found:
+        raise UsageError(f"no seed is called {wanted!r}: `streamer labels seeds` lists them")
+    if len(found) > 1:
+        raise UsageError(f"say which seed you mean: {', '.join(found[:_SHOWN])}")
+    return found[0]

@@ -1,0 +1,83 @@
+"""Scoring, feedback and explaining on one store."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast, get_args
+
+from streamer.decisions.explain import telling_words
+from streamer.intake.reader import Incoming
+from streamer.service.model_manager import current_model
+from streamer.service.replayer import LogReplayer
+from streamer.service.scoring import Arrival, ScoringService
+from streamer.settings import Settings
+from streamer.store.labels.joining import Fate, Receipt
+from streamer.store.snapshots import Snapshots
+from streamer.store.store import Store
+from streamer.verdict import Verdict, label_of
+
+FATES: tuple[Fate, ...] = get_args(Fate)
+_LABELS_A_TRANSACTION, _EXPLAINED_WORDS = 100, 10
+
+
+class Explanation(Verdict):
+    weights: dict[str, float]  # for each word in `reasons`, its log odds towards the label
+    normalised: str  # the text as the model reads it
+    approved: bool  # a person has labelled this exact text normal, so it is allowed
+
+
+class UseCases:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.scoring = ScoringService(store, settings.policy)
+        self._loaded: LogReplayer | None = None
+
+    @contextmanager
+    def replayer(self) -> Iterator[LogReplayer]:
+        """The model to use. A command loads it once. The web server and the library run for
+        longer, so they override this to follow the label log and to hold a lock."""
+        self._loaded = self._loaded or current_model(self.store, self.settings.state)
+        yield self._loaded
+
+    def preview(self, batch: Sequence[Incoming], is_traffic: bool = False) -> list[Verdict]:
+        """Score without storing anything. Only traffic spends the review budget."""
+        with self.replayer() as replayer:
+            return self.scoring.preview(replayer, batch, is_traffic).verdicts
+
+    def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
+        """Score and store the messages, as a worker does. Returns each verdict as JSON."""
+        with self.replayer() as replayer:
+            now = time.time()
+            _, stored = self.scoring.serve(replayer, batch, [now] * len(batch), now)
+        return stored.verdicts
+
+    def feedback(self, batch: Sequence[Arrival]) -> list[Receipt]:
+        """Put labels into the log, and learn them."""
+        receipts = []
+        for start in range(0, len(batch), _LABELS_A_TRANSACTION):
+            part = batch[start : start + _LABELS_A_TRANSACTION]
+            with self.replayer() as replayer:
+                receipts += self.scoring.take_labels(replayer, part, time.time())
+                while replayer.advance():
+                    pass
+        return receipts
+
+    def explain(self, message: Incoming) -> Explanation:
+        (verdict,) = self.preview([message])
+        with self.replayer() as replayer:
+            model, text = replayer.model, message.document.text
+            weights = dict(telling_words(model, text, label_of(verdict), _EXPLAINED_WORDS))
+            details = {
+                "reasons": list(weights),
+                "weights": weights,
+                "normalised": model.featurise.normalised([text])[0],
+                "approved": model.is_approved(message.document),
+            }
+        return cast(Explanation, {**verdict, **details})
+
+    def rebuild(self, progress: Callable[[int], None] = lambda _: None) -> str:
+        """Save a snapshot of the exact model for the log as it is now. Returns its version."""
+        if self._loaded:
+            self._loaded.save(Snapshots(self.settings.state))  # so that nothing is learnt twice
+        self.store.tidy(time.time())
+        return current_model(self.store, self.settings.state, True, progress).version

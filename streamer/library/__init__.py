@@ -1,0 +1,1 @@
+"""What `import streamer` offers: `Classifier`, `Estimator` and `open`."""
