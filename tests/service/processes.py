@@ -1,18 +1,11 @@
-"""`streamer run` as a real process. Each is forked from one that has done the slow imports."""
+"""`streamer run` as a real process."""
 
-import multiprocessing
-import os
 import re
-import sys
 from pathlib import Path
-from unittest.mock import patch
 
-from streamer.cli.main import main
 from tests.service.rig import Served
 from tests.support.kafka_helpers import unique, wait_until
-
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.service.preloaded"])
+from tests.support.processes import StreamerProcess
 
 
 def environment(settings):
@@ -26,21 +19,11 @@ def environment(settings):
     return env
 
 
-def _run(env, log):
-    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
-    os.environ.update(env)
-    sys.argv = ["streamer", "run"]
-    main()
-
-
 class WorkerProcess(Served):
     def __init__(self, settings):
         self._log, self._ended = Path(f"{unique('worker')}.log").absolute(), False
-        self._log.touch()
-        self._process = _FORKS.Process(target=_run, args=(environment(settings), self._log))
-        # The fork server finds what it preloads only through the environment.
-        with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[2])):
-            self._process.start()
+        self._process = StreamerProcess(["run"], environment(settings), self._log)
+        self.pid = self._process.pid
 
     @property
     def log(self):
@@ -54,7 +37,7 @@ class WorkerProcess(Served):
 
     @property
     def running(self):
-        return self._process.is_alive()
+        return self._process.poll() is None
 
     def check(self):
         assert self._ended or self.running, self.log
@@ -63,7 +46,7 @@ class WorkerProcess(Served):
         self.check()
         self._ended = True
         self._process.kill()
-        self._process.join()
+        self._process.wait()
 
     def stop(self):
         """SIGTERM, which must end it cleanly."""
@@ -74,4 +57,4 @@ class WorkerProcess(Served):
                 wait_until(lambda: not self.running)
             finally:
                 self._process.kill()
-            assert self._process.exitcode == 0, self.log
+            assert self._process.wait() == 0, self.log

@@ -4,6 +4,7 @@ import json
 import tempfile
 import threading
 import urllib.error
+import urllib.parse
 import urllib.request
 from collections import Counter, defaultdict
 from contextlib import ExitStack
@@ -37,6 +38,7 @@ from tests.support.label_log import logged
 SAMPLE = [json.loads(line) for line in MESSAGES.read_text(encoding="utf-8").splitlines()]
 CAMPAIGN = campaign(640)
 PROBES = [row["text"] for row in SAMPLE[:12]] + CAMPAIGN[-12:]
+_WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 one_client = pytest.mark.parametrize("client", ["kafka-python"])
 both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -50,16 +52,17 @@ class Served:
 
     def get(self, path):
         url = wait_until(lambda: self.url)
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(url + path, timeout=60) as response:
+            with _WITHOUT_PROXY.open(url + path, timeout=60) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as refusal:
             with refusal:
                 return refusal.code, refusal.read().decode()
 
-    def samples(self):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
+    def samples(self, *names):
+        """Those with these names, or all."""
+        query = urllib.parse.urlencode({"name[]": names}, doseq=True)
+        families = text_string_to_metric_families(self.get(f"/metrics?{query}")[1])
         return [sample for family in families for sample in family.samples]
 
     def metric(self, name, **labels):
@@ -72,8 +75,9 @@ class Served:
         return sum(values) if values else None
 
     def version(self):
-        values = {sample.name: int(sample.value) for sample in self.samples()}
-        return f"{values['streamer_model_generation']}.{values['streamer_model_position']}"
+        names = "streamer_model_generation", "streamer_model_position"
+        values = {sample.name: int(sample.value) for sample in self.samples(*names)}
+        return ".".join(str(values[name]) for name in names)
 
     def await_ready(self):
         wait_until(lambda: self.get("/readyz")[0] == 200)
@@ -175,7 +179,7 @@ class Rig:
             while self.workers:
                 stack.callback(self.workers.pop().stop)
 
-    def wait(self, condition):
+    def wait(self, condition, **options):
         """As `wait_until`, but a worker's crash is reported at once."""
 
         def holds():
@@ -183,7 +187,7 @@ class Rig:
                 worker.check()
             return condition()
 
-        return wait_until(holds)
+        return wait_until(holds, **options)
 
     def command(self, *arguments):
         """A `streamer` command's JSON report."""
@@ -262,11 +266,12 @@ class Rig:
         ]
 
     def uncommitted(self):
-        left = 0
+        return sum(self._uncommitted_by_partition())
+
+    def _uncommitted_by_partition(self):
         for partition in self.observer.committed(self.partitions(), 60):
             first, end = self.observer.get_watermark_offsets(partition, 60)
-            left += end - max(partition.offset, first)
-        return left
+            yield end - max(partition.offset, first)
 
     def owners(self):
         """How many partitions each member has, once the group is stable."""
@@ -282,7 +287,7 @@ class Rig:
         self.observer.commit(offsets=offsets, asynchronous=False)
 
     def drain(self):
-        self.wait(lambda: not self.uncommitted())
+        self.wait(lambda: not any(self._uncommitted_by_partition()))
 
     def version(self):
         head = self.store.head()

@@ -29,7 +29,7 @@ def start_on_a_backlog(rig):
     while len(rig.sent) - before < 200:
         rig.traffic(100)
     worker = rig.start(WorkerProcess)
-    rig.wait(lambda: messages_stored(rig) > before)
+    rig.wait(lambda: messages_stored(rig) > before, longest_pause=0.05)
     return worker
 
 
@@ -50,7 +50,7 @@ def test_twenty_kills_lose_nothing(real_broker, seeded, client):
 def test_sigterm_finishes_the_batch_in_hand(seeded):
     seeded.traffic(300)
     worker = seeded.start(WorkerProcess, kafka={"batch_size": 5})
-    seeded.wait(lambda: messages_stored(seeded))
+    seeded.wait(lambda: messages_stored(seeded), longest_pause=0.05)
     worker.stop()
     assert worker.log.endswith("stopped\n")
     assert len(seeded.verdicts()) == messages_stored(seeded)

@@ -65,7 +65,7 @@ def start_capped(rig):
     rig.seed()
     rig.create_topics()
     worker = rig.start(WorkerProcess).await_ready()
-    process = psutil.Process(worker._process.pid)
+    process = psutil.Process(worker.pid)
     process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + SPARE_MEMORY,) * 2)
     return process
 

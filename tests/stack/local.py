@@ -11,6 +11,7 @@ import yaml
 
 from tests.stack.files import HEALTH_CHECK, PROMETHEUS, services, tool
 from tests.support.kafka_server import ApacheKafka, free_port
+from tests.support.processes import StreamerProcess
 
 
 class LocalStack(ExitStack):
@@ -38,11 +39,11 @@ class LocalStack(ExitStack):
         settings = {key: self._local(value) for key, value in given.items()}
         if settings.get("STREAMER_STORE"):
             settings["STREAMER_STORE"] = self._database
-        command = [sys.executable, "-m", "streamer", *map(self._local, definition["command"])]
-        return self._spawn(name or service, command, settings | more)
+        arguments, name = list(map(self._local, definition["command"])), name or service
+        return self._keep(name, StreamerProcess(arguments, settings | more, self._log_file(name)))
 
     def log(self, name):
-        return (self._folder / f"{name}.log").read_text()
+        return self._log_file(name).read_text()
 
     def check(self):
         for name, process in self.processes.items():
@@ -80,13 +81,15 @@ class LocalStack(ExitStack):
             "--storage.tsdb.path=series",
             f"--web.listen-address={self.prometheus.removeprefix('http://')}",
         ]
-        self._spawn("prometheus", [tool("prometheus"), *flags], {})
+        with self._log_file("prometheus").open("w") as log:
+            command = [tool("prometheus"), *flags]
+            server = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+        self._keep("prometheus", server)
 
-    def _spawn(self, name, command, settings):
-        with (self._folder / f"{name}.log").open("w") as log:
-            process = subprocess.Popen(
-                command, cwd=self._folder, env=os.environ | settings, stdout=log, stderr=log
-            )
+    def _log_file(self, name):
+        return self._folder / f"{name}.log"
+
+    def _keep(self, name, process):
         self.callback(process.wait)
         self.callback(process.kill)
         self.processes[name] = process
@@ -96,7 +99,8 @@ class LocalStack(ExitStack):
 def get(url, **options):
     """None while nothing listens."""
     try:
-        return httpx.get(url, trust_env=False, timeout=30, **options)
+        # All of it is plain HTTP. To verify, httpx would load every root certificate at each call.
+        return httpx.get(url, trust_env=False, timeout=30, verify=False, **options)
     except httpx.ConnectError:
         return None
 

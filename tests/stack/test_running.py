@@ -15,7 +15,7 @@ def assert_every_query_has_data(prometheus, check=lambda: None):
     while empty := [title for title, expression in QUERIES if not query(prometheus, expression)]:
         check()
         assert time.monotonic() < deadline, f"no data for {empty}"
-        time.sleep(1)
+        time.sleep(2)
 
 
 def panel(stack, title):

@@ -89,7 +89,7 @@ def postgres():
         pytest.skip("the server of TEST_POSTGRES_URL cannot be restarted")
     if not binaries():
         missing("PostgreSQL is not installed, and TEST_POSTGRES_URL is not set")
-    with Postgres() as server:
+    with Postgres(durable=False) as server:
         yield server
 
 

@@ -62,10 +62,11 @@ def read_json(kafka, topic):
     return [json.loads(record.value) for record in read_topic(kafka, topic)]
 
 
-def wait_until(condition, timeout=90):
-    """The condition's first true value."""
-    deadline = time.monotonic() + timeout
+def wait_until(condition, timeout=90, longest_pause=0.3):
+    """The condition's first true value. The pauses grow, since most conditions cost requests."""
+    deadline, pause = time.monotonic() + timeout, 0.05
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(1.5 * pause, longest_pause)
     return value

@@ -14,6 +14,8 @@ from sqlalchemy import NullPool, create_engine, make_url
 from tests.support.kafka_helpers import wait_until
 from tests.support.kafka_server import free_port
 
+NOT_DURABLE = "-c fsync=off -c full_page_writes=off"
+
 
 def binaries():
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
@@ -22,8 +24,11 @@ def binaries():
 
 
 class Postgres:
-    def __init__(self):
+    """Unless it is `durable`, it is quicker, and would not outlive a power cut."""
+
+    def __init__(self, durable=True):
         self._port = free_port()
+        self._options = "" if durable else NOT_DURABLE
         self._user = "postgres" if os.geteuid() == 0 else None
         self.url = f"postgresql+psycopg://postgres@127.0.0.1:{self._port}/postgres"
 
@@ -42,7 +47,7 @@ class Postgres:
 
     def start(self):
         if not self._is_running():
-            options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
+            options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} {self._options}"
             self._run("pg_ctl", "start", "-w", "-l", self._folder / "log", "-o", options)
 
     def stop(self):
