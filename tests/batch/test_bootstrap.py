@@ -18,6 +18,7 @@ def test_each_kind_is_seeded_and_then_scores_new_rows(streamer, kind):
     assert seeded["task"]["kind"] == kind.replace("routing", "multiclass")
     assert seeded["added"] == 280
     assert seeded["held_out"]["accuracy"] > 0.9
+    assert seeded["held_out"]["rows"] + seeded["held_out"]["train_rows"] == 280
     fresh, field = rows(KINDS[kind][0], 40, seed=1), "labels" if kind == "multilabel" else "label"
     pairs = zip(verdicts(streamer, fresh), fresh, strict=True)
     assert sum(verdict[field] == row[field] for verdict, row in pairs) >= 36
@@ -27,6 +28,7 @@ def test_a_second_run_adds_nothing(streamer):
     first = streamer("bootstrap", write(rows()), "--json").json
     again = streamer("bootstrap", write(rows()[::-1], "renamed.jsonl"), "--json").json
     assert (again["added"], again["present"]) == (0, 150)
+    assert (first["first_seed"], again["first_seed"]) == (True, False)
     assert again["model_version"] == first["model_version"]
 
 

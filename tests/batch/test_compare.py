@@ -15,6 +15,8 @@ from bootstrap.corpus import read_corpus
 from bootstrap.reading import examples_of
 from streamer.cli import summaries
 from streamer.settings import MODELS, FeatureGroup, ModelSettings, NormalisingStep
+from streamer.text.document import Document
+from streamer.training.example import Example
 from tests.batch.made import KINDS, corpus, rows, write
 
 
@@ -108,6 +110,13 @@ def test_the_vocabulary_is_the_most_frequent_terms():
     terms = tf_idf(Features(split.train, split.test), ModelSettings(), "words", 1)
     assert terms.train.shape == (len(split.train), 1)
     assert terms.test.min() > 0
+
+
+def test_the_traits_of_mail_are_features_whatever_the_choice():
+    mail = [Example(0, Document("same", f"from:{host}"), "ham") for host in ("a.org", "b.org")]
+    terms = tf_idf(Features(mail, mail), ModelSettings(), "words", 10)
+    assert terms.train.shape == (2, 3)
+    assert (terms.test[0] != terms.test[1]).nnz == 2
 
 
 def test_ablation_tries_every_part_and_finds_the_one_that_matters(streamer, one_batch_model):

@@ -15,19 +15,21 @@ from sklearn.metrics import precision_score, recall_score
 
 from bootstrap.demo.scenario import sample_scenario
 from streamer.settings import KafkaSettings, MetricsSettings, WebSettings
+from tests.demo import quick
 from tests.support.kafka_helpers import read_json, wait_until
 
 STREAMER = [sys.executable, "-m", "streamer"]
+QUICK_STREAMER = [sys.executable, quick.__file__]
 
 
 @contextmanager
-def demo(tmp_path, *arguments, env=(), **streams):
+def demo(command, tmp_path, *arguments, env=(), **streams):
     """On leaving, the demo must have ended and left nothing behind."""
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     streams = streams or {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     env = os.environ | {"TMPDIR": str(scratch)} | dict(env)
-    with subprocess.Popen([*STREAMER, "demo", *arguments], env=env, **streams) as process:
+    with subprocess.Popen([*command, "demo", *arguments], env=env, **streams) as process:
         try:
             yield process
             assert process.poll() is not None
@@ -60,7 +62,7 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
         for port in (MetricsSettings().port, WebSettings().port):
             with suppress(OSError):  # taken already, which will do
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))
-        process = stack.enter_context(demo(tmp_path, "--stay", "--json", env=env))
+        process = stack.enter_context(demo(QUICK_STREAMER, tmp_path, "--stay", "--json", env=env))
         report = read_report(process)
         kafka, scenario = KafkaSettings(servers=report["broker"]), sample_scenario()
         wait_until(lambda: len(read_json(kafka, "verdicts")) > len(scenario.posts) + 5)
@@ -84,10 +86,10 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
     assert all(label["audit"] == verdicts[id]["audit"] for id, label in feedback.items())
     assert report["audits_answered"] == sum(label["audit"] for label in feedback.values()) > 0
 
-    truth, said = ([labels[id]["label"] for id in feedback] for labels in (feedback, verdicts))
+    truth, predicted = ([labels[id]["label"] for id in feedback] for labels in (feedback, verdicts))
     expected = {
-        "precision": precision_score(truth, said, pos_label="spam"),
-        "recall": recall_score(truth, said, pos_label="spam"),
+        "precision": precision_score(truth, predicted, pos_label="spam"),
+        "recall": recall_score(truth, predicted, pos_label="spam"),
     }
     assert report["rolling"]["labelled"]["spam"] == pytest.approx(expected)
     assert any(family.name == "streamer_recall" and family.samples for family in scraped)
@@ -101,16 +103,15 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
     assert counts["caught"] == campaign.count("spam")
 
 
-def test_a_multi_label_file_plays_to_its_end_in_plain_lines(tmp_path):
+def test_a_multi_label_file_plays_to_its_end_in_plain_lines(demo_in_process, tmp_path):
     rows = [
         {"text": f"[bold]\x1b[2J {text} {n}", "labels": labels}
         for n in range(20)
         for text, labels in (("nice day", []), ("you oaf", ["rude"]), ("buy, oaf", ["rude", "ad"]))
     ]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with demo(tmp_path, "rows.jsonl") as process:
-        out, err = process.communicate()
-    assert process.returncode == 0, err
+    code, out, err = demo_in_process("rows.jsonl")
+    assert code == 0, err
     assert re.search(r"^30 verdicts .* 30 labels", out, re.MULTILINE)
     assert re.search(r"^ *rude +[01]\.\d{3} +[01]\.\d{3}", out, re.MULTILINE)
     assert "[bold]" in out
@@ -122,7 +123,7 @@ def test_ctrl_c_in_a_terminal_restores_it_and_sums_up(tmp_path):
     pty = pytest.importorskip("pty")
     ours, its = pty.openpty()
     env, seen = {"TERM": "xterm", "COLUMNS": "100"}, b""
-    with demo(tmp_path, env=env, stdin=its, stdout=its, stderr=its) as process:
+    with demo(STREAMER, tmp_path, env=env, stdin=its, stdout=its, stderr=its) as process:
         os.close(its)
         while not re.search(rb"[1-9]\d* labels", seen):
             seen += os.read(ours, 65536)
@@ -143,9 +144,6 @@ def test_ctrl_c_in_a_terminal_restores_it_and_sums_up(tmp_path):
     ("arguments", "cause"),
     [(["absent.csv"], "absent.csv"), (["few.csv"], "too few rows"), (["--no-normal"], "FILE")],
 )
-def test_bad_use_gets_one_plain_message(tmp_path, arguments, cause):
+def test_bad_use_gets_one_plain_message(demo_in_process, tmp_path, arguments, cause):
     (tmp_path / "few.csv").write_text("text,label\nhello,ham\nbuy now,spam\n")
-    with demo(tmp_path, *arguments) as process:
-        _, err = process.communicate()
-    assert process.returncode == 2
-    assert cause in err.splitlines()[-1]
+    assert cause in demo_in_process(*arguments).refusal
