@@ -1,7 +1,7 @@
 """Train and test a batch model on any kind of task. It takes ordinal steps for plain classes."""
 
 import warnings
-from functools import cached_property, partial
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -28,19 +28,11 @@ class BatchRunner:
     def __init__(self, split: Split, settings: ModelSettings, choice: str, vocabulary: int) -> None:
         train = split.train[:MOST_ROWS]
         self._split, self._task = split, split.task
-        self._make_terms = partial(
-            tf_idf, Features(train, split.test), settings, choice, vocabulary
-        )
+        examples = Features(train, split.test)
+        self._terms = cache(lambda: tf_idf(examples, settings, choice, vocabulary))
+        self._reduced = cache(lambda: reduced(self._terms()))
         self._true = membership([example.truth or "" for example in train], split.task)
         self._folds = (split_draws(train, seed=-1) * FOLDS).astype(int)
-
-    @cached_property
-    def _terms(self) -> Features:
-        return self._make_terms()
-
-    @cached_property
-    def _reduced(self) -> Features:
-        return reduced(self._terms)
 
     def run(self, model: BatchModel) -> Result:
         """A model that cannot be trained on these rows is skipped, with the cause."""
@@ -52,7 +44,7 @@ class BatchRunner:
             return Result(model.name, "batch", skipped=str(problem).splitlines()[0])
 
     def _run(self, model: BatchModel) -> Result:
-        features = self._reduced if model.reduced else self._terms
+        features = self._reduced() if model.reduced else self._terms()
         count = min(model.most_rows, len(self._true))
         fit, predict = self._fit_classes, self._predict_classes
         if self._task.is_multilabel:

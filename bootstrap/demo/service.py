@@ -2,17 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bootstrap.demo.scenario import Scenario
 from bootstrap.examples import seed_examples, seeded_model
 from bootstrap.reading import examples_of
-from streamer.errors import UsageError
 from streamer.kafka.embedded import embedded_broker
 from streamer.service.model_manager import current_model
 from streamer.service.retry import Retry, Stopped
@@ -22,7 +21,6 @@ from streamer.store.labels.seeds import add_seeds
 from streamer.store.store import Store
 from streamer.web.server import Review, serve_review
 
-T = TypeVar("T")
 # At the usual rates, a run this short would have too few audits to show.
 POLICY = PolicySettings(audit_flagged=0.4, audit_other=0.2, audits_per_hour=10_000)
 
@@ -76,39 +74,28 @@ def seed_if_empty(scenario: Scenario, settings: Settings, stop: threading.Event)
 
 @contextmanager
 def start_service(scenario: Scenario, stop: threading.Event) -> Iterator[DemoService]:
-    with ExitStack() as stack:
-        state = Path(stack.enter_context(TemporaryDirectory(prefix="streamer-demo-")))
-        kafka = stack.enter_context(embedded_broker())
+    with TemporaryDirectory(prefix="streamer-demo-") as state, embedded_broker() as kafka:
         # Constructed, not loaded: no variable or streamer.toml may point the demo at real data.
-        settings = Settings.model_construct(state=state, kafka=kafka, policy=POLICY)
+        # Port 0 is any free port, which leaves the usual ones to a real service.
+        settings = Settings.model_construct(
+            state=Path(state),
+            kafka=kafka,
+            policy=POLICY,
+            metrics=MetricsSettings(port=0),
+            web=WebSettings(port=0),
+        )
         seed_if_empty(scenario, settings, stop)
-        worker, worker_run = _listening(stack, _running_worker, settings)
-        yield DemoService(settings, worker, worker_run, _listening(stack, serve_review, settings))
-
-
-def _listening(
-    stack: ExitStack, start: Callable[[Settings], AbstractContextManager[T]], settings: Settings
-) -> T:
-    """On its usual port, or on any if that is taken."""
-    try:
-        return stack.enter_context(start(settings))
-    except UsageError:
-        anywhere = {"metrics": MetricsSettings(port=0), "web": WebSettings(port=0)}
-        return stack.enter_context(start(settings.model_copy(update=anywhere)))
-
-
-@contextmanager
-def _running_worker(settings: Settings) -> Iterator[tuple[Worker, Future[None]]]:
-    stop = threading.Event()
-    worker = Worker(settings, stop)
-    with ThreadPoolExecutor(1, "worker") as thread:
-        outcome = thread.submit(worker.run)
-        try:
-            while worker.metrics_url is None and not outcome.done():
-                time.sleep(0.01)
-            if outcome.done():
-                outcome.result()
-            yield worker, outcome
-        finally:
-            stop.set()
-    outcome.result()
+        stop_worker = threading.Event()
+        worker = Worker(settings, stop_worker)
+        with ThreadPoolExecutor(1, "worker") as thread:
+            worker_run = thread.submit(worker.run)
+            try:
+                while worker.metrics_url is None and not worker_run.done():
+                    time.sleep(0.01)
+                if worker_run.done():
+                    worker_run.result()
+                with serve_review(settings) as review:
+                    yield DemoService(settings, worker, worker_run, review)
+            finally:
+                stop_worker.set()
+        worker_run.result()  # raises whatever stopped the worker

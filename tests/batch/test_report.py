@@ -74,6 +74,12 @@ def test_many_classes_get_a_compact_matrix_and_no_legend(streamer):
     assert not page.css(".legend")
 
 
+def test_a_chart_with_too_few_rows_says_so(streamer):
+    page = report(streamer, "evaluate", write(rows(count=12)))
+    assert "Too few rows to draw it." in texts(page, ".hint")
+    assert len(page.css("img")) == 3
+
+
 def test_mistakes_are_grouped_by_cause():
     spam = " ".join(words("spam"))
     expected = {

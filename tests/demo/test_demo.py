@@ -59,9 +59,6 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
             "STREAMER_STORE": f"sqlite:///{tmp_path / 'mine.db'}",
             "STREAMER_MISSPELT": "1",
         }
-        for port in (MetricsSettings().port, WebSettings().port):
-            with suppress(OSError):  # taken already, which will do
-                stack.enter_context(socket.create_server(("127.0.0.1", port)))
         process = stack.enter_context(demo(QUICK_STREAMER, tmp_path, "--stay", "--json", env=env))
         report = read_report(process)
         kafka, scenario = KafkaSettings(servers=report["broker"]), sample_scenario()
@@ -80,6 +77,8 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
     assert {file.name for file in tmp_path.iterdir()} == {"streamer.toml", "scratch"}
     assert "synthetic and model-labelled" in notes
     assert report["token"] in notes
+    assert httpx.URL(report["metrics"]).port != MetricsSettings().port
+    assert httpx.URL(report["review"]).port != WebSettings().port
     assert "Traceback" not in notes
     # What came after the scenario is left for the newcomer.
     assert len(feedback) == report["labels"] == report["messages"] == len(scenario.posts)
