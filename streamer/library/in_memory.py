@@ -1,0 +1,106 @@
+"""The model with no store, which both classifiers wrap. It learns as `streamer evaluate` does."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from streamer.api.records import read_each
+from streamer.compiled import Floats
+from streamer.decisions.judge import Judge
+from streamer.errors import Unreadable, UsageError
+from streamer.intake.reader import Incoming
+from streamer.library.classes import Classes, name_of
+from streamer.library.messages import read_message
+from streamer.settings import ModelSettings, PolicySettings, describe
+from streamer.store.keys import subject_of
+from streamer.task import Label, Truth
+from streamer.text.document import Document
+from streamer.training import state
+from streamer.training.example import Example, Signals
+from streamer.training.model import Model
+from streamer.verdict import label_of
+
+_VERSION = version("streamer-classifier")
+
+
+class InMemoryModel:
+    def __init__(self, classes: Classes, settings: ModelSettings) -> None:
+        try:
+            self.model = Model(classes.task, settings)
+        except UsageError as problem:
+            raise ValueError(str(problem)) from None
+        self.classes = classes
+        self._judge = Judge(PolicySettings(review_budget=0))
+        self._rows_learnt = 0
+
+    def learn(self, messages: Sequence[Incoming], truths: Sequence[Truth]) -> None:
+        examples: list[Example] = []
+        for message, truth in zip(messages, truths, strict=True):
+            if message.author is not None and examples:
+                # An author's signals count their earlier labels, so those are learnt first.
+                self.model.learn(examples)
+                examples = []
+            key = subject_of(f"0:{self._rows_learnt}", message.document)
+            (signals,) = self.model.reputations.signals([message.author])
+            examples.append(Example(key, message.document, truth, signals, message.author))
+            self._rows_learnt += 1
+        self.model.learn(examples)
+
+    def probabilities(self, messages: Sequence[Incoming]) -> Floats:
+        """By message, and by class in the task's order."""
+        _, by_class = self.model.heads.scores(self.model.assess(*self._inputs(messages)).mixed)
+        return by_class
+
+    def verdict_labels(self, messages: Sequence[Incoming]) -> list[Label]:
+        """As in a worker's verdicts, which are all normal until the model is ready."""
+        judged = self._judge(self.model, "", [""] * len(messages), *self._inputs(messages))
+        return list(map(label_of, judged.verdicts))
+
+    def likeliest_labels(self, messages: Sequence[Incoming]) -> list[Label]:
+        return self.model.decide(self.model.assess(*self._inputs(messages)))
+
+    def _inputs(self, messages: Sequence[Incoming]) -> tuple[list[Document], list[Signals]]:
+        authors = [message.author for message in messages]
+        return [message.document for message in messages], self.model.reputations.signals(authors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model's tables are mostly zeros, and its snapshot leaves those out."""
+        return {
+            "version": _VERSION,
+            "classes": self.classes,
+            "settings": self.model.settings,
+            "rows_learnt": self._rows_learnt,
+            "snapshot": state.dump(self.model),
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if saved["version"] != _VERSION:
+            raise ValueError(
+                f"this model was saved by Streamer {saved['version']}, and {_VERSION} may read "
+                "texts differently: train it again"
+            )
+        InMemoryModel.__init__(self, saved["classes"], saved["settings"])
+        self._rows_learnt = saved["rows_learnt"]
+        # Copies, since joblib may hand over arrays that are mapped read-only.
+        state.restore(self.model, {name: np.array(a) for name, a in saved["snapshot"].items()})
+
+
+def model_settings(given: Mapping[str, Any], fair_feedback: bool) -> ModelSettings:
+    values = {"fair_feedback": fair_feedback, **given}
+    if isinstance(weights := values.get("class_weights"), Mapping):
+        values["class_weights"] = {name_of(label): weight for label, weight in weights.items()}
+    try:
+        return ModelSettings(**values)
+    except ValidationError as error:
+        raise ValueError(f"bad setting: {describe(error)}") from None
+
+
+def read_messages(messages: Any) -> list[Incoming]:
+    """One message or a list. Users of river and scikit-learn expect ValueError for bad input."""
+    try:
+        return read_each(messages, read_message)
+    except Unreadable as problem:
+        raise ValueError(str(problem)) from None

@@ -1,0 +1,21 @@
+"""A message as a Python program gives it: a text, or a dict with the fields of a message record."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streamer.errors import Unreadable
+from streamer.events import Message, storable
+from streamer.intake.reader import Incoming, incoming
+from streamer.text.document import Document
+
+TextOrDict = str | Mapping[str, Any]
+
+
+def read_message(message: TextOrDict, default_id: str = "-") -> Incoming:
+    if isinstance(message, str):
+        return Incoming(default_id, Document(storable(message)))
+    if not isinstance(message, Mapping):
+        raise Unreadable(f"a message is a string or a dict, not {type(message).__name__}")
+    if message.get("id") is None:
+        message = {**message, "id": default_id}
+    return incoming(Message.model_validate(message))
