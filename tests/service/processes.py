@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tests.service.rig import Served
+from tests.service.rig import WorkerEndpoints
 from tests.support.kafka_helpers import unique, wait_until
 from tests.support.processes import StreamerProcess
 
@@ -19,7 +19,7 @@ def environment(settings):
     return env
 
 
-class WorkerProcess(Served):
+class WorkerProcess(WorkerEndpoints):
     def __init__(self, settings):
         self._log, self._ended = Path(f"{unique('worker')}.log").absolute(), False
         self._process = StreamerProcess(["run"], environment(settings), self._log)

@@ -47,8 +47,8 @@ each_database_with_a_client = pytest.mark.parametrize(
 )
 
 
-class Served:
-    """A worker's HTTP side, at `url`."""
+class WorkerEndpoints:
+    """Reads a worker's metrics and health probes, at `url`."""
 
     def get(self, path):
         url = wait_until(lambda: self.url)
@@ -84,7 +84,7 @@ class Served:
         return self
 
 
-class WorkerThread(Served):
+class WorkerThread(WorkerEndpoints):
     def __init__(self, settings):
         self._stop, self.error = threading.Event(), None
         self.worker = Worker(settings, self._stop)
@@ -110,8 +110,8 @@ class WorkerThread(Served):
         if self.error:
             raise self.error
 
-    def crash(self):
-        """Wait for the error that ends it."""
+    def await_crash(self):
+        """Wait for the worker to fail, and return its error."""
         wait_until(lambda: not self.running)
         error, self.error = self.error, None
         return error
@@ -144,6 +144,7 @@ class Rig:
         return self.settings.topics
 
     def changed(self, **changes):
+        """A copy of the settings. A dict changes only those keys of its section."""
         values = dict(self.settings)
         for name, value in changes.items():
             is_section = isinstance(value, dict)
@@ -215,8 +216,8 @@ class Rig:
         return Producer(self._connection | options | {"sticky.partitioning.linger.ms": 0})
 
     @cached_property
-    def observer(self):
-        """It knows the group's offsets, and never joins it."""
+    def offsets_client(self):
+        """Reads and sets the group's offsets, without joining the group."""
         options = {"group.id": self.kafka.group, "enable.auto.commit": False}
         return self._stack.enter_context(Consumer(self._connection | options))
 
@@ -238,7 +239,7 @@ class Rig:
         self.produce(self.topics.feedback, labels, **where)
         self.labelled.update((row["id"], row.get("label", row.get("labels"))) for row in labels)
 
-    def invent(self, size):
+    def new_messages(self, size):
         """New messages, and a label for each."""
         messages, labels = [], []
         for _ in range(size):
@@ -248,9 +249,9 @@ class Rig:
             labels.append({"id": f"m{n}", "label": row["label"], "moderator": "fair"})
         return messages, labels
 
-    def traffic(self, size=40):
+    def send_traffic(self, size=40):
         """Messages, labels that come early, late and twice, and a bad record on each topic."""
-        messages, labels = self.invent(size)
+        messages, labels = self.new_messages(size)
         self.label(labels[::4])
         self.produce(self.topics.messages, [b"not JSON"])
         self.send(messages)
@@ -262,18 +263,18 @@ class Rig:
         return [
             TopicPartition(topic, number)
             for topic in (self.topics.messages, self.topics.feedback)
-            for number in self.observer.list_topics(topic, 60).topics[topic].partitions
+            for number in self.offsets_client.list_topics(topic, 60).topics[topic].partitions
         ]
 
     def uncommitted(self):
         return sum(self._uncommitted_by_partition())
 
     def _uncommitted_by_partition(self):
-        for partition in self.observer.committed(self.partitions(), 60):
-            first, end = self.observer.get_watermark_offsets(partition, 60)
+        for partition in self.offsets_client.committed(self.partitions(), 60):
+            first, end = self.offsets_client.get_watermark_offsets(partition, 60)
             yield end - max(partition.offset, first)
 
-    def owners(self):
+    def partitions_per_member(self):
         """How many partitions each member has, once the group is stable."""
         groups = self.admin.list_consumer_groups().result().valid
         if self.kafka.group not in {group.group_id for group in groups}:
@@ -283,10 +284,11 @@ class Rig:
         return held if group.state.name == "STABLE" else []
 
     def rewind(self, offsets):
-        self.wait(lambda: not self.owners())
-        self.observer.commit(offsets=offsets, asynchronous=False)
+        self.wait(lambda: not self.partitions_per_member())
+        self.offsets_client.commit(offsets=offsets, asynchronous=False)
 
     def drain(self):
+        """Wait until every record is handled."""
         self.wait(lambda: not any(self._uncommitted_by_partition()))
 
     def version(self):
@@ -294,7 +296,7 @@ class Rig:
         return f"{head.generation.number}.{head.position}"
 
     def settle(self):
-        """Until every record is handled, and every worker has learnt the whole log."""
+        """Wait until every record is handled, and every worker has learnt the whole log."""
         self.drain()
         self.wait(lambda: all(w.version() == self.version() for w in self.workers if w.running))
 
@@ -332,8 +334,8 @@ class Rig:
         records = Counter((row.source_partition, row.source_offset) for row in rows)
         assert set(records.values()) <= {1}
 
-    def assert_whole(self, refused=()):
-        """And the model that is served equals a replay of the log."""
+    def assert_consistent(self, refused=()):
+        """Nothing is lost, and the model that is served equals a replay of the log."""
         self.assert_nothing_is_lost(refused)
         self.settle()
         served = self.ask(PROBES)

@@ -53,7 +53,7 @@ def restore(rig, file):
 def rewind_to(rig, moment):
     """As `kafka-consumer-groups.sh --reset-offsets --to-datetime` does."""
     asked = [TopicPartition(p.topic, p.partition, int(moment * 1000)) for p in rig.partitions()]
-    found = rig.observer.offsets_for_times(asked, 60)
+    found = rig.offsets_client.offsets_for_times(asked, 60)
     rig.rewind([partition for partition in found if partition.offset >= 0])
 
 
@@ -61,13 +61,13 @@ def rewind_to(rig, moment):
 @pytest.mark.parametrize("snapshot", ["a later position", "a later generation"])
 def test_a_restored_store_gets_back_the_labels_since(real_broker, seeded, tmp_path, snapshot):
     seeded.start()
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.settle()
     moment = time.time()
-    seeded.traffic()
+    seeded.send_traffic()
     before = len(seeded.labelled)
     back_up(seeded, tmp_path / "backup")
-    seeded.traffic()
+    seeded.send_traffic()
     if snapshot == "a later generation":
         seeded.command("labels", "undo", "--id", "m0", "--yes")
     seeded.settle()
@@ -100,7 +100,7 @@ def test_a_snapshot_is_not_used_for_the_same_labels_in_another_order(seeded, tmp
         (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
         seeded.command("feedback", str(tmp_path / "labels.jsonl"))
 
-    rows = [m | label | {"timestamp": 1} for m, label in zip(*seeded.invent(20), strict=True)]
+    rows = [m | label | {"timestamp": 1} for m, label in zip(*seeded.new_messages(20), strict=True)]
     back_up(seeded, tmp_path / "backup")
     learn(rows)
     current_model(seeded.store, seeded.settings.state, save=True)
@@ -117,14 +117,14 @@ def test_a_snapshot_is_not_used_for_the_same_labels_in_another_order(seeded, tmp
 def test_a_worker_stops_if_the_store_is_restored_under_it(seeded, tmp_path):
     worker = seeded.start().await_ready()
     back_up(seeded, tmp_path / "backup")
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.settle()
     with (
         closing(sqlite3.connect(tmp_path / "backup")) as backup,
         closing(sqlite3.connect(seeded.store.db.file, timeout=60)) as live,
     ):
         backup.backup(live)
-    error = worker.crash()
+    error = worker.await_crash()
     assert isinstance(error, UsageError)
     assert "gone back in time" in str(error)
 
@@ -134,6 +134,6 @@ def test_a_worker_stops_if_the_store_is_restored_under_it(seeded, tmp_path):
 def test_a_worker_refuses_a_newer_schema(seeded):
     with seeded.store.db.write() as connection:
         connection.execute(text("UPDATE alembic_version SET version_num = '999'"))
-    error = seeded.start().crash()
+    error = seeded.start().await_crash()
     assert isinstance(error, UsageError)
     assert "upgrade Streamer" in str(error)

@@ -21,7 +21,7 @@ from tests.support.kafka_helpers import produce, unique, wait_until
 CLIENTS = ("kafka-python", "confluent")
 
 
-def another(rig, client):
+def another_service(rig, client):
     """A service of its own on the same broker."""
     topics = TopicSettings(**{field: unique(name) for field, name in TopicSettings()})
     kafka = {"client": client, "group": unique("group"), "batch_size": 5}
@@ -37,12 +37,14 @@ def is_unready(worker):
 def test_the_broker_is_absent_at_start_and_restarts_mid_stream(apache_kafka, rig):
     """Both clients and both faults share one restart, which is slow."""
     with ExitStack() as stack:
-        busy, late = ([stack.enter_context(another(rig, c)) for c in CLIENTS] for _ in range(2))
+        busy, late = (
+            [stack.enter_context(another_service(rig, c)) for c in CLIENTS] for _ in range(2)
+        )
         for service in busy + late:
             service.seed()
         for service in busy:
             service.create_topics()
-            service.traffic(200)
+            service.send_traffic(200)
         entered, broker_is_down = hold_deliveries(stack, after=3)
         for service in busy:
             service.start()
@@ -51,10 +53,10 @@ def test_the_broker_is_absent_at_start_and_restarts_mid_stream(apache_kafka, rig
         try:
             broker_is_down.set()
             workers = [s.workers[0] for s in busy] + [s.start() for s in late]
-            quitter = late[0].start()
-            wait_until(lambda: all(map(is_unready, [*workers, quitter])))
+            stopped_early = late[0].start()
+            wait_until(lambda: all(map(is_unready, [*workers, stopped_early])))
             assert {worker.get("/healthz")[0] for worker in workers} == {200}
-            quitter.stop()
+            stopped_early.stop()
             # A worker that holds a batch still lets go of a model that must not be used.
             store = busy[0].store
             store.add_class("other", 0.0)
@@ -64,13 +66,16 @@ def test_the_broker_is_absent_at_start_and_restarts_mid_stream(apache_kafka, rig
             apache_kafka.start()
         for service in late + busy:
             service.workers[0].await_ready()
-            service.traffic()
+            service.send_traffic()
         for service in late + busy:
-            service.assert_whole()
+            service.assert_consistent()
 
 
 def hold_deliveries(stack, after):
-    """Each outbox waits at its next delivery `after` some, until the event is set."""
+    """Let each outbox make `after` deliveries, and hold the next until the returned event is set.
+
+    Also returns the set of outboxes that are being held.
+    """
     deliver, calls, entered, go = ConfirmingOutbox.deliver, Counter(), set(), threading.Event()
 
     def held(outbox, *arguments):
@@ -94,11 +99,11 @@ def test_a_verdict_that_is_too_large_becomes_a_dead_letter(real_broker, rig):
     create(rig, rig.topics.verdicts, max_message_bytes=1500)
     rig.seed()
     rig.create_topics()
-    rig.traffic(8)
+    rig.send_traffic(8)
     rig.send([{"id": "x" * 900, "text": "hello"}])
-    rig.traffic(8)
+    rig.send_traffic(8)
     rig.start()
-    rig.assert_whole(refused=["x" * 900])
+    rig.assert_consistent(refused=["x" * 900])
     (letter,) = (d for d in rig.dead_letters() if "refused its verdict" in d["reason"])
     assert "max.message.bytes" in letter["reason"]
     assert json.loads(b64decode(letter["value_base64"]))["id"] == "x" * 900
@@ -115,9 +120,9 @@ def test_a_verdict_that_the_topic_rejects_becomes_a_dead_letter(real_broker, rig
     monkeypatch.setattr(ConfirmingOutbox, "deliver", with_one_key_missing)
     rig.seed()
     rig.create_topics()
-    rig.traffic(8)
+    rig.send_traffic(8)
     rig.start()
-    rig.assert_whole(refused=["m3"])
+    rig.assert_consistent(refused=["m3"])
     (letter,) = (d for d in rig.dead_letters() if "invalid for topic" in d["reason"])
     assert json.loads(b64decode(letter["value_base64"]))["id"] == "m3"
 
@@ -131,9 +136,9 @@ def test_the_dead_letter_for_a_record_near_the_limit_fits(real_broker, rig, limi
     junk = random.Random(0).randbytes(limit - 100)
     rig.produce(rig.topics.messages, [junk])
     rig.unreadable += 1
-    rig.traffic(8)
+    rig.send_traffic(8)
     rig.start()
-    rig.assert_whole()
+    rig.assert_consistent()
     (letter,) = (d for d in rig.dead_letters() if d["truncated"])
     kept = b64decode(letter["value_base64"])
     assert (letter["size"], letter["offset"]) == (len(junk), 0)
@@ -147,17 +152,17 @@ def errors(caplog):
 
 def test_expired_offsets_are_reported_and_teach_nothing_twice(real_broker, seeded, caplog):
     for _ in range(2):
-        seeded.traffic()
+        seeded.send_traffic()
         seeded.start()
         seeded.drain()
         seeded.stop()
     assert errors(caplog) == []
-    # Expiry deletes an empty group and its offsets, just so.
+    # This is what expiry does: it deletes an empty group and its offsets.
     seeded.admin.delete_consumer_groups([seeded.kafka.group])[seeded.kafka.group].result()
     before = len(seeded.sent)
-    seeded.traffic()
+    seeded.send_traffic()
     worker = seeded.start()
-    seeded.assert_whole()
+    seeded.assert_consistent()
     assert worker.metric("redelivered_total") == before
     (line,) = errors(caplog)
     assert "EXPIRED" in line
@@ -167,13 +172,13 @@ def test_records_deleted_before_they_were_read_are_reported(real_broker, seeded,
     seeded.start()
     seeded.ask(["first"], partition=0)
     seeded.stop()
-    seeded.produce(seeded.topics.messages, seeded.invent(5)[0], partition=0)
+    seeded.produce(seeded.topics.messages, seeded.new_messages(5)[0], partition=0)
     cut = TopicPartition(seeded.topics.messages, 0, 6)
     for deletion in seeded.admin.delete_records([cut]).values():
         deletion.result()
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.start()
-    seeded.assert_whole()
+    seeded.assert_consistent()
     (line,) = seeded.wait(lambda: errors(caplog))
     assert "MISSED 5 records" in line
 
@@ -194,7 +199,7 @@ def test_the_topics_that_a_worker_creates_take_the_largest_record(real_broker, r
 def test_a_deleted_topic_is_named_and_created_again(real_broker, seeded, caplog):
     seeded.start()
     for _, topic in seeded.topics:
-        seeded.traffic(8)
+        seeded.send_traffic(8)
         seeded.drain()
         seeded.admin.delete_topics([topic])[topic].result()
         seeded.wait(lambda: any(f"{topic} had been deleted" in e for e in errors(caplog)))  # noqa: B023

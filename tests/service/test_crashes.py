@@ -27,7 +27,7 @@ def start_on_a_backlog(rig):
     """A worker that has begun to store messages. They are sent first, or it might finish unseen."""
     before = messages_stored(rig)
     while len(rig.sent) - before < 200:
-        rig.traffic(100)
+        rig.send_traffic(100)
     worker = rig.start(WorkerProcess)
     rig.wait(lambda: messages_stored(rig) > before, longest_pause=0.05)
     return worker
@@ -44,33 +44,33 @@ def test_twenty_kills_lose_nothing(real_broker, seeded, client):
         worker.kill()
         kills += seeded.uncommitted() > 0
     seeded.start(WorkerProcess, kafka={"batch_size": 2000})
-    seeded.assert_whole()
+    seeded.assert_consistent()
 
 
 def test_sigterm_finishes_the_batch_in_hand(seeded):
-    seeded.traffic(300)
+    seeded.send_traffic(300)
     worker = seeded.start(WorkerProcess, kafka={"batch_size": 5})
     seeded.wait(lambda: messages_stored(seeded), longest_pause=0.05)
     worker.stop()
     assert worker.log.endswith("stopped\n")
     assert len(seeded.verdicts()) == messages_stored(seeded)
     seeded.start()
-    seeded.assert_whole()
+    seeded.assert_consistent()
     assert len(seeded.verdicts()) == len(seeded.sent)
 
 
 class Fault:
-    """Raises once, just before or just after a call that is `due`."""
+    """Raises once, just before or just after the first call for whose arguments `due` is true."""
 
     def __init__(self, patches, owner, method, moment, due, error):
-        original, self.struck = getattr(owner, method), False
+        original, self.has_fired = getattr(owner, method), False
 
         def faulty(*arguments):
-            if self.struck or not due(*arguments[1:]):
+            if self.has_fired or not due(*arguments[1:]):
                 return original(*arguments)
             if moment == "after":
                 original(*arguments)
-            self.struck = True
+            self.has_fired = True
             raise error
 
         patches.setattr(owner, method, faulty)
@@ -104,11 +104,11 @@ def test_a_crash_at_each_step_loses_nothing(real_broker, seeded):
         bug = RuntimeError(point)
         with pytest.MonkeyPatch.context() as patches:
             Fault(patches, *point, bug)
-            seeded.traffic(16)
-            assert worker.crash() is bug
+            seeded.send_traffic(16)
+            assert worker.await_crash() is bug
         worker = seeded.start()
         seeded.assert_nothing_is_lost()
-    seeded.assert_whole()
+    seeded.assert_consistent()
     assert len(seeded.verdicts()) > len(seeded.sent)
 
 
@@ -118,10 +118,10 @@ def test_an_outage_at_each_step_is_waited_out(real_broker, seeded):
         for moment in ("before", "after"):
             with pytest.MonkeyPatch.context() as patches:
                 fault = Fault(patches, owner, method, moment, due, Unavailable("no answer"))
-                seeded.traffic(16)
+                seeded.send_traffic(16)
                 seeded.drain()
-            assert fault.struck
-    seeded.assert_whole()
+            assert fault.has_fired
+    seeded.assert_consistent()
 
 
 def test_a_damaged_snapshot_is_rebuilt(real_broker, seeded, caplog):
@@ -137,7 +137,7 @@ def test_a_damaged_snapshot_is_rebuilt(real_broker, seeded, caplog):
         (snapshot,) = seeded.settings.state.glob("snapshots/*.npz")
         snapshot.write_bytes(damage(snapshot.read_bytes()))
         caplog.clear()
-        seeded.traffic()
+        seeded.send_traffic()
         seeded.start()
-        seeded.assert_whole()
+        seeded.assert_consistent()
         assert "snapshot is damaged" in caplog.text

@@ -15,16 +15,16 @@ from tests.service.rig import both_databases, one_client
 on_postgres = pytest.mark.parametrize("database", ["postgresql"])
 
 
-def survives(rig, fault, said):
+def assert_survives(rig, fault, said):
     worker = rig.start(kafka={"batch_size": 20})
-    rig.traffic(100)
+    rig.send_traffic(100)
     rig.wait(lambda: worker.metric("messages_total"))
     with fault:
-        rig.traffic(400)
+        rig.send_traffic(400)
         rig.wait(lambda: said in worker.get("/readyz")[1])
         assert worker.get("/healthz")[0] == worker.get("/metrics")[0] == 200
         assert rig.uncommitted()
-    rig.assert_whole()
+    rig.assert_consistent()
     worker.await_ready()
 
 
@@ -38,13 +38,13 @@ def test_postgres_restarts(real_broker, postgres, seeded):
         finally:
             postgres.start()
 
-    survives(seeded, stopped(), "cannot serve")
+    assert_survives(seeded, stopped(), "cannot serve")
 
 
 @both_databases
 def test_the_database_is_locked(real_broker, seeded, monkeypatch):
     monkeypatch.setattr(database_module, "LOCK_SECONDS", 1)
-    survives(seeded, seeded.store.db.write(), "lock")
+    assert_survives(seeded, seeded.store.db.write(), "lock")
 
 
 def test_sqlite_is_full(real_broker, seeded):
@@ -61,7 +61,7 @@ def test_sqlite_is_full(real_broker, seeded):
     pages = [10**9]
     event.listen(Pool, "checkout", limit)
     try:
-        survives(seeded, full(), "disk is full")
+        assert_survives(seeded, full(), "disk is full")
     finally:
         seeded.stop()
         event.remove(Pool, "checkout", limit)
@@ -82,13 +82,13 @@ def refusing_writes(store, condition):
 
 @on_postgres
 def test_postgres_is_full(real_broker, seeded):
-    survives(seeded, refusing_writes(seeded.store, "disk_full"), "disk_full")
+    assert_survives(seeded, refusing_writes(seeded.store, "disk_full"), "disk_full")
 
 
 @one_client
 @on_postgres
 def test_postgres_turns_read_only(seeded):
-    survives(seeded, refusing_writes(seeded.store, "read_only_sql_transaction"), "read_only")
+    assert_survives(seeded, refusing_writes(seeded.store, "read_only_sql_transaction"), "read_only")
 
 
 def test_a_connection_lost_while_rows_are_copied_is_an_outage(postgres_url, tmp_path):

@@ -22,12 +22,12 @@ SHORT_SESSION = {"session_timeout": 1}
 
 
 @pytest.fixture
-def quick_beats(monkeypatch):
+def quick_heartbeats(monkeypatch):
     monkeypatch.setattr(roster, "BEAT_SECONDS", 0.2)
 
 
 def assert_refused(worker, *causes):
-    error = worker.crash()
+    error = worker.await_crash()
     assert isinstance(error, UsageError)
     for cause in causes:
         assert cause in str(error)
@@ -41,11 +41,11 @@ def test_a_worker_with_another_store_is_refused_while_the_first_is_live(
     kafka = {"client": OTHER_CLIENT[client], **SHORT_SESSION}
     with Rig(seeded.changed(state=unique("state"), kafka=kafka)) as other:
         newcomer = other.start()
-        seeded.traffic()
+        seeded.send_traffic()
         seeded.wait(lambda: "another store" in newcomer.get("/readyz")[1])
         assert_refused(newcomer, f"group {seeded.kafka.group}", "another store", "kafka.group")
         assert not any(other.store.traffic_since(0))
-    seeded.assert_whole()
+    seeded.assert_consistent()
 
 
 @one_client
@@ -77,7 +77,7 @@ def test_a_killed_worker_does_not_keep_its_group_from_another_store(real_broker,
 
 @one_client
 @both_databases
-def test_a_second_group_is_refused_before_it_changes_the_store(seeded, quick_beats):
+def test_a_second_group_is_refused_before_it_changes_the_store(seeded, quick_heartbeats):
     production = seeded.start().await_ready()
     before = seeded.store.head().generation
     trial = {
@@ -109,7 +109,7 @@ def test_of_groups_that_claim_a_store_at_once_one_gets_it(seeded):
 
 
 @one_client
-def test_a_worker_keeps_its_store_through_a_slow_start(seeded, quick_beats, monkeypatch):
+def test_a_worker_keeps_its_store_through_a_slow_start(seeded, quick_heartbeats, monkeypatch):
     compiling, done = threading.Event(), threading.Event()
     monkeypatch.setattr(Model, "warm_up", lambda _: compiling.set() or done.wait(180))
     first = seeded.start()
@@ -122,7 +122,7 @@ def test_a_worker_keeps_its_store_through_a_slow_start(seeded, quick_beats, monk
 
 
 @pytest.mark.parametrize("client", ["confluent"])
-def test_a_worker_keeps_its_store_while_it_waits_for_the_broker(seeded, quick_beats):
+def test_a_worker_keeps_its_store_while_it_waits_for_the_broker(seeded, quick_heartbeats):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         first = seeded.start(kafka={"servers": f"127.0.0.1:{silent.getsockname()[1]}"})
         seeded.wait(lambda: "does not answer" in first.get("/readyz")[1])

@@ -19,7 +19,7 @@ def seed(rig, lines, tmp_path):
     rig.create_topics()
 
 
-def merits(verdicts, truth):
+def auc_and_f1(verdicts, truth):
     true = [truth[verdict["id"]] == "insult" for verdict in verdicts]
     said = [verdict["label"] == "insult" for verdict in verdicts]
     return roc_auc_score(true, [verdict["score"] for verdict in verdicts]), f1_score(true, said)
@@ -66,7 +66,10 @@ def test_labels_improve_the_verdicts_and_the_metrics_are_true(corpora, real_brok
         control.drain()
         unlabelled = control.verdicts()
     assert len(unlabelled) == len(rows)
-    (auc, f1), (control_auc, control_f1) = merits(verdicts, truth), merits(unlabelled, truth)
+    (auc, f1), (control_auc, control_f1) = (
+        auc_and_f1(verdicts, truth),
+        auc_and_f1(unlabelled, truth),
+    )
     print(auc, f1, control_auc, control_f1)
     assert auc > control_auc
     assert f1 > control_f1

@@ -12,7 +12,7 @@ from streamer.store import erasing
 from streamer.store.database import Database
 from streamer.store.store import Store
 from tests.service.rig import one_client
-from tests.service.test_taking_back import SECRET, files_with_the_secret
+from tests.service.test_undo_and_erasure import SECRET, files_with_the_secret
 from tests.store.rig import Rig as StoreRig
 from tests.support.kafka_fixtures import missing
 from tests.support.postgres import binaries, fresh_database, pgbouncer, pgbouncer_binary
@@ -41,8 +41,8 @@ def test_a_worker_and_the_commands_work_through_pgbouncer(pooled_url, rig, reque
     rig.seed()
     rig.create_topics()
     rig.start(kafka={"batch_size": 10})
-    rig.traffic(100)
-    rig.assert_whole()
+    rig.send_traffic(100)
+    rig.assert_consistent()
     assert rig.command("labels", "undo", "--id", "m0", "--yes")["undone"]
     rig.send([{"id": "gone", "text": f"{SECRET} {ANY_TEXT}"}])
     rig.label([{"id": "gone", "label": "spam"}])

@@ -26,9 +26,9 @@ def test_workers_join_and_leave_under_load_and_agree(real_broker, seeded):
 
     def load():
         while not done.wait(0.1):
-            seeded.traffic(16)
+            seeded.send_traffic(16)
 
-    def join_in(name):
+    def join_and_await_messages(name):
         worker = join(seeded, name, kafka={"batch_size": 10})
         seeded.wait(lambda: worker.metric("messages_total"))
         return worker
@@ -36,13 +36,13 @@ def test_workers_join_and_leave_under_load_and_agree(real_broker, seeded):
     with ThreadPoolExecutor() as pool:
         loading = pool.submit(load)
         try:
-            first, second = join_in("first"), join_in("second")
+            first, second = join_and_await_messages("first"), join_and_await_messages("second")
             first.stop()
-            third = join_in("third")
+            third = join_and_await_messages("third")
         finally:
             done.set()
         loading.result()
-    seeded.assert_whole()
+    seeded.assert_consistent()
 
     before = [worker.metric("messages_total") for worker in (second, third)]
     expected = replayed(seeded.store, seeded.settings)
@@ -70,7 +70,7 @@ def test_a_label_reaches_one_worker_while_another_scores_its_message(
 
     monkeypatch.setattr(Judge, "__call__", slow)
     workers = [join(seeded, name) for name in ("one", "other")]
-    seeded.wait(lambda: sorted(seeded.owners()) == [2, 4])
+    seeded.wait(lambda: sorted(seeded.partitions_per_member()) == [2, 4])
     # Of three partitions, the first and the last have different owners.
     seeded.send([{"id": "raced", "text": "free coins"}], partition=0)
     seeded.wait(scoring.is_set)
@@ -79,7 +79,7 @@ def test_a_label_reaches_one_worker_while_another_scores_its_message(
     labelled.set()
 
     # And with nothing to order them.
-    for message, label in zip(*seeded.invent(60), strict=True):
+    for message, label in zip(*seeded.new_messages(60), strict=True):
         seeded.label([label], partition=2)
         seeded.send([message], partition=0)
-    seeded.assert_whole()
+    seeded.assert_consistent()

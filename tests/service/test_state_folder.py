@@ -15,23 +15,23 @@ from tests.support.kafka_helpers import wait_until
 @one_client
 def test_a_worker_stops_and_commits_nothing_more(seeded):
     worker, state = seeded.start(), seeded.settings.state
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.settle()
     seeded.store.db.close()
     moved = state.rename(state.with_name("moved"))
-    messages, labels = seeded.invent(10)
+    messages, labels = seeded.new_messages(10)
     seeded.send(messages)
     seeded.label(labels)
     wait_until(lambda: not (worker.running and seeded.uncommitted()))
     assert seeded.uncommitted() == 20
-    error = worker.crash()
+    error = worker.await_crash()
     assert isinstance(error, UsageError)
     assert "deleted or replaced" in str(error)
     assert not state.exists()
 
     moved.rename(state)
     seeded.start()
-    seeded.assert_whole()
+    seeded.assert_consistent()
 
 
 @one_client
@@ -58,8 +58,8 @@ def test_on_postgres_a_worker_goes_on_and_makes_the_folder_again(seeded):
     seeded.label([{"id": "gone", "text": "my secret", "label": "spam"}])
     seeded.settle()
     shutil.rmtree(seeded.settings.state)
-    seeded.traffic()
-    seeded.assert_whole()
+    seeded.send_traffic()
+    seeded.assert_consistent()
     seeded.stop()
     assert seeded.settings.state.stat().st_mode & 0o777 == 0o700
     # It must not take the stopped worker for one with snapshots in some other folder.

@@ -1,4 +1,4 @@
-"""The worker's ordinary day. All of it runs on the embedded broker too."""
+"""The worker when nothing fails. All of it runs on the embedded broker too."""
 
 import stat
 import threading
@@ -19,8 +19,8 @@ from tests.support.verdicts import checked
 def test_verdicts_come_out_and_labels_are_learnt(seeded):
     worker = seeded.start()
     assert {verdict["label"] for verdict in seeded.ask(CAMPAIGN[-5:])} == {"ham"}
-    seeded.traffic(80)
-    seeded.assert_whole()
+    seeded.send_traffic(80)
+    seeded.assert_consistent()
     assert {verdict["label"] for verdict in seeded.ask(CAMPAIGN[-5:])} == {"spam"}
     for record in read_topic(seeded.kafka, seeded.topics.verdicts):
         assert checked(record.value)["id"] == record.key.decode()
@@ -78,7 +78,7 @@ def test_an_edit_is_a_revision_and_a_redelivery_gets_its_first_verdict(seeded):
     original = {"id": "edited", "text": CAMPAIGN[0]}
     edit = {"id": "edited", "text": "Claim your FREE prize now at http://prize.example"}
     seeded.send([original, edit], partition=0)
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.settle()
     seeded.send([original, edit], partition=0)
     seeded.label([{"id": "edited", "label": "spam"}])
@@ -114,7 +114,7 @@ def test_a_label_whose_message_never_comes_becomes_a_dead_letter(seeded):
 @one_client
 def test_neither_a_restart_nor_the_batch_size_changes_a_score(seeded, caplog):
     seeded.start()
-    seeded.traffic()
+    seeded.send_traffic()
     seeded.settle()
     before = scores(seeded.ask(PROBES))
     seeded.stop()
@@ -156,7 +156,7 @@ def test_the_probes_follow_the_model_and_the_loop(seeded, monkeypatch):
 @one_client
 def test_a_metrics_port_in_use_is_named(seeded):
     port = int(seeded.start().await_ready().url.rpartition(":")[2])
-    error = seeded.start(metrics={"port": port}).crash()
+    error = seeded.start(metrics={"port": port}).await_crash()
     assert isinstance(error, UsageError)
     assert "STREAMER_METRICS__PORT" in str(error)
 
@@ -211,9 +211,9 @@ def test_each_kind_of_task_learns_from_feedback(rig, kind):
 @one_client
 def test_a_class_added_later_is_learnt_by_a_running_worker(seeded):
     seeded.start()
-    seeded.traffic(8)
+    seeded.send_traffic(8)
     seeded.settle()
     assert seeded.command("labels", "add-class", "insult")["classes"] == ["ham", "spam", "insult"]
     seeded.wait(lambda: seeded.ask(["hello"])[0]["scores"].keys() == {"ham", "spam", "insult"})
     assert teach(seeded, ["ham", "spam", "insult"]) == ["ham", "spam", "insult"]
-    seeded.assert_whole()
+    seeded.assert_consistent()

@@ -14,6 +14,7 @@ from tests.support.postgres import Postgres, binaries, fresh_database
 
 
 def missing(reason):
+    """Skip the test for want of a program, or fail it if TEST_REQUIRE_ALL is set."""
     (pytest.fail if os.environ.get("TEST_REQUIRE_ALL") else pytest.skip)(reason)
 
 

@@ -24,11 +24,16 @@ JAVA = [
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 ]  # fmt: skip
+# A server may take seconds to open its port, and no other test may take the port meanwhile. So
+# these are below the range that the system hands out, and each process starts 100 apart.
+_PORTS = iter(range(10_000 + os.getpid() % 200 * 100, 32_768))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no port is free")
 
 
 def can_run_kafka():

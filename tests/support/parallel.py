@@ -21,7 +21,8 @@ SHARED_BROKER = pytest.StashKey[str]()
 
 
 def pytest_xdist_auto_num_workers(config):
-    if config.args_source == pytest.Config.ArgsSource.ARGS or config.option.keyword:
+    # Tests cannot share a PostgreSQL server: an erasure waits for open writes in all its databases.
+    if config.option.file_or_dir or config.option.keyword or os.environ.get("TEST_POSTGRES_URL"):
         return 0
     return min(PROCESSES_PER_CORE * os.cpu_count(), MOST_PROCESSES)
 

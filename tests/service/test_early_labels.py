@@ -1,4 +1,4 @@
-"""Labels that overtake the edits which they are about."""
+"""Labels that arrive before the edits which they are about."""
 
 import json
 

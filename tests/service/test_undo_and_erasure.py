@@ -28,28 +28,28 @@ SECRET = "zanzibar-quokka"
 
 def teach(rig, unwanted=((), ())):
     """Good labels, with the unwanted ones among them."""
-    messages, labels = rig.invent(40)
+    messages, labels = rig.new_messages(40)
     rig.send([{"id": m["id"], "text": m["text"]} for m in messages] + list(unwanted[0]))
     rig.drain()
     rig.label(labels[:20] + list(unwanted[1]) + labels[20:], partition=0)
     rig.settle()
 
 
-def without_the_unwanted(rig, tmp_path):
+def scores_without_unwanted_labels(rig, tmp_path):
     """The scores of a store that was given the good labels only."""
-    with Rig(rig.changed(state=tmp_path / "innocent", store=None)) as innocent:
-        innocent.seed()
-        messages, labels = innocent.invent(40)
+    with Rig(rig.changed(state=tmp_path / "clean", store=None)) as clean:
+        clean.seed()
+        messages, labels = clean.new_messages(40)
         lines = (
             json.dumps(label | {"text": m["text"]})
             for m, label in zip(messages, labels, strict=True)
         )
         (tmp_path / "good.jsonl").write_text("\n".join(lines))
-        innocent.command("feedback", str(tmp_path / "good.jsonl"))
-        return replayed(innocent.store, innocent.settings)
+        clean.command("feedback", str(tmp_path / "good.jsonl"))
+        return replayed(clean.store, clean.settings)
 
 
-def switch(rig, *command):
+def run_with_rebuild_held(rig, *command):
     """Run a command that starts a generation. While the workers' builds are held back, they must
     go on giving verdicts from the old one."""
     old, advance, released = (
@@ -91,7 +91,7 @@ def start_two(rig):
     rig.start(
         state=rig.settings.state.with_name("other") if rig.settings.store else rig.settings.state
     )
-    rig.wait(lambda: sorted(rig.owners()) == [2, 4])
+    rig.wait(lambda: sorted(rig.partitions_per_member()) == [2, 4])
 
 
 def replay_the_topics(rig):
@@ -109,15 +109,26 @@ def test_undo_and_restore(real_broker, seeded, tmp_path):
         seeded,
         (messages, [{"id": m["id"], "label": "spam", "moderator": "rogue"} for m in messages]),
     )
-    spoilt, innocent = scores(seeded.ask(PROBES)), without_the_unwanted(seeded, tmp_path)
-    assert spoilt != innocent
+    poisoned, clean = (
+        scores(seeded.ask(PROBES)),
+        scores_without_unwanted_labels(seeded, tmp_path),
+    )
+    assert poisoned != clean
 
-    assert switch(seeded, "labels", "undo", "--moderator", "rogue", "--yes")["undone"] == 12
-    assert scores(seeded.ask(PROBES)) == innocent
+    assert (
+        run_with_rebuild_held(seeded, "labels", "undo", "--moderator", "rogue", "--yes")["undone"]
+        == 12
+    )
+    assert scores(seeded.ask(PROBES)) == clean
     replay_the_topics(seeded)
-    assert scores(seeded.ask(PROBES)) == innocent
-    assert switch(seeded, "labels", "restore", "--moderator", "rogue", "--yes")["restored"] == 12
-    assert scores(seeded.ask(PROBES)) == spoilt
+    assert scores(seeded.ask(PROBES)) == clean
+    assert (
+        run_with_rebuild_held(seeded, "labels", "restore", "--moderator", "rogue", "--yes")[
+            "restored"
+        ]
+        == 12
+    )
+    assert scores(seeded.ask(PROBES)) == poisoned
 
 
 def files_with_the_secret(rig, request):
@@ -144,22 +155,22 @@ def test_forget(real_broker, seeded, tmp_path, request):
     teach(seeded, (messages, labels))
     with seeded.store.db.write() as connection:
         connection.execute(text("ANALYZE" if seeded.settings.store else "SELECT 1"))
-    innocent = without_the_unwanted(seeded, tmp_path)
-    assert scores(seeded.ask(PROBES)) != innocent
+    clean = scores_without_unwanted_labels(seeded, tmp_path)
+    assert scores(seeded.ask(PROBES)) != clean
     assert files_with_the_secret(seeded, request)
 
-    report = switch(seeded, "forget", "--author", "leaver")
+    report = run_with_rebuild_held(seeded, "forget", "--author", "leaver")
     assert (report["messages"], report["labels"]) == (12, 9)
     assert files_with_the_secret(seeded, request) == []
     assert {path.name for path in tmp_path.glob("[so]*/snapshots/*.npz")} == {
         f"{report['generation']}.npz"
     }
-    assert scores(seeded.ask(PROBES)) == innocent
+    assert scores(seeded.ask(PROBES)) == clean
 
     replay_the_topics(seeded)
     assert seeded.workers[0].metric("feedback_total", outcome="erased") == 9
     assert files_with_the_secret(seeded, request) == []
-    assert scores(seeded.ask(PROBES)) == innocent
+    assert scores(seeded.ask(PROBES)) == clean
 
 
 @one_client
