@@ -14,7 +14,7 @@ from streamer.api.status import describe_service
 from streamer.api.use_cases import FATES, Explanation
 from streamer.errors import Unreadable, UsageError
 from streamer.events import Feedback
-from streamer.intake.reader import Incoming, Reader
+from streamer.intake.reader import Reader
 from streamer.library.following import FollowingUseCases
 from streamer.library.messages import TextOrDict, read_message
 from streamer.library.results import FeedbackCounts, Status

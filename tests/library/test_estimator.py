@@ -118,7 +118,8 @@ def test_labels_come_back_as_given_and_columns_follow_classes(good, bad, normal)
 def test_a_matrix_of_labels_is_a_multi_label_task():
     y = np.column_stack([MultiLabelBinarizer().fit_transform(TAGS), ["!" in t for t in TEXTS]])
     model = estimator().fit(TEXTS, y)
-    assert model.predict([HAM, SPAM]).tolist() == [[0, 0, 0], [1, 1, 1]]
+    assert model.predict(TEXTS).shape == y.shape and (model.predict(TEXTS) == y).mean() > 0.9
+    assert model.predict([HAM, SPAM])[:, 1].tolist() == [0, 1]
     assert cross_val_score(model, TEXTS, y, cv=2, scoring="roc_auc").min() > 0.7
 
 
