@@ -29,20 +29,21 @@ def pytest_xdist_auto_num_workers(config):
 
 def pytest_xdist_setupnodes(config):
     """Do once what each process would otherwise do for itself."""
+
+    def run_module(*arguments):
+        # If the code is broken, the tests will say how.
+        command = [sys.executable, "-m", *arguments]
+        subprocess.run(command, cwd=config.rootpath, capture_output=True)
+
     stack = ExitStack()
     config.add_cleanup(stack.close)
     with ThreadPoolExecutor() as pool:
-        compiling = pool.submit(compile_kernels, config.rootpath)
+        # These fill numba's cache of kernels and Python's cache of bytecode.
+        pool.submit(run_module, "tests.support.kernels")
+        pool.submit(run_module, "pytest", "--collect-only")
         if can_run_kafka() and not os.environ.get("TEST_KAFKA_SERVERS"):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamer-kafka-"))
             config.stash[SHARED_BROKER] = stack.enter_context(ApacheKafka(Path(folder))).servers
-        compiling.result()
-
-
-def compile_kernels(root):
-    """Into numba's cache on disk. If the code is broken, the tests will say how."""
-    command = [sys.executable, "-m", "tests.support.kernels"]
-    subprocess.run(command, cwd=root, capture_output=True)
 
 
 def pytest_configure_node(node):
@@ -59,6 +60,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
 
 
-def pytest_collection_finish():
-    # Otherwise every full garbage collection walks all the libraries that were imported.
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from walking the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
