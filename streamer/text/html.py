@@ -1,16 +1,18 @@
 """The text of an HTML page that a person would see."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from streamer.text.html_style import Declarations, Look, Stylesheet, declarations, override
+from streamer.text.appearance import Appearance
+from streamer.text.css import Declaration, Declarations, Styles
 
 # Parsing takes quadratic time in the depth of nesting and in a tag's attributes, and quadratic
-# memory in unclosed formatting tags. Past these sizes the markup is first made harmless.
+# memory in unclosed formatting tags. Past these sizes the markup is simplified first.
 _MANY_TAGS = 600
 _MANY_CHARACTERS = 16_000
 _PIECE = re.compile(r"(?:<?[^<]*+){1,3000}")
@@ -20,9 +22,9 @@ _LONG_TAG = re.compile(
 )
 _TAG_OPENING = re.compile(r"(?!\A)<(?!/\w++(?:>|\Z))(?=/?[a-zA-Z])", re.ASCII)
 _ROOT_TAG = re.compile(r"<(?:html|body)", re.IGNORECASE)
-_FORMATTING = re.compile(
-    r"<(/?)(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.IGNORECASE
-)
+_FORMATTING = r"(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])"
+_FORMATTING_START = re.compile(f"<{_FORMATTING}", re.IGNORECASE)
+_FORMATTING_END = re.compile(f"</{_FORMATTING}", re.IGNORECASE)
 _RENAMED = "inline-"
 
 _BLOCKS = frozenset({
@@ -32,10 +34,18 @@ _BLOCKS = frozenset({
     "ol", "option", "p", "pre", "section", "summary", "table", "td", "textarea", "th", "tr", "ul",
 })  # fmt: skip
 _NEVER_SHOWN = frozenset({"script", "style", "title", "template", "iframe", "noembed", "noframes"})
-_PAINTED = frozenset({"body", "table", "tbody", "tr", "td", "th"})
-_LOOK_ATTRIBUTES = frozenset(
+_STYLE_ATTRIBUTES = frozenset(
     {"style", "color", "text", "bgcolor", "background", "hidden", "size", "class", "id"}
 )
+# For each tag: an attribute, the CSS property that it sets, and the value if it is not its own.
+_BACKGROUND = [("bgcolor", "background", None), ("background", "background-image", "unknown")]
+_ATTRIBUTE_STYLES: dict[str, Sequence[tuple[str, str, str | None]]] = {
+    "a": [("href", "color", "unknown")],
+    "font": [("color", "color", None), ("size", "font-size", "medium")],
+    "body": [("text", "color", None), *_BACKGROUND],
+    **dict.fromkeys(("table", "tbody", "tr", "td", "th"), _BACKGROUND),
+}
+_DEFAULT = Appearance()
 
 
 class Page(NamedTuple):
@@ -49,22 +59,23 @@ class Page(NamedTuple):
 
 
 class HtmlReader:
-    """Reads the pages of one email. Sizes add up over them, or many small pages could each cost
-    the parser's worst case."""
+    """Reads the HTML parts of one email. The size limits apply to their sum, or many small parts
+    could each cost the parser's worst case."""
 
     def __init__(self) -> None:
         self._tags = 0
         self._characters = 0
+        self._styles = Styles()
 
     def read(self, markup: str) -> Page:
-        walk = _Walk()
+        self._styles.start_page()
+        page = _PageReader(self._styles)
         for piece in self._pieces(markup):
             tree = LexborHTMLParser(piece)
             for sheet in tree.tags("style"):
-                walk.stylesheet.add(sheet.text())
-            if tree.root is not None:
-                walk.read(tree.root)
-        return Page("".join(walk.text), list(walk.hidden), walk.links, walk.images, list(walk.tags))
+                self._styles.add_sheet(sheet.text())
+            page.read(tree.root)
+        return Page("".join(page.text), list(page.hidden), page.links, page.images, list(page.tags))
 
     def _pieces(self, markup: str) -> Iterator[str]:
         self._tags += markup.count("<")
@@ -78,105 +89,97 @@ class HtmlReader:
             yield markup
             return
         for piece in _PIECE.finditer(markup):
-            yield _FORMATTING.sub(_renamed, piece[0])
+            # The parser reopens unclosed formatting tags, but not tags that it does not know.
+            renamed = _FORMATTING_START.sub(f"<{_RENAMED}", piece[0])
+            yield _FORMATTING_END.sub(f"</{_RENAMED}", renamed)
 
 
 def _shortened(tag: re.Match[str]) -> str:
-    """A tag's first attributes. It may really lie in a comment, so no tag may start within it."""
+    """A tag with only its first 100 attributes. The match may really be inside a comment or a
+    title, so any tag that starts within it is escaped."""
     kept = tag[1]
     return _TAG_OPENING.sub("&lt;", kept) if kept.rfind("<") else kept
 
 
-def _renamed(opening: re.Match[str]) -> str:
-    """A formatting tag as a plain inline one, which the parser never reopens."""
-    return opening[0] + _RENAMED
-
-
-class _Walk:
-    def __init__(self) -> None:
-        self.stylesheet = Stylesheet()
+class _PageReader:
+    def __init__(self, styles: Styles) -> None:
+        self.styles = styles
         self.text: list[str] = []
         self.hidden: dict[str, None] = {}
         self.links: list[str] = []
         self.images: list[str] = []
         self.tags: dict[str, None] = {}
 
-    def read(self, root: LexborNode) -> None:
-        """Depth first, on a stack of its own, since pages nest deeper than Python recurses."""
+    def read(self, node: LexborNode | None) -> None:
+        """Depth first, with an explicit stack, since pages nest deeper than Python recurses."""
         write = self.text.append
-        stack: list[tuple[LexborNode | None, Look, str, bool]] = []
-        node: LexborNode | None = root
-        look, concealed = Look(), ""
+        # For each open element: its next sibling, its parent's appearance, and if it is a block.
+        stack: list[tuple[LexborNode | None, Appearance, bool]] = []
+        appearance = _DEFAULT
         while node is not None or stack:
             if node is None:
-                node, look, concealed, parts_words = stack.pop()
-                if parts_words:
+                node, appearance, is_block = stack.pop()
+                if is_block:
                     write(" ")
                 continue
             tag = node.tag or "-"
             if tag == "-text":
                 text = node.text_content or ""
-                if not concealed:
+                if not appearance.hidden_by:
                     write(text)
                 elif not text.isspace():
-                    self.hidden[concealed] = None
-                elif concealed in ("colour", "visibility"):  # the gap can still be seen
+                    self.hidden[appearance.hidden_by] = None
+                elif appearance.hidden_by in ("colour", "visibility"):  # the gap still shows
                     write(" ")
             elif tag[0] != "-":
                 tag = tag.removeprefix(_RENAMED)
                 self.tags[tag] = None
                 if tag not in _NEVER_SHOWN:
-                    inner, how = self._enter(node, tag, look, concealed)
-                    parts_words = tag in _BLOCKS and inner.removed != "display"
-                    if parts_words:
+                    inner = self._enter(node, tag, appearance)
+                    is_block = tag in _BLOCKS and inner.removed_by != "display"
+                    if is_block:
                         write(" ")
-                    stack.append((node.next, look, concealed, parts_words))
-                    node, look, concealed = node.first_child, inner, how
+                    stack.append((node.next, appearance, is_block))
+                    node, appearance = node.first_child, inner
                     continue
             node = node.next
 
-    def _enter(self, node: LexborNode, tag: str, look: Look, concealed: str) -> tuple[Look, str]:
-        attributes = node.attributes
+    def _enter(self, node: LexborNode, tag: str, parent: Appearance) -> Appearance:
+        """Notes the element's link or image, and returns its appearance."""
+        attributes, styles = node.attributes, self.styles
         if "href" in attributes:
             self.links.append(attributes["href"] or "")
         elif tag == "img":
             self.images.append(attributes.get("src") or "")
-            return look, concealed
-        elif tag not in self.stylesheet.rules and _LOOK_ATTRIBUTES.isdisjoint(attributes):
-            return look, concealed
-        style = _presentation(tag, attributes)
-        if self.stylesheet.rules:
-            classes, identifier = attributes.get("class") or "", attributes.get("id") or ""
-            style |= self.stylesheet.style(tag, classes, identifier)
+            return parent
+        elif tag not in styles.rules and _STYLE_ATTRIBUTES.isdisjoint(attributes):
+            return parent
+        declarations = _attribute_style(tag, attributes)
+        if styles.rules:
+            declarations += styles.matching(tag, attributes.get("class"), attributes.get("id"))
         if inline := attributes.get("style"):
-            for name, value in declarations(inline).items():
-                override(style, name, value)
-        return _styled(look, tuple(style.items())) if style else (look, concealed)
+            declarations += styles.inline(inline)
+        if styles.is_incomplete:
+            return _DEFAULT  # the CSS that was not parsed might reveal anything
+        return _cascade(parent, declarations) if declarations else parent
 
 
-def _presentation(tag: str, attributes: Mapping[str, str | None]) -> Declarations:
+def _attribute_style(tag: str, attributes: Mapping[str, str | None]) -> Declarations:
     """The style that HTML's own attributes give, which any CSS overrides."""
-    style: Declarations = {}
-    if "hidden" in attributes:
-        style["display"] = "none"
-    if tag == "font":
-        if colour := attributes.get("color"):
-            style["color"] = colour[:30].strip().lower()
-        if attributes.get("size"):
-            style["font-size"] = "medium"
-    elif tag == "a" and "href" in attributes:
-        style["color"] = "unknown"
-    elif tag in _PAINTED:
-        if colour := attributes.get("bgcolor"):
-            style["background"] = colour[:30].strip().lower()
-        if attributes.get("background"):
-            style["background-image"] = "unknown"
-        if tag == "body" and (colour := attributes.get("text")):
-            style["color"] = colour[:30].strip().lower()
-    return style
+    style: Declarations = ()
+    for attribute, name, value in _ATTRIBUTE_STYLES.get(tag, ()):
+        if given := attributes.get(attribute):
+            style += _declare(name, value or given[:30])
+    return style + _declare("display", "none") if "hidden" in attributes else style
+
+
+@lru_cache(maxsize=1024)
+def _declare(name: str, value: str) -> Declarations:
+    return (Declaration(name, value.strip().lower()),)
 
 
 @lru_cache(maxsize=4096)
-def _styled(look: Look, style: tuple[tuple[str, str], ...]) -> tuple[Look, str]:
-    inner = look.styled({name: value.rstrip("!") for name, value in style})
-    return inner, inner.concealment()
+def _cascade(parent: Appearance, declarations: Declarations) -> Appearance:
+    """An important declaration beats any other, and otherwise the last one wins."""
+    ordered = sorted(declarations, key=attrgetter("important"))
+    return parent.with_style({name: value for name, value, _ in ordered})

@@ -1,8 +1,9 @@
-"""Cut an email into its MIME parts, as forgivingly as a mail client does.
+"""Split an email into its MIME parts, tolerating as much damage as a mail client does.
 
-Whatever a client shows and a filter cannot read is a way past the filter. fast-mail-parser refuses
-broken base64, and drops 8-bit bytes from quoted-printable and bodies whose boundary never comes.
-The standard library's parser raises on real headers, and has no limits on depth or parts.
+A spammer can use anything that a client shows and the filter cannot read, which is why no library
+does this job here. fast-mail-parser refuses broken base64, and drops 8-bit bytes in
+quoted-printable and bodies with a missing boundary. The standard library's parser raises on real
+headers, and has no limits on depth or parts.
 """
 
 import binascii
@@ -10,10 +11,11 @@ import re
 from collections.abc import Iterator
 from email.errors import HeaderParseError
 from email.header import decode_header
-from encodings.aliases import aliases
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
+
+import webencodings
 
 from streamer.errors import Unreadable
 
@@ -23,13 +25,6 @@ MAX_HEADER_LENGTH = 4000
 
 Headers = dict[str, list[str]]
 
-# Mail that names one of these is usually written in its superset. The list is closed because
-# Python also has codecs, such as punycode, that take quadratic time.
-_CODECS = {name: name for name in (*aliases.values(), "koi8_u", "cp874")} | {
-    "ascii": "cp1252", "latin_1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030",
-    "euc_kr": "cp949", "shift_jis": "cp932", "big5": "cp950", "windows_874": "cp874",
-    "iso_8859_8_i": "iso8859_8",
-}  # fmt: skip
 _IS_HEADER_NAME = re.compile(r"[!-9;-~]+").fullmatch
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 _MEDIA_TYPE = re.compile(r"""["']?([\w.+-]{1,30}/[\w.+-]{1,80})""", re.ASCII)
@@ -79,7 +74,7 @@ class MimeReader:
             raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
         if raw.startswith(b"From ") and not raw.startswith(b"From :"):
             raw = raw.partition(b"\n")[2]
-        # A work list, since recursion would hold a copy of the body at every depth.
+        # A loop, since recursion would hold a copy of the body at every depth.
         roots: list[Part] = []
         waiting = [(raw, 0, "text/plain", roots)]
         count = 1
@@ -131,7 +126,7 @@ class MimeReader:
         return part._replace(media_type="text/html" if b"</" in body else "text/plain"), []
 
     def _split(self, raw: bytes) -> tuple[Headers, bytes]:
-        """Headers as Latin-1, under lower-case names. A line that is no header joins the body."""
+        """Headers as Latin-1, under lower-case names. Any other line is moved to the body."""
         if raw.startswith(b"\n"):
             return {}, raw[1:]
         head, _, body = raw.partition(b"\n\n")
@@ -141,7 +136,7 @@ class MimeReader:
         for line in unfolded.split("\n"):
             name, colon, value = line.partition(":")
             if colon and len(name) < 100 and (name := _header_name(name)) and value[:2] != "//":
-                # Padding must not push a boundary or a charset out of reach.
+                # Content-Type is never cut short, or padding could hide its boundary or charset.
                 length = None if name == "content-type" else MAX_HEADER_LENGTH
                 headers.setdefault(name, []).append(value.strip(" \t")[:length])
             elif line:
@@ -175,12 +170,13 @@ class MimeReader:
                 return content.decode().removeprefix("\ufeff")
             except UnicodeDecodeError:
                 pass
-        name = charset.replace("-", "_") or "ascii"
-        try:
-            return content.decode(_CODECS[aliases.get(name, name)], "replace")
-        except LookupError:
+        encoding = webencodings.lookup(charset or "ascii")
+        # Browsers refuse a few old charsets by mapping them to "replacement", which drops the text.
+        if encoding is None or encoding.name == "replacement":
             self.faults.append("charset")
-            return content.decode("cp1252", "replace")
+            encoding = "ascii"
+        text: str = webencodings.decode(content, encoding)[0]
+        return text
 
 
 @lru_cache(maxsize=4096)
@@ -210,8 +206,8 @@ def _sections(body: bytes, content_type: str) -> Iterator[bytes]:
 
 
 def _salvage_base64(body: bytes) -> bytes:
-    """Decode past stray characters and padding. Paragraphs of plain words, such as a list's
-    footer or a body that was never encoded, are kept as they are."""
+    """Decode base64 that has stray characters or padding. Paragraphs of plain words, such as a
+    list's footer or a body that was never encoded, are kept as they are."""
     content = []
     digits = bytearray()
     for paragraph in body.split(b"\n\n"):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamer.text.css import MAX_CSS_CHARACTERS
 from streamer.text.html import HtmlReader
 
 
@@ -36,7 +37,14 @@ def test_blocks_part_words_and_inline_elements_do_not(markup, text):
         ("<p style='max-height:0;overflow:hidden'>decoy</p>", "size"),
         ("<p style='position:absolute;left:-9999px'>decoy</p>", "position"),
         ("<font color=#FFFFFE>decoy</font>", "colour"),
+        ("<font color=FFFFFF>decoy</font>", "colour"),
         ("<p style='color:rgba(0,0,0,0)'>decoy</p>", "colour"),
+        ("<p style='color:rgb(255 255 255)'>decoy</p>", "colour"),
+        ("<p style='color:hsl(0,0%,100%)'>decoy</p>", "colour"),
+        ("<p style='color:teal;background:#008080'>decoy</p>", "colour"),
+        (r"<p style='d\69splay:n\6f ne'>decoy</p>", "display"),
+        ("<style>p{content:'}';display:none}</style><p>decoy</p>", "display"),
+        ("<style>#a{display:none}p.b{display:block}</style><p id=a class=b>decoy</p>", "display"),
         ("<table bgcolor=navy><td><p style='color:rgb(0,0,128)'>decoy</table>", "colour"),
         ("<style>.a, p.b {display:none}</style><p class='x B'>decoy</p>", "display"),
         ("<style><!-- #a {color:#fff} --></style><p id=a>decoy</p>", "colour"),
@@ -58,6 +66,10 @@ def test_hidden_text_is_left_out_and_noted(markup, how):
         "<body bgcolor=black text=white>offer",
         "<p style='color:#fff;background:url(x.png)'>offer</p>",
         "<p style='color:#fff;background-color:rebeccapurple'>offer</p>",
+        "<body bgcolor=black><p style='color:#fff;background:rgba(255,255,255,.1)'>offer",
+        "<p style='color:color();background:lab(0 0 0)'>offer</p>",
+        "<p style='font-family:\";display:none;\"'>offer</p>",
+        "<p style='font:700 12px/0 a'>offer</p>",
         "<font color=white><a href=x>offer</a></font>",
         "<style>.a{display:none}.b{display:block}</style><p class='b a'>offer</p>",
         "<style>@media print{.a{display:none}}</style><p class=a>offer</p>",
@@ -82,6 +94,22 @@ def test_text_that_may_show_is_kept(markup):
 )
 def test_text_behind_costly_markup_is_read(padding):
     assert seen(padding + "V<b>ia</b>gra<p hidden>decoy") == "Viagra"
+
+
+@pytest.mark.parametrize(
+    "padding",
+    [" " * MAX_CSS_CHARACTERS, "b{" * 5000 + "}" * 5000, f"b{{top:{'9' * 5000}}}"],
+    ids=["size", "depth", "digits"],
+)
+def test_css_that_cannot_be_parsed_hides_nothing(padding):
+    sheets = f"<style>p{{display:none}}</style><style>{padding}p{{display:block}}</style>"
+    assert seen(sheets + "<p>offer") == "offer"
+
+
+def test_a_stylesheet_applies_only_to_its_own_part():
+    reader = HtmlReader()
+    assert reader.read("<style>p{display:none}</style><p>decoy").text.split() == []
+    assert reader.read("<p>offer").text.split() == ["offer"]
 
 
 @given(

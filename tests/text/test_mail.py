@@ -14,7 +14,7 @@ from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
 Received: from relay.example.net ([203.0.113.9])
 \tby mx.example.org with ESMTP id 4F2A; Fri, 2 Jan 2026 03:04:05 +0000
-From: "Prize WebContext" <Win@mail.example.com>
+From: "Prize Desk" <Win@mail.example.com>
 Reply-To: claims@example.info
 To: ana@example.org, bo@example.org
 Subject: =?utf-8?q?=C3=89t=C3=A9?= =?utf-8?b?IG9mZmVy?=
@@ -93,6 +93,7 @@ def test_saving_or_filtering_a_mail_changes_nothing(raw):
         (b"Content-Type: multipart/mixed; boundary=never\n\n" + PITCH, "boundary"),
         (b"Content-Type: text/plain; charset=punycode\n\n" + PITCH, "charset"),
         (b"Content-Type: text/plain; charset=base64\n\n" + PITCH, "charset"),
+        (b"Content-Type: text/plain; charset=hz-gb-2312\n\n" + PITCH, "charset"),
         (b"Subject: no blank line\n" + PITCH, "headers"),
         (b"To: (team):\nstray line\n" + BASE64 + ENCODED, "headers"),
         (PITCH, "headers"),
@@ -111,6 +112,24 @@ def test_raw_bytes_are_read_in_the_declared_charset_or_as_utf8(encoding):
         "Content-Transfer-Encoding: quoted-printable\n\nмир"
     )
     assert read_mail(raw.encode(encoding)).text == "Привет\nмир"
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("iso-8859-1", "cp1252", "“€5”"),
+        ("gb2312", "gbk", "免費"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("x-sjis", "cp932", "①番"),
+        ("windows-874", "cp874", "ฟรี"),
+        ("utf-16", "utf-16-be", "\ufeffПривет"),
+    ],
+)
+def test_a_charset_is_read_as_a_browser_reads_it(label, codec, text):
+    head = f"Content-Type: text/plain; charset={label}\n".encode()
+    document = read_mail(head + BASE64 + base64.b64encode(text.encode(codec)))
+    assert document.text == "\n" + text.removeprefix("\ufeff")
+    assert "broken:charset" not in document.traits
 
 
 def test_a_character_cut_between_two_encoded_words_is_whole():
