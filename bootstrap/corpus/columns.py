@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from bootstrap.corpus import names
 from bootstrap.corpus.names import name_key
@@ -25,7 +26,7 @@ class Column:
     def __str__(self) -> str:
         return self.name.strip()[:40] if self.name else f"column {self.index + 1}"
 
-    @property
+    @cached_property
     def key(self) -> str:
         return name_key(self.name)
 
@@ -35,27 +36,26 @@ class Column:
         return sum(as_number(value) is not None for value in present) > 0.9 * len(present)
 
     @property
-    def repeats(self) -> bool:
-        """Whether it has few values, as labels do."""
+    def has_few_values(self) -> bool:
         distinct = len(set(self.values))
         return 0 < distinct <= min(MAX_CLASSES, max(2, len(self.values) * 2 // 3))
 
     @property
     def is_constant(self) -> bool:
-        """Not known of a long table, which may be sorted by this column."""
+        """False for a long table, which may only look constant because it is sorted."""
         return len(set(self.values)) == 1 and len(self.values) < SAMPLE_ROWS / 2
 
     @property
     def is_prose(self) -> bool:
-        """Numbers, dates, addresses and ids are ASCII without a pair of words."""
+        """Prose has several words or leaves ASCII, unlike numbers, dates, addresses and ids."""
         worded = sum(
             not v.isascii() or bool(re.search(r"[A-Za-z]\S*\s+\S", v)) for v in self.values
         )
         return worded * 3 > len(self.values)
 
 
-def survey(header: Sequence[str | None], sample: Sequence[Line]) -> list[Column]:
-    """The columns that are named or mostly filled. What lies outside them has spilled."""
+def find_columns(header: Sequence[str | None], sample: Sequence[Line]) -> list[Column]:
+    """The columns that are named or mostly filled. Other cells come from unquoted delimiters."""
     width = max([len(header), *(len(line.cells) for line in sample)])
     columns: list[Column] = []
     for index in range(1 if len(header) == 1 else width):
@@ -66,8 +66,8 @@ def survey(header: Sequence[str | None], sample: Sequence[Line]) -> list[Column]
     return columns
 
 
-def cell_at(cells: Sequence[str | None], index: int | None) -> str | None:
-    return cells[index] if index is not None and index < len(cells) else None
+def cell_at(cells: Sequence[str | None], index: int) -> str | None:
+    return cells[index] if index < len(cells) else None
 
 
 def named(columns: Sequence[Column], keys: Collection[str]) -> list[Column]:
@@ -81,20 +81,15 @@ def text_columns(columns: Sequence[Column], hints: Hints) -> list[Column]:
     texts = named(columns, {"text"}) or named(columns, names.TEXT)
     mails = [column for column in named(columns, names.MAIL) if not _holds_addresses(column)]
     free = [column for column in columns if column.key not in names.NEVER_LABELS | names.LABEL]
+    prose = [column for column in free if column.is_prose]
+    varied = [column for column in prose if not column.has_few_values]
     # A `review` or `comments` with few values, beside varied prose, may be the moderators' notes.
-    if len(texts) == 1 and texts[0].repeats and any(c.is_prose and not c.repeats for c in free):
-        raise _no_text_column(columns)
-    if len(texts) == 1 or (mails and not texts):
+    may_be_notes = len(texts) == 1 and texts[0].has_few_values and varied
+    if len(texts) <= 1 and texts + mails and not may_be_notes:
         return texts + mails
-    prose = texts or [column for column in free if column.is_prose]
-    varied = prose if texts else [column for column in prose if not column.repeats] or prose
-    if len(varied) == 1:
-        return varied
-    raise _no_text_column(columns)
-
-
-def _no_text_column(columns: Sequence[Column]) -> Unreadable:
-    return Unreadable(
+    if not texts and len(varied or prose) == 1:
+        return varied or prose
+    raise Unreadable(
         f"cannot tell which column holds the text; {listing(columns)}. Choose with --text-column"
     )
 
@@ -112,20 +107,17 @@ def label_columns(columns: Sequence[Column], texts: Sequence[Column], hints: Hin
     if len(usual) == 1 or sorted(column.key for column in usual) == ["label", "labels"]:
         return usual
     free = [column for column in others if column.key not in names.NEVER_LABELS]
-    likely = usual or [column for column in free if column.repeats]
+    likely = usual or [column for column in free if column.has_few_values]
+    # Narrow them down, unless that would leave none.
     likely = [column for column in likely if "spam" in map(name_key, column.values)] or likely
     likely = [column for column in likely if not column.is_constant] or likely
     # A `target` is the label in some data sets, and in others the group that is attacked.
-    likely = [
-        column for column in named(likely, {"target"}) if are_verdicts(column.values)
-    ] or likely
-    if len(likely) == 1 and _is_plainly_the_label(likely[0], alone=len(others) == 1):
+    targets = named(likely, {"target"})
+    likely = [column for column in targets if are_verdicts(column.values)] or likely
+    topics = named(others, {"", *names.TOPIC}) if len(others) == 1 else []
+    if len(likely) == 1 and (are_verdicts(likely[0].values) or likely == topics):
         return likely
     raise _no_label_column(columns, likely, scores=any(column.is_numeric for column in free))
-
-
-def _is_plainly_the_label(column: Column, alone: bool) -> bool:
-    return are_verdicts(column.values) or (alone and column.key in {"", *names.TOPIC})
 
 
 def _no_label_column(
@@ -134,7 +126,7 @@ def _no_label_column(
     other_way = "label the whole file with LABEL=PATH"
     if len(likely) > 1:
         doubt = f"the label could be in any of {', '.join(map(str, likely))}"
-        other_way = "list several 0/1 columns there, parted by commas"
+        other_way = "list several 0/1 columns there, separated by commas"
     elif likely:
         values = ", ".join(_quoted(value) for value, _ in Counter(likely[0].values).most_common(5))
         doubt = f"cannot tell whether {likely[0]}, with values such as {values}, is the label"
@@ -146,8 +138,8 @@ def _no_label_column(
     )
 
 
-def check_sense(label: Column, hints: Hints) -> None:
-    """A no is usually normal, but not under `approved`."""
+def check_yes_is_not_normal(label: Column, hints: Hints) -> None:
+    """No usually marks a normal message, but under a heading such as `approved` yes does."""
     is_settled = hints.normal is not None or hints.no_normal or hints.order
     yeses = ["1"] if hints.threshold is not None else list(filter(as_flag, label.values))
     if yeses and not is_settled and asks_if_normal(label.name or ""):

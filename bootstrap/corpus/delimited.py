@@ -1,4 +1,8 @@
-"""CSV, TSV and their kin, as rows of cells."""
+"""CSV and TSV files, as rows of cells.
+
+Files of messages often have stray quotes, or a whole email in each cell. These mislead
+`csv.Sniffer` and CleverCSV, so the delimiter is chosen by parsing the first rows with each.
+"""
 
 import csv
 import re
@@ -13,8 +17,8 @@ from bootstrap.corpus.files import MAX_FILE_BYTES
 from bootstrap.corpus.names import is_known
 from bootstrap.corpus.records import Line
 
-DELIMITERS = "\t,;|"
-_SAMPLE = 200
+_DELIMITERS = "\t,;|"
+_SAMPLE_ROWS = 200
 
 
 class Record(NamedTuple):
@@ -26,43 +30,41 @@ class Record(NamedTuple):
 def find_delimiter(text: Text) -> str:
     # A cell may hold a whole email, far past the csv module's default limit.
     csv.field_size_limit(MAX_FILE_BYTES)
-    return max(DELIMITERS, key=lambda delimiter: _fit(text, delimiter))
+    return max(_DELIMITERS, key=lambda delimiter: _score(text, delimiter))
 
 
 def read_delimited(name: str, text: Text, delimiter: str) -> Iterator[Line]:
-    records: Iterator[Record]
-    if delimiter == "\t" and _quotes_are_text(text):
-        records = (Record(number, _split(line, "\t")) for number, line in enumerate(text, 1))
-    else:
-        records = _records(text, delimiter, _is_spaced(text, delimiter))
-    for number, cells, _ in records:
-        values = [unescape_cell(cell) if cell.strip() else None for cell in cells]
-        if any(values):
-            yield Line(f"{name}:{number}", values)
+    records = _records(text, delimiter, _is_spaced(text, delimiter))
+    if delimiter == "\t" and _is_unquoted_tsv(text):
+        records = (Record(n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(text, 1))
+    for record in records:
+        cells = [unescape_cell(cell) if cell.strip() else None for cell in record.cells]
+        if any(cells):
+            yield Line(f"{name}:{record.number}", cells)
 
 
-def _fit(text: Text, delimiter: str) -> tuple[bool, float]:
-    """The right delimiter parts a header into known names, or all rows into as many cells."""
+def _score(text: Text, delimiter: str) -> tuple[bool, float]:
+    """The right delimiter splits the header into known names, or else every row equally."""
     filled = (record for record in _records(text, delimiter) if any(map(str.strip, record.cells)))
-    sample = list(islice(filled, _SAMPLE))
-    parted = [record for record in sample if len(record.cells) > 1]
-    if not parted:
+    sample = list(islice(filled, _SAMPLE_ROWS))
+    split = [record for record in sample if len(record.cells) > 1]
+    if not split:
         return False, delimiter == ","
-    named = len(parted) * 2 > len(sample) and any(map(is_known, parted[0].cells))
-    widths = Counter(len(record.cells) for record in parted)
-    sound = sum(not record.stray_quote for record in parted)
-    return named, (max(widths.values()) + len(parted) + sound) / len(sample)
+    has_header = len(split) * 2 > len(sample) and any(map(is_known, split[0].cells))
+    same_width = max(Counter(len(record.cells) for record in split).values())
+    well_quoted = sum(not record.stray_quote for record in split)
+    return has_header, (len(split) + same_width + well_quoted) / len(sample)
 
 
 def _is_spaced(text: Text, delimiter: str) -> bool:
     """Whether the file was typed with a space after each delimiter."""
     if is_known(next(iter(text), None)):  # A single column, whose commas belong to its text.
         return False
-    parted = (line.rstrip(f"{delimiter}\r\n").partition(delimiter) for line in islice(text, 20))
-    return all(rest.startswith(" ") for _, mark, rest in parted if mark)
+    splits = (line.rstrip(f"{delimiter}\r\n").partition(delimiter) for line in islice(text, 20))
+    return all(rest.startswith(" ") for _, mark, rest in splits if mark)
 
 
-def _quotes_are_text(text: Text) -> bool:
+def _is_unquoted_tsv(text: Text) -> bool:
     """Many TSV files have no quoting, so that a quotation mark is just a character."""
     balance = 0
     for record in _records(text, "\t"):
@@ -74,7 +76,7 @@ def _quotes_are_text(text: Text) -> bool:
 
 
 def _records(lines: Iterable[str], delimiter: str, spaced: bool = False) -> Iterator[Record]:
-    """A stray quote stays in its own line: the lines that it swallowed are read again."""
+    """Parses with `csv`. If a quote is never closed, the lines after it are read again as rows."""
     source = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
@@ -101,24 +103,20 @@ def _records(lines: Iterable[str], delimiter: str, spaced: bool = False) -> Iter
             pass
         if not taken:
             return
-        yield Record(number, _mend(taken[0], delimiter), stray_quote=True)
+        yield Record(number, _split_loosely(taken[0], delimiter), stray_quote=True)
         number += 1
         again.extendleft(reversed(taken[1:]))
         taken.clear()
 
 
 def _are_whole_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Two stray quotes can pair up. Only tabs tell, since prose has commas on every line."""
+    """Whether two stray quotes joined whole rows. Only tabs show it, as prose has commas too."""
     return delimiter == "\t" and width > 1 and all(line.count("\t") == width - 1 for line in lines)
 
 
-def _mend(line: str, delimiter: str) -> list[str]:
+def _split_loosely(line: str, delimiter: str) -> list[str]:
     """The cells of a line that breaks the quoting rules."""
     mark = re.escape(delimiter)
     cell = rf'{mark}(?: *"(.{{0,5000}}?)(?<!\\)" *(?={mark}|$)|([^{mark}]*))'
     found = re.findall(cell, delimiter + line.rstrip("\r\n"))
     return [bare or re.sub(r'[\\"]"', '"', quoted) for quoted, bare in found]
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return line.rstrip("\r\n").split(delimiter)

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 
-from streamer.errors import Unreadable, UsageError
+from streamer.errors import Unreadable
 
-BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-
-# What spreadsheets and editors save. Among all the code pages, rare ones win by chance.
+# What spreadsheets and editors save. Given every code page, chardet picks rare ones by chance.
 _ENCODINGS = ["utf-16", "utf-32", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+_UTF16_AND_32_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_LINES = 5000
+_NOT_TEXT = (
+    "it is not text in a usual encoding, nor mail, xlsx or Parquet. If it is text, name its "
+    "encoding with --encoding, such as cp1250 or utf-16-le"
+)
 
 
 @dataclass(frozen=True)
@@ -23,61 +26,54 @@ class Text:
     encoding: str
 
     def __iter__(self) -> Iterator[str]:
-        for line in self._lines("replace"):
+        for line in io.TextIOWrapper(io.BytesIO(self.raw), self.encoding, "replace", newline=""):
             # Files joined with `cat` have a byte-order mark at the start of each part.
             yield line.removeprefix("\ufeff")
 
     def first_damaged_line(self) -> int | None:
-        lines = zip(self._lines("replace"), self._lines("backslashreplace"), strict=True)
-        return next((number for number, (a, b) in enumerate(lines, 1) if a != b), None)
-
-    def _lines(self, errors: str) -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(self.raw), self.encoding, errors, newline="")
+        try:
+            self.raw.decode(self.encoding)
+        except UnicodeDecodeError as damage:
+            return self.raw[: damage.start].decode(self.encoding, "replace").count("\n") + 1
+        return None
 
 
 def decode(raw: bytes, encoding: str | None) -> Text:
     text = Text(raw, encoding or _detect(raw))
     try:
-        next(iter(text), None)
-    except LookupError:
-        raise UsageError(f"--encoding {encoding!r} is no encoding of text; try cp1250") from None
-    except UnicodeError as problem:
+        start = "".join(islice(text, 100))[:1024]
+    except (LookupError, UnicodeError) as problem:
         raise Unreadable(
-            f"it cannot be read as {text.encoding} ({problem}); check --encoding"
+            f"it cannot be read with --encoding {text.encoding!r}: {problem}"
         ) from None
+    if not encoding and ("\0\0" in start or start.count("\0") > len(start) / 10):
+        raise Unreadable(_NOT_TEXT)
     return text
 
 
 def _detect(raw: bytes) -> str:
-    sample = raw
-    if not raw.startswith(BYTE_ORDER_MARKS):
-        if _is_utf8(raw):
+    if raw.startswith(_UTF16_AND_32_MARKS):
+        sample = raw[:4]  # only the mark, or chardet would reject a file with one damaged character
+    else:
+        # chardet looks only at the start, and lines of ASCII would tell it nothing.
+        sample = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(raw)), _SAMPLE_LINES))
+        if raw.startswith(codecs.BOM_UTF8) or _is_mostly_utf8(sample):
             return "utf-8"
-        sample = b"".join(islice(_telling_lines(raw), _SAMPLE_LINES))
-    # It is slow to import, and most files are UTF-8.
-    import chardet
+    import chardet  # slow to import, and most files are UTF-8
 
     found = chardet.detect(
         sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None
     )
     if not found["encoding"]:
-        raise Unreadable("it is not text in a usual encoding; name its own with --encoding")
+        raise Unreadable(_NOT_TEXT)
     return found["encoding"]
 
 
-def _telling_lines(raw: bytes) -> Iterator[bytes]:
-    """A line of ASCII says nothing of the encoding, and a file may open with any number."""
-    return filterfalse(bytes.isascii, io.BytesIO(raw))
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """chardet takes UTF-8 with one damaged byte for a code page, which would garble every row.
 
-
-def _is_utf8(raw: bytes) -> bool:
-    """Damaged or not: a detector rules UTF-8 out at the first bad byte.
-
-    Other encodings, read as UTF-8, give about one sound character to three damaged ones.
+    Other encodings, read as UTF-8, give about one valid character to three damaged ones.
     """
-    sound = damaged = 0
-    for line in _telling_lines(raw):
-        kept = line.decode(errors="ignore")
-        sound += len(kept) - len(kept.encode("ascii", "ignore"))
-        damaged += len(line.decode(errors="replace")) - len(kept)
-    return 2 * sound >= damaged or raw.startswith(codecs.BOM_UTF8)
+    valid = sample.decode(errors="ignore")
+    damaged = len(sample.decode(errors="replace")) - len(valid)
+    return 2 * (len(valid) - len(valid.encode("ascii", "ignore"))) >= damaged

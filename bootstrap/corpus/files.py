@@ -8,7 +8,6 @@ from pathlib import Path
 from streamer.errors import Unreadable
 
 MAX_FILE_BYTES = 2**30
-TOO_LARGE = "it holds more than 1 GiB; split it into several files"
 
 
 def load(path: Path) -> bytes:
@@ -19,8 +18,7 @@ def load(path: Path) -> bytes:
             content = io.BytesIO()
             while chunk := stream.read(2**20):
                 content.write(chunk)
-                if max(content.tell(), path.stat().st_size) > MAX_FILE_BYTES:
-                    raise Unreadable(TOO_LARGE)
+                check_size(max(content.tell(), path.stat().st_size))
             return content.getvalue()
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise Unreadable("the gzip data is damaged or cut short") from None
@@ -28,9 +26,14 @@ def load(path: Path) -> bytes:
         raise Unreadable(problem.strerror or "it cannot be read") from None
 
 
-def plain_name(path: Path) -> Path:
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Unreadable("it holds more than 1 GiB; split it into several files")
+
+
+def without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def suffix(path: Path) -> str:
-    return plain_name(path).suffix.lower()
+    return without_gz(path).suffix.lower()

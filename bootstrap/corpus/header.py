@@ -1,45 +1,47 @@
 """Where a table's header is, if it has one."""
 
-from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 
 from bootstrap.corpus import names
-from bootstrap.corpus.columns import survey
+from bootstrap.corpus.columns import find_columns
 from bootstrap.corpus.names import name_key
 from bootstrap.corpus.normal import is_usual_label
-from bootstrap.corpus.records import Hints, Line
+from bootstrap.corpus.records import Cells, Hints, Line
 from bootstrap.corpus.spelling import as_number, is_missing
 
 _MAX_TITLE_ROWS = 30
 
 
-def find_header(
-    sample: Sequence[Line], hints: Hints, labelled: bool
-) -> tuple[list[str | None], int]:
-    """The names of the columns, empty without a header, and where the data starts.
+def find_header(sample: Sequence[Line], hints: Hints, labelled: bool) -> tuple[Cells, int]:
+    """The names of the columns, empty without a header, and the index of the first row of data.
 
     A table that is `labelled` as a whole may have a single column.
     """
     given = f"{hints.text_column or ''},{hints.label_column or ''}".split(",")
-    wanted = {name_key(name) for name in given if not name.strip().isdecimal()} - {""}
-    wanted |= names.TEXT | names.MAIL | names.LABEL | names.CLASS | {"target"}
-    usual = Counter(map(_filled, sample)).most_common(1)[0][0]
-    top = list(enumerate(sample[:_MAX_TITLE_ROWS]))
-    first_full = next(at for at, line in enumerate(sample) if _filled(line) >= usual)
-    named = [
-        (sum(name_key(cell) in wanted for cell in line.cells), _filled(line), -at)
-        for at, line in top
-        if not wanted.isdisjoint(map(name_key, line.cells))
-        and (labelled or _filled(line) >= min(usual, 2))
-        and (at == first_full or not _shares_values(line, sample))
+    wanted = names.KNOWN | {name_key(name) for name in given if not name.strip().isdecimal()} - {""}
+    width = mode(map(_filled, sample))
+    first_full = next(line for line in sample if _filled(line) >= width)
+    top = sample[:_MAX_TITLE_ROWS]
+    # A title usually fills a single cell.
+    untitled = [line for line in top if _filled(line) >= min(width, 2)]
+
+    def wanted_names(line: Line) -> int:
+        return sum(name_key(cell) in wanted for cell in line.cells)
+
+    candidates = [
+        line
+        for line in filter(wanted_names, top if labelled else untitled)
+        if line is first_full or not _shares_values(line, sample)
     ]
-    if named:
-        at = -max(named)[2]
-        return sample[at].cells, at + 1
-    at, first = next(((at, line) for at, line in top if _filled(line) >= min(usual, 2)), top[0])
-    if usual > 1 and _is_unlike_the_rest(first, sample[at + 1 :]):
-        return first.cells, at + 1
-    return [], at
+    if candidates:
+        header = max(candidates, key=lambda line: (wanted_names(line), _filled(line)))
+        return header.cells, sample.index(header) + 1
+    first = (untitled or top)[0]
+    start = sample.index(first)
+    if width > 1 and _is_unlike_the_rest(first, sample[start + 1 :]):
+        return first.cells, start + 1
+    return [], start
 
 
 def _filled(line: Line) -> int:
@@ -47,7 +49,7 @@ def _filled(line: Line) -> int:
 
 
 def _shares_values(line: Line, sample: Sequence[Line]) -> bool:
-    """Whether a cell recurs in its column, as a label does and a name does not."""
+    """Whether one of its cells recurs in the same column. Labels recur, and headings do not."""
     mine = [name_key(cell) for cell in line.cells]
     if sum(map(names.is_known, mine)) > 1:
         return False
@@ -60,12 +62,12 @@ def _shares_values(line: Line, sample: Sequence[Line]) -> bool:
 
 
 def _is_unlike_the_rest(first: Line, rest: Sequence[Line]) -> bool:
-    """Whether it has a word above numbers, or no label above labels. Any language will do."""
+    """Spots a header in any language: a word above numbers, or a unique word above labels."""
     rows = [line for line in rest if line.cells != first.cells]
-    tops = [(c.name, c) for c in survey(first.cells, rows) if c.name and c.values]
+    tops = [(c.name, c) for c in find_columns(first.cells, rows) if c.name and c.values]
     words = [column for top, column in tops if as_number(top) is None and not is_missing(top)]
     if any(column.is_numeric for column in words):
         return True
     if any(is_usual_label(top) or as_number(top) is not None for top, _ in tops):
         return False
-    return any(column.repeats for column in words) and not _shares_values(first, rows)
+    return any(column.has_few_values for column in words) and not _shares_values(first, rows)

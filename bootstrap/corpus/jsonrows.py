@@ -9,12 +9,14 @@ from itertools import islice
 from bootstrap.corpus.cells import as_cell
 from bootstrap.corpus.encoding import Text
 from bootstrap.corpus.names import name_key
-from bootstrap.corpus.records import Line, Skipped
+from bootstrap.corpus.records import Cells, Line, Skipped
 from streamer.errors import Unreadable
 
 MAX_KEYS = 1000
+_WRAPPERS = ("data", "rows", "items", "messages")
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_SINGLE_DOCUMENT = re.compile(rf'\[|\{{\n|\{{\s*"(?:{"|".join(_WRAPPERS)})"\s*:\s*\[')
 _SPACE = re.compile(r"[\s,]*")
 _key = lru_cache(MAX_KEYS)(name_key)
 
@@ -23,7 +25,7 @@ def is_json(text: Text) -> bool:
     return re.match(r'\[?\s*\{\s*"|\[\s*\]$', _opening(text)) is not None
 
 
-def read_json(name: str, text: Text) -> tuple[list[str | None], Iterator[Line | Skipped]]:
+def read_json(name: str, text: Text) -> tuple[Cells, Iterator[Line | Skipped]]:
     """The keys of all the rows, and the rows."""
     names: dict[str, str | None] = {}
     for _, value in _values(name, text):
@@ -51,7 +53,7 @@ def _opening(text: Text) -> str:
 
 
 def _values(name: str, text: Text) -> Iterator[tuple[str, object]]:
-    if re.match(r'\[|\{\n|\{\s*"(?:data|rows|items|messages)"\s*:\s*\[', _opening(text)):
+    if _SINGLE_DOCUMENT.match(_opening(text)):
         for number, item in enumerate(_items("".join(text)), 1):
             yield f"{name}, item {number}", item
         return
@@ -64,7 +66,7 @@ def _values(name: str, text: Text) -> Iterator[tuple[str, object]]:
 
 
 def _items(document: str) -> Iterator[object]:
-    """The rows of an array, of an object that wraps one, or of indented objects in a row."""
+    """The rows of an array, of an object that wraps one, or of a series of indented objects."""
     position = 0
     while (space := _SPACE.match(document, position)) and space.end() < len(document):
         try:
@@ -76,7 +78,7 @@ def _items(document: str) -> Iterator[object]:
 
 def _unwrapped(value: object) -> list[object]:
     if isinstance(value, dict):
-        for key in ("data", "rows", "items", "messages"):
+        for key in _WRAPPERS:
             if isinstance(value.get(key), list):
                 return list(value[key])
     return value if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""Telling mail from text, and parting an mbox."""
+"""Telling mail from text, and splitting an mbox."""
 
 import re
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ _USUAL_FIELD = re.compile(
 )
 
 
-def has_headers(raw: bytes, fewest: int = 2) -> bool:
+def has_headers(raw: bytes, at_least: int = 2) -> bool:
     head = re.split(rb"\n\r?\n", raw[:65536], maxsplit=1)[0]
-    return bool(_FIRST_FIELD.match(head)) and len(_USUAL_FIELD.findall(head)) >= fewest
+    return bool(_FIRST_FIELD.match(head)) and len(_USUAL_FIELD.findall(head)) >= at_least
 
 
-def is_mbox(raw: bytes, fewest: int) -> bool:
+def is_mbox(raw: bytes, at_least: int) -> bool:
     if not _SEPARATOR.match(raw):
         return False
-    return len(list(islice(_SEPARATOR.finditer(raw), fewest))) == fewest
+    return len(list(islice(_SEPARATOR.finditer(raw), at_least))) == at_least
 
 
 def split_mbox(raw: bytes) -> Iterator[tuple[int, bytes]]:

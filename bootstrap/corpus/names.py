@@ -10,14 +10,19 @@ TEXT = frozenset(
 MAIL = frozenset({"email", "emailbase64"})
 LABEL = frozenset({"label", "labels"})
 CLASS = frozenset({"class", "classlabel", "decision", "verdict"})
-# These may as well be the section of a forum, so they count only beside nothing but the text.
+# These may instead name a forum's section, so they count only in a table of two columns.
 TOPIC = frozenset({"category", "intent", "topic"})
-ID = ("id", "messageid", "commentid", "tweetid", "postid")
-AUTHOR = ("author", "authorid", "userid", "user", "username")
-NEVER_LABELS = frozenset(
-    {*ID, *AUTHOR, *MAIL, "traits", "subject", "moderator", "timestamp", "date", "time", "channel"}
-    | {"revision", "audit", "learn", "automatic", "source", "split", "index"}
+TIME = ("timestamp", "date", "time")
+# The other fields of a row, each with its column names in order of preference.
+OPTIONAL = {
+    "id": ("id", "messageid", "commentid", "tweetid", "postid"),
+    "author": ("author", "authorid", "userid", "user", "username"),
+    **{name: (name,) for name in ("subject", "traits", "automatic", "channel", *TIME)},
+}
+NEVER_LABELS = MAIL.union(
+    *OPTIONAL.values(), {"moderator", "revision", "audit", "learn", "source", "split", "index"}
 )
+KNOWN = TEXT | MAIL | LABEL | CLASS | {"target"}
 
 
 def name_key(name: str | None) -> str:
@@ -25,5 +30,4 @@ def name_key(name: str | None) -> str:
 
 
 def is_known(name: str | None) -> bool:
-    key = name_key(name)
-    return key in TEXT or key in MAIL or key in LABEL or key in CLASS or key in ("id", "target")
+    return name_key(name) in KNOWN or name_key(name) == "id"

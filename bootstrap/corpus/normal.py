@@ -7,31 +7,32 @@ from collections.abc import Iterable, Sequence
 from bootstrap.corpus.spelling import class_key, is_missing
 from streamer.errors import UsageError
 
-# Past this many classes, with none plainly normal, the classes are taken for topics.
+# With more classes than this, and none plainly normal, the task is taken for routing.
 FEW_CLASSES = 5
 
-_PLAIN = frozenset(
+_NORMAL = frozenset(
     {"ham", "none", "ok", "okay", "clean", "safe", "normal", "benign", "legit", "legitimate"}
     | {"innocent", "harmless", "acceptable", "appropriate", "allow", "allowed", "neither"}
     | {"notspam", "nonspam", "nospam"}
 )
-# Among many classes these are just one more: topic 0, or the intent "no". O is taggers' "outside".
-_AMONG_FEW = frozenset({"0", "false", "no", "not", "o", "good", "inbox", "approved", "civil"})
+# These mean normal only among a few classes. Among many they may be topic 0, or the intent "no".
+# Taggers write O for "outside any class".
+_MAYBE_NORMAL = frozenset({"0", "false", "no", "not", "o", "good", "inbox", "approved", "civil"})
 _YES_OR_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _NEGATION = re.compile(r"(?:(?i:not|non|no)[\s_-]+|(?:[Nn]ot|[Nn]on)(?=[A-Z]))(.+)")
 
 
 def is_plainly_normal(label: str) -> bool:
-    return class_key(label) in _PLAIN
+    return class_key(label) in _NORMAL
 
 
 def is_usual_label(label: str) -> bool:
     key = class_key(label)
-    return key in _PLAIN or key in _AMONG_FEW or key in ("spam", "junk", "true", "yes")
+    return key in _NORMAL or key in _MAYBE_NORMAL or key in ("spam", "junk", "true", "yes")
 
 
 def are_verdicts(values: Iterable[str]) -> bool:
-    """Whether only a column of labels would hold these. Any column may hold `none`, or 0, 1, 2."""
+    """Whether these values can only be labels. `none`, or 0, 1 and 2, could be anything."""
     counts = Counter(value for value in values if not is_missing(value))
     labels = [label for label, count in counts.items() if count > 1] or list(counts)
     keys = set(map(class_key, labels))
@@ -39,7 +40,7 @@ def are_verdicts(values: Iterable[str]) -> bool:
         return True
     negated = (_NEGATION.fullmatch(label) for label in labels)
     has_both = any(negation and class_key(negation[1]) in keys for negation in negated)
-    return has_both or not keys.isdisjoint({"spam", *_PLAIN} - {"none", "neither"})
+    return has_both or not keys.isdisjoint({"spam", *_NORMAL} - {"none", "neither"})
 
 
 def asks_if_normal(column: str) -> bool:
@@ -48,8 +49,8 @@ def asks_if_normal(column: str) -> bool:
     return class_key(name) in ("keep", "valid", "fine") or _is_normal(name, set())
 
 
-def check_none_is_normal(rows: Counter[tuple[str, ...]]) -> None:
-    """`rows` counts each list of labels. If none is empty, a label may stand for the empty one."""
+def check_for_unnamed_normal(rows: Counter[tuple[str, ...]]) -> None:
+    """`rows` counts each list of labels. If no list is empty, some label may mean normal."""
     if () in rows:
         return
     joined = {class_key(name) for names in rows if len(names) > 1 for name in names}
@@ -81,10 +82,10 @@ def _is_normal(label: str, keys: set[str]) -> bool:
     if key == "0":
         # Numbered classes come in any order: one much-used data set has 0 for hate speech.
         return keys <= {"0", "1"}
-    if key in _PLAIN or (few and key in _AMONG_FEW):
+    if key in _NORMAL or (few and key in _MAYBE_NORMAL):
         return True
     negation = _NEGATION.fullmatch(label)
     if negation:
         denied = class_key(negation[1])
-        return (few or denied in keys) and denied not in _PLAIN | _AMONG_FEW
-    return key[:3] in ("not", "non") and key[3:] in keys - _PLAIN - _AMONG_FEW
+        return (few or denied in keys) and denied not in _NORMAL | _MAYBE_NORMAL
+    return key[:3] in ("not", "non") and key[3:] in keys - _NORMAL - _MAYBE_NORMAL

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jmespath
@@ -9,44 +10,36 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bootstrap.corpus.cells import as_cell
-from bootstrap.corpus.files import MAX_FILE_BYTES, TOO_LARGE
-from bootstrap.corpus.records import Line
+from bootstrap.corpus.files import check_size
+from bootstrap.corpus.records import Cells, Line
 from streamer.errors import Unreadable
 
 _BATCH_ROWS = 2000
-_DAMAGE = (pa.ArrowException, OSError, OverflowError, ValueError)
 
 
-def read_parquet(name: str, raw: bytes) -> tuple[list[str | None], Iterator[Line]]:
+def read_parquet(name: str, raw: bytes) -> tuple[Cells, Iterator[Line]]:
     """The names of the columns, and the rows."""
-    try:
+    with _reporting_damage():
         file = pq.ParquetFile(pa.BufferReader(raw))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > MAX_FILE_BYTES:
-            raise Unreadable(TOO_LARGE)
-        return file.schema_arrow.names, _lines(name, file)
-    except _DAMAGE as problem:
-        raise _unsound(problem) from None
+        check_size(sum(group.total_byte_size for group in groups))
+        lines = (Line(f"{name}, row {n}", list(row)) for n, row in enumerate(_rows(file), 1))
+        return file.schema_arrow.names, lines
 
 
-def _lines(name: str, file: Any) -> Iterator[Line]:
-    number = 0
-    try:
+def _rows(file: Any) -> Iterator[tuple[str | None, ...]]:
+    with _reporting_damage():
         classes = _class_names(file.schema_arrow)
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            named = zip(batch.schema.names, batch.columns, strict=True)
-            for cells in zip(
-                *(_cells(column, classes.get(key)) for key, column in named), strict=True
-            ):
-                number += 1
-                yield Line(f"{name}, row {number}", list(cells))
-    except _DAMAGE as problem:
-        raise _unsound(problem) from None
+            columns = map(_cells, batch.columns, map(classes.get, batch.schema.names))
+            yield from zip(*columns, strict=True)
 
 
-def _cells(column: Any, classes: list[str] | None) -> list[str | None]:
-    if "[ns" in str(column.type):
-        # Python cannot hold times in nanoseconds, and they are neither text nor labels.
+def _cells(column: Any, classes: list[str] | None) -> Cells:
+    # Python cannot hold nanoseconds, which pandas writes by default.
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us"), safe=False)
+    elif "[ns" in str(column.type):
         return [None] * len(column)
     values = column.to_pylist()
     if classes:
@@ -62,5 +55,9 @@ def _class_names(schema: Any) -> dict[str, list[str] | None]:
     return {key: jmespath.search("names || feature.names", kind) for key, kind in features.items()}
 
 
-def _unsound(problem: Exception) -> Unreadable:
-    return Unreadable(f"it is not a sound Parquet file: {str(problem).strip()}")
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as problem:
+        raise Unreadable(f"it is not a valid Parquet file: {str(problem).strip()}") from None

@@ -3,13 +3,13 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from bootstrap.corpus.labels import Labels
-from bootstrap.corpus.records import Corpus, Entry, Hints, Row, Skipped
-from bootstrap.corpus.sources import Reader, full_path
+from bootstrap.corpus.records import Corpus, Hints, Row, Skipped
+from bootstrap.corpus.sources import Reader
 from bootstrap.corpus.spelling import class_key
 from streamer.errors import UsageError
-from streamer.events import as_name, storable
 from streamer.task import MAX_CLASSES, Task
 
 _NO_HINTS = Hints()
@@ -27,50 +27,33 @@ def read_corpus(
     if task:
         _check_agreement(hints, task)
     reader = Reader(hints, notes=[])
-    files: list[tuple[str, deque[Entry | Skipped]]] = []
-    count = 0
-    for source in sources:
-        entries: deque[Entry | Skipped] = deque()
-        files.append((full_path(source), entries))
-        for entry in reader.read(source):
-            entries.append(entry)
-            count += 1
-            if progress and count % _PROGRESS_STEP == 0:
-                progress(count)
+    found: deque[Row | Skipped] = deque()
+    for item in chain.from_iterable(map(reader.read, sources)):
+        found.append(item)
+        if progress and len(found) % _PROGRESS_STEP == 0:
+            progress(len(found))
     if progress:
-        progress(count)
-    cells = Counter(e.label for _, entries in files for e in entries if isinstance(e, Entry))
+        progress(len(found))
+    cells = Counter(str(item.truth) for item in found if isinstance(item, Row))
     if not cells:
-        raise _nothing_usable(
-            [e for _, entries in files for e in entries if isinstance(e, Skipped)]
-        )
+        raise _nothing_usable([item for item in found if isinstance(item, Skipped)])
     try:
         labels = Labels(cells, hints, task)
     except UsageError as problem:
         raise UsageError(". ".join(filter(None, [str(problem), reader.first_table]))) from None
     corpus = Corpus([], labels.task, [], reader.notes + labels.notes)
-    # Entries are let go one by one, so that the corpus is never held twice.
-    for path, entries in files:
-        while entries:
-            _add(entries.popleft(), path, labels, corpus)
+    # Popped one by one, so that the corpus is never in memory twice.
+    while found:
+        item = found.popleft()
+        if isinstance(item, Skipped):
+            corpus.skipped.append(item)
+        elif (truth := labels.truths.get(str(item.truth))) is None:
+            corpus.skipped.append(Skipped(item.where, labels.causes[str(item.truth)]))
+        else:
+            corpus.rows.append(item if truth == item.truth else item._replace(truth=truth))
     if not corpus.rows:
         raise _nothing_usable(corpus.skipped)
     return corpus
-
-
-def _add(entry: Entry | Skipped, path: str, labels: Labels, corpus: Corpus) -> None:
-    if isinstance(entry, Skipped):
-        corpus.skipped.append(entry)
-    elif entry.label in labels.causes:
-        corpus.skipped.append(Skipped(entry.where, labels.causes[entry.label]))
-    else:
-        id, document, label, author, where, automatic, channel, timestamp = entry
-        # PostgreSQL cannot hold a NUL, which fixed-width exports leave.
-        if "\0" in document.text:
-            document = document._replace(text=storable(document.text))
-        id, author = id and as_name(id), author and as_name(author)
-        truth, sent = labels.truths[label], (channel and as_name(channel), timestamp)
-        corpus.rows.append(Row(id, document, truth, author, where, path, automatic, *sent))
 
 
 def _check_hints(hints: Hints) -> None:
@@ -90,16 +73,17 @@ def _check_hints(hints: Hints) -> None:
 
 
 def _check_agreement(hints: Hints, task: Task) -> None:
-    order = list(map(class_key, task.classes)) if task.kind == "ordinal" else []
-    given = class_key(hints.normal or "")
+    classes, normal_key = list(map(class_key, task.classes)), class_key(hints.normal or "")
+    order = classes if task.is_ordinal else []
+    # In a multi-label task, any word that is not a class may stand for the empty list.
+    is_wrong_normal = normal_key != class_key(task.normal or "")
+    if task.is_multilabel:
+        is_wrong_normal = normal_key in classes
     clashes = {
-        # In a multi-label task, any word that is no class may stand for the empty list.
-        "--normal": given in map(class_key, task.classes)
-        if task.kind == "multilabel"
-        else hints.normal is not None and given != class_key(task.normal or ""),
+        "--normal": hints.normal is not None and is_wrong_normal,
         "--no-normal": hints.no_normal and task.normal is not None,
         "--order": bool(hints.order) and list(map(class_key, hints.order)) != order,
-        "--multi-label": hints.multilabel and task.kind != "multilabel",
+        "--multi-label": hints.multilabel and not task.is_multilabel,
     }
     for flag in filter(clashes.get, clashes):
         normal = f"the normal label {task.normal!r}" if task.normal else "no normal label"
@@ -113,5 +97,5 @@ def _check_agreement(hints: Hints, task: Task) -> None:
 def _nothing_usable(skipped: Sequence[Skipped]) -> UsageError:
     if not skipped:
         return UsageError("found no rows to read")
-    where, cause = skipped[0]
-    return UsageError(f"no row is usable ({len(skipped):,} skipped). The first, {where}: {cause}")
+    first = f"{skipped[0].where}: {skipped[0].cause}"
+    return UsageError(f"no row is usable ({len(skipped):,} skipped). The first, {first}")

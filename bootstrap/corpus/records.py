@@ -1,4 +1,4 @@
-"""What the readers are told, and what they hand back."""
+"""The options that the file readers take, and the records that they return."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,30 +8,22 @@ from streamer.text.document import Document
 
 
 class Row(NamedTuple):
-    """Rows with the same labels share one truth, so never change it in place."""
+    """One labelled message.
+
+    A reader puts the label in `truth` as the file wrote it, with lists and maps in JSON, and
+    `read_corpus` replaces it. Rows with the same label then share one truth, so never change it
+    in place.
+    """
 
     id: str | None
     document: Document
     truth: Truth
     author: str | None
-    where: str
+    where: str  # such as comments.csv:12
     source: str = ""  # the full path of the file or folder that was given
     automatic: bool = False  # a machine gave the label
     channel: str | None = None
     timestamp: float | None = None  # in epoch seconds
-
-
-class Entry(NamedTuple):
-    """A row whose label is still as the file wrote it. Lists and maps are in JSON."""
-
-    id: str | None
-    document: Document
-    label: str
-    author: str | None
-    where: str
-    automatic: bool = False
-    channel: str | None = None
-    timestamp: float | None = None
 
 
 class Skipped(NamedTuple):
@@ -49,7 +41,7 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Hints:
-    """A column is a name or a 1-based number. Several label columns are parted by commas."""
+    """A column is a name or a 1-based number. Several label columns are separated by commas."""
 
     text_column: str | None = None
     label_column: str | None = None
@@ -61,8 +53,11 @@ class Hints:
     encoding: str | None = None
 
 
+Cells = list[str | None]
+
+
 class Line(NamedTuple):
     """One row of a table. A cell is None where the file has no value."""
 
     where: str
-    cells: list[str | None]
+    cells: Cells

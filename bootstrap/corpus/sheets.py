@@ -11,21 +11,20 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from bootstrap.corpus.cells import as_cell, unescape_cell
-from bootstrap.corpus.files import MAX_FILE_BYTES, TOO_LARGE
+from bootstrap.corpus.files import check_size
 from bootstrap.corpus.records import Line
 from streamer.errors import Unreadable
 
 # SyntaxError is the base of the XML parsers' errors.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, OSError, ValueError, SyntaxError, TypeError)
-_NOT_A_WORKBOOK = "it is not a sound xlsx workbook; unpack an archive, or save it as xlsx or CSV"
+_NOT_A_WORKBOOK = "it is not a valid xlsx workbook; unpack an archive, or save it as xlsx or CSV"
 
 
 def read_sheets(name: str, raw: bytes) -> dict[str, list[Line]]:
     """The visible sheets that hold anything, by the name under which they are reported."""
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
-                raise Unreadable(TOO_LARGE)
+            check_size(sum(part.file_size for part in archive.infolist()))
         # openpyxl warns of styles and validation rules that it drops, which are of no use here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)

@@ -1,4 +1,4 @@
-"""Which reader a source needs."""
+"""Choosing the reader for each file or folder."""
 
 import os
 from collections.abc import Iterator
@@ -8,21 +8,21 @@ from pathlib import Path
 
 from bootstrap.corpus import folders
 from bootstrap.corpus.delimited import find_delimiter, read_delimited
-from bootstrap.corpus.encoding import BYTE_ORDER_MARKS, Text, decode
+from bootstrap.corpus.encoding import Text, decode
 from bootstrap.corpus.fasttext import is_fasttext, read_fasttext
 from bootstrap.corpus.files import load, suffix
 from bootstrap.corpus.jsonrows import is_json, read_json
 from bootstrap.corpus.mail import has_headers, is_mbox, split_mbox
 from bootstrap.corpus.names import is_known, name_key
 from bootstrap.corpus.normal import is_usual_label
-from bootstrap.corpus.records import Entry, Hints, Skipped
+from bootstrap.corpus.records import Hints, Row, Skipped
 from bootstrap.corpus.table import Table
 from streamer.errors import Unreadable, UsageError
-from streamer.events import as_name
+from streamer.events import as_name, storable
 from streamer.text.document import Document
-from streamer.text.mail import read_mail
+from streamer.text.mail import parse_mail
 
-Entries = Iterator[Entry | Skipped]
+Rows = Iterator[Row | Skipped]
 
 _JSON = {".jsonl", ".ndjson", ".json"}
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", *_JSON}
@@ -33,60 +33,58 @@ _MAILBOXES = {".mbox", ".mbx"}
 class Reader:
     hints: Hints
     notes: list[str]
-    first_table: str = ""  # how it was read, to show beside a question about the labels
+    source: str = ""  # the full path of the file or folder that is being read
+    first_table: str = ""  # how it was read, to add to an error about the labels
 
-    def read(self, source: str) -> Entries:
+    def read(self, source: str) -> Rows:
         label, path = _parse(source)
+        self.source = as_name(os.path.abspath(path))  # noqa: PTH100 - resolve() follows links
         try:
             yield from self._folder(path, label) if path.is_dir() else self._file(path, label)
         except Unreadable as problem:
             raise UsageError(f"{path}: {problem}") from None
 
-    def _file(self, path: Path, label: str | None) -> Entries:
-        raw = load(path)
+    def _file(self, path: Path, label: str | None) -> Rows:
+        name, raw = str(path), load(path)
         if raw.startswith(b"PK\x03\x04"):
-            return self._workbook(str(path), raw, label)
+            return self._workbook(name, raw, label)
         if raw.startswith(b"PAR1") and b"\0" in raw:
-            return self._parquet(str(path), raw, label)
-        self._require_text(raw)
+            from bootstrap.corpus.parquet import read_parquet  # pyarrow is slow to import
+
+            keys, records = read_parquet(name, raw)
+            return self._table(name, Table(records, self.hints, label, header=keys))
+        _refuse_unsupported(raw)
         if suffix(path) == ".eml" or (suffix(path) not in _TABLES and has_headers(raw)):
             place = folders.folder_label(path.resolve().parent.name)
             named = folders.file_label(path) if _is_mailbox(path, raw) else place
             return self._messages(path, raw, label or named)
         text = self._decode(path, raw)
         if is_json(text) or suffix(path) in _JSON:
-            keys, lines = read_json(str(path), text)
-            return self._table(str(path), Table(lines, self.hints, label, header=keys))
+            keys, lines = read_json(name, text)
+            return self._table(name, Table(lines, self.hints, label, header=keys))
         if is_fasttext(text):
             self.notes.append(f"{path}: one message a line, with fastText's labels")
-            return read_fasttext(str(path), text, label)
+            table = Table(read_fasttext(name, text), Hints(), label, header=["text", "label"])
+            return table.rows(self.source)
         if label and suffix(path) not in _TABLES and not self.hints.text_column:
             self.notes.append(f"{path}: one message a line, all labelled {label}")
             return (
-                Entry(None, Document(line.rstrip("\r\n")), label, None, f"{path}:{number}")
+                self._text(line.rstrip("\r\n"), label, f"{path}:{number}")
                 for number, line in enumerate(text, 1)
                 if line.strip()
             )
         delimiter = find_delimiter(text)
-        rows = read_delimited(str(path), text, delimiter)
-        return self._table(str(path), Table(rows, self.hints, label, delimiter=delimiter))
+        rows = read_delimited(name, text, delimiter)
+        return self._table(name, Table(rows, self.hints, label, delimiter=delimiter))
 
-    def _table(self, name: str, table: Table) -> Entries:
+    def _table(self, name: str, table: Table) -> Rows:
         self.notes.append(f"{name}: {table.describe()}")
         self.first_table = self.first_table or f"{self.notes[-1]}; {table.listing}"
-        return iter(table)
+        return table.rows(self.source)
 
-    def _parquet(self, name: str, raw: bytes, label: str | None) -> Entries:
-        # Like openpyxl, pyarrow is slow to import.
-        from bootstrap.corpus.parquet import read_parquet
-
-        keys, lines = read_parquet(name, raw)
-        return self._table(name, Table(lines, self.hints, label, header=keys))
-
-    def _workbook(self, name: str, raw: bytes, label: str | None) -> Entries:
+    def _workbook(self, name: str, raw: bytes, label: str | None) -> Rows:
         """Reads the main sheet, and others that have its header or usual column names."""
-        # openpyxl is slow to import, and most files are not workbooks.
-        from bootstrap.corpus.sheets import read_sheets
+        from bootstrap.corpus.sheets import read_sheets  # openpyxl is slow to import
 
         tables, problems = {}, {}
         sheets = read_sheets(name, raw)
@@ -98,18 +96,18 @@ class Reader:
         if not tables:
             largest = max(problems, key=lambda title: len(sheets[title]), default="")
             raise Unreadable(problems.get(largest, "it has no rows"))
-        main = max(tables, key=lambda t: (_is_named(tables[t]), len(sheets[t])))
+        main = max(tables, key=lambda t: (_has_usual_names(tables[t]), len(sheets[t])))
         parts = []
         for title in sheets:
             table = tables.get(title)
-            if table and (_names(table) == _names(tables[main]) or _is_named(table)):
+            if table and (_names(table) == _names(tables[main]) or _has_usual_names(table)):
                 parts.append(self._table(title, table))
             else:
                 cause = problems.get(title, f"its columns are not those of {main}")
                 self.notes.append(f"{title} was not read: {cause}")
         return chain.from_iterable(parts)
 
-    def _folder(self, root: Path, label: str | None) -> Entries:
+    def _folder(self, root: Path, label: str | None) -> Rows:
         files = list(folders.walk(root))
         if not files:
             raise Unreadable("the folder holds no files")
@@ -123,7 +121,7 @@ class Reader:
             if place and not label:
                 places[place] = folders.folder_label(place.removesuffix(".mbox"))
             try:
-                yield from self._member(path, label, places.get(place), loose=not parts)
+                yield from self._in_folder(path, label, places.get(place), loose=not parts)
             except Unreadable as problem:
                 if suffix(path) in _TABLES and place:
                     raise UsageError(f"{path}: {problem}") from None
@@ -132,8 +130,9 @@ class Reader:
         if renamed:
             self.notes.append(f"{root}: labels from folder names; {', '.join(renamed)}")
 
-    def _member(self, path: Path, label: str | None, place: str | None, loose: bool) -> Entries:
-        """A table's own labels come before its folder's. A loose mbox is named for its label."""
+    def _in_folder(self, path: Path, label: str | None, place: str | None, loose: bool) -> Rows:
+        """`place` is the folder's label, which a table's own labels override. A `loose` file is
+        directly in the folder that was given, and if it is an mbox its name is its label."""
         if suffix(path) in _TABLES:
             try:
                 return self._file(path, label)
@@ -148,18 +147,25 @@ class Reader:
             raise Unreadable("it is not in a folder named for a label")
         return self._messages(path, raw, label)
 
-    def _messages(self, path: Path, raw: bytes, label: str) -> Entries:
+    def _messages(self, path: Path, raw: bytes, label: str) -> Rows:
         kind = suffix(path)
         if _is_mailbox(path, raw):
             for line, message in split_mbox(raw):
-                yield _mail(message, label, f"{path}:{line}")
+                yield self._mail(message, label, f"{path}:{line}")
         elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or has_headers(raw)):
-            yield _mail(raw, label, str(path))
+            yield self._mail(raw, label, str(path))
         else:
-            self._require_text(raw)
-            yield Entry(
-                None, Document("".join(decode(raw, self.hints.encoding))), label, None, str(path)
-            )
+            _refuse_unsupported(raw)
+            yield self._text("".join(decode(raw, self.hints.encoding)), label, str(path))
+
+    def _text(self, text: str, label: str, where: str) -> Row:
+        return Row(None, Document(storable(text)), label, None, where, self.source)
+
+    def _mail(self, raw: bytes, label: str, where: str) -> Row | Skipped:
+        try:
+            return Row(None, parse_mail(raw).document, label, None, where, self.source)
+        except Unreadable as problem:
+            return Skipped(where, str(problem))
 
     def _decode(self, path: Path, raw: bytes) -> Text:
         text = decode(raw, self.hints.encoding)
@@ -174,35 +180,22 @@ class Reader:
             )
         return text
 
-    def _require_text(self, raw: bytes) -> None:
-        if raw.startswith(b"\xd0\xcf\x11\xe0"):
-            raise Unreadable(
-                "it is an old or password-protected Office file; save it as xlsx or CSV"
-            )
-        if raw[257:262] == b"ustar":
-            raise Unreadable("it is a tar archive; unpack it and give the folder")
-        head = raw[:1024]
-        is_binary = b"\0\0" in head or head.count(0) > len(head) / 10
-        if is_binary and not (self.hints.encoding or raw.startswith(BYTE_ORDER_MARKS)):
-            raise Unreadable(
-                "it is not text, mail, xlsx or Parquet. If it is UTF-16 or UTF-32 with no "
-                "byte-order mark, give --encoding, such as utf-16-le"
-            )
-        if not raw.strip():
-            raise Unreadable("it is empty")
+
+def _refuse_unsupported(raw: bytes) -> None:
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Unreadable("it is an old or password-protected Office file; save it as xlsx or CSV")
+    if raw[257:262] == b"ustar":
+        raise Unreadable("it is a tar archive; unpack it and give the folder")
+    if not raw.strip():
+        raise Unreadable("it is empty")
 
 
-def _is_named(table: Table) -> bool:
+def _has_usual_names(table: Table) -> bool:
     return any(map(is_known, table.header))
 
 
 def _names(table: Table) -> set[str]:
     return set(map(name_key, table.header))
-
-
-def full_path(source: str) -> str:
-    """The name under which a source's rows are stored."""
-    return as_name(os.path.abspath(_parse(source)[1]))  # noqa: PTH100 - resolve() follows links
 
 
 def _parse(source: str) -> tuple[str | None, Path]:
@@ -216,14 +209,7 @@ def _parse(source: str) -> tuple[str | None, Path]:
 
 
 def _is_mailbox(path: Path, raw: bytes) -> bool:
-    """A single saved mail often starts as an mbox does, so the name decides for one message."""
+    """A saved mail often starts like an mbox, so with one message the file's name decides."""
     if suffix(path) == ".eml" or path.parent.name in ("cur", "new"):
         return False
-    return is_mbox(raw, fewest=1 if suffix(path) in _MAILBOXES or path.name == "mbox" else 2)
-
-
-def _mail(raw: bytes, label: str, where: str) -> Entry | Skipped:
-    try:
-        return Entry(None, read_mail(raw), label, None, where)
-    except Unreadable as problem:
-        return Skipped(where, str(problem))
+    return is_mbox(raw, at_least=1 if suffix(path) in _MAILBOXES or path.name == "mbox" else 2)

@@ -1,4 +1,4 @@
-"""When two labels are one, and when one is a slip of the hand."""
+"""Reading a label cell: its spelling, its number or list, and whether it is a typo."""
 
 import ast
 import json
@@ -38,7 +38,7 @@ def as_flag(cell: str) -> bool | None:
 
 
 def as_number(cell: str) -> float | None:
-    """With a decimal point or comma, or as a spreadsheet shows a share: 35% is 0.35."""
+    """With a decimal point or comma, or as a spreadsheet shows a percentage: 35% is 0.35."""
     number = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).strip())
     return number and float(number[1].replace(",", ".")) / (100 if number[2] else 1)
 
@@ -76,8 +76,8 @@ def _literal(cell: str) -> object:
     return None
 
 
-def find_typos(counts: Counter[str], spared: Collection[str]) -> dict[str, str]:
-    """Each very rare key that is nearly a common one, and that common one."""
+def find_typos(counts: Counter[str], protected: Collection[str]) -> dict[str, str]:
+    """Maps each very rare label to the common label that it nearly spells."""
     common = counts.most_common(256)
     typos = {}
     for rare, count in counts.items():
@@ -86,7 +86,7 @@ def find_typos(counts: Counter[str], spared: Collection[str]) -> dict[str, str]:
             for key, many in common
             if many >= 3 * count and count <= max(2, many // 50) and _is_near(rare, key)
         ]
-        if near and rare not in spared:
+        if near and rare not in protected:
             typos[rare] = min(near)[1]
     return typos
 

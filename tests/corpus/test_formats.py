@@ -11,7 +11,7 @@ import pytest
 from bootstrap.corpus import read_corpus
 from streamer.errors import UsageError
 from streamer.task import DEFAULT_TASK
-from tests.corpus.test_tables import OBJECTS, ROWS, pairs, read, table
+from tests.corpus.test_tables import OBJECTS, ROWS, SECONDS, pairs, read, table
 
 TEXTS = {
     "cp1252": ["Grüße aus dem Café", "WIN £900 – call now", "Não sei, até amanhã"],
@@ -52,6 +52,16 @@ def test_damage_long_before_the_first_sound_character_is_still_damage():
     assert pairs(read(table(rows).encode().replace(b"plain", b"pl\xe1in", 1)))[1:] == rows[1:]
 
 
+def test_utf16_with_half_an_emoji_is_still_utf16():
+    corpus = read((table() + "cut \ud83d,spam").encode("utf-16", "surrogatepass"))
+    assert pairs(corpus) == [*ROWS, ("cut \ufffd", "spam")]
+    assert "line 9" in corpus.notes[0]
+
+
+def test_a_replacement_character_in_a_valid_file_is_not_reported_as_damage():
+    assert "--encoding" not in " ".join(read(table([*ROWS, ("cut \ufffd", "spam")])).notes)
+
+
 def test_utf16_with_no_mark_is_told_its_flag():
     with pytest.raises(UsageError, match="--encoding"):
         read(table().encode("utf-16-le"))
@@ -89,6 +99,15 @@ def test_parquet_is_a_table_whatever_its_other_columns():
     assert (corpus.rows[1].id, corpus.rows[1].where) == ("1", "data.parquet, row 2")
 
 
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_parquet_carries_the_channel_and_time(unit, zone):
+    time = pa.array([SECONDS], pa.timestamp("s", zone)).cast(pa.timestamp(unit, zone))
+    columns = {"text": ["see you"], "label": ["ham"], "channel": [7], "timestamp": time}
+    (row,) = read_corpus([parquet(columns)], task=DEFAULT_TASK).rows
+    assert (row.channel, row.timestamp) == ("7", SECONDS)
+
+
 def test_parquet_holds_lists_nulls_and_text_as_bytes():
     columns = {"text": ["Grüße".encode(), b"a b", b"c d"], "labels": [["ad", "rude"], [], None]}
     corpus = read_corpus([parquet(columns)])
@@ -118,7 +137,7 @@ def test_a_folder_of_parquet_files_is_read():
 
 def test_a_parquet_file_that_was_cut_short_gets_its_cause():
     whole = Path(parquet({"text": ["a b"], "label": ["ham"]})).read_bytes()
-    with pytest.raises(UsageError, match="not a sound Parquet file"):
+    with pytest.raises(UsageError, match="not a valid Parquet file"):
         read(whole[:-20], "data.parquet")
 
 

@@ -1,3 +1,4 @@
+import csv
 import json
 from collections import Counter
 
@@ -12,7 +13,6 @@ from streamer.errors import UsageError
     [
         ("SMSSpamCollection", None, 5574, "sms/stream.jsonl"),
         ("Youtube01-Psy.csv", None, 350, "youtube/stream.jsonl"),
-        ("insults_train.csv", None, 3947, "insults/stream.jsonl"),
         ("korean_dev.tsv", "hate", 471, "korean/test.jsonl"),
     ],
 )
@@ -22,6 +22,14 @@ def test_a_published_file_gives_the_texts_of_its_clean_twin(corpora, name, colum
         clean = {json.loads(line)["text"].strip() for line in file}
     assert len(corpus.rows) == count
     assert sum(row.document.text.strip() not in clean for row in corpus.rows) == 0
+
+
+def test_a_published_file_of_escaped_texts_gives_its_cells_as_written(corpora):
+    path = corpora / "as_published/insults_train.csv"
+    with path.open(encoding="utf-8", newline="") as file:
+        cells = [(row["Comment"], row["Insult"]) for row in csv.DictReader(file)]
+    assert len(cells) == 3947
+    assert [(row.document.text, row.truth) for row in read_corpus([str(path)]).rows] == cells
 
 
 def test_the_korean_file_must_be_asked_about(corpora):

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from datetime import datetime
 from pathlib import Path
 
 import openpyxl
@@ -23,6 +24,7 @@ ROWS = [
     ("cheap pills | best price", "spam"),
     ("thanks a lot for the help", "ham"),
 ]
+SECONDS = 1_767_366_245  # 2026-01-02 15:04:05 UTC
 
 
 def table(rows=ROWS, header=("text", "label"), **dialect):
@@ -116,9 +118,55 @@ def test_a_single_column_keeps_its_commas():
     assert [text for text, _ in pairs(corpus)] == ["hello, you", "well, well", "bye"]
 
 
-def test_python_literals_are_unescaped():
-    corpus = read(table([(r'"caf\xe9\\nbar"', "ham"), (r'"a\\xc2\\xa0b"', "spam")]))
-    assert pairs(corpus) == [("café\nbar", "ham"), ("a\xa0b", "spam")]
+def test_backslashes_and_quotes_in_a_cell_are_kept():
+    rows = [(r'"see C:\new\table"', "ham"), (r'"buy\xa0now"', "spam")]
+    assert pairs(read(table(rows))) == rows
+
+
+@pytest.mark.parametrize("delimiter", ",;|\t")
+@pytest.mark.parametrize("header", [("text", "label"), None])
+def test_long_texts_full_of_other_delimiters_do_not_hide_the_real_one(delimiter, header):
+    rows = [(f"{text}\n" + "a, b; c | d\te\n" * 300, label) for text, label in ROWS]
+    assert pairs(read(table(rows, header, delimiter=delimiter))) == rows
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    "time",
+    [
+        {"timestamp": "2026-01-02T15:04:05Z"},
+        {"timestamp": SECONDS * 1000, "date": "2020-01-01"},
+        {"Date": "2026-01-02 16:04:05+01:00"},
+        {"time": SECONDS},
+        {"date": "2026-01-02", "time": "15:04:05"},
+    ],
+)
+def test_rows_carry_their_channel_and_time(form, time):
+    objects = [{**OBJECTS[0], "Channel": "general", **time}, OBJECTS[1]]
+    content = "\n".join(map(json.dumps, objects))
+    if form == "csv":
+        content = table([item.values() for item in objects], list(objects[0]))
+    corpus = read(content, f"data.{form}")
+    assert [(row.channel, row.timestamp) for row in corpus.rows] == [
+        ("general", SECONDS),
+        (None, None),
+    ]
+    assert "times are ignored" not in corpus.notes[0]
+
+
+def test_a_workbook_carries_the_channel_and_time():
+    book, when = openpyxl.Workbook(), datetime(2026, 1, 2, 15, 4, 5)
+    book.active.append(["text", "label", "channel", "date", "time"])
+    book.active.append(["see you", "ham", "general", when.date(), when.time()])
+    book.save("data.xlsx")
+    (row,) = read_corpus(["data.xlsx"], task=DEFAULT_TASK).rows
+    assert (row.channel, row.timestamp) == ("general", SECONDS)
+
+
+def test_an_ambiguous_date_is_ignored_with_a_note():
+    corpus = read(table([(*row, "01/02/2026") for row in ROWS], ("text", "label", "date")))
+    assert {row.timestamp for row in corpus.rows} == {None}
+    assert "times are ignored" in corpus.notes[0]
 
 
 def test_a_subject_joins_its_body_and_an_address_is_not_a_mail():
