@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import islice
 
 from streamer.errors import Unreadable
 
@@ -56,7 +56,8 @@ def _detect(raw: bytes) -> str:
         sample = raw[:4]  # only the mark, or chardet would reject a file with one damaged character
     else:
         # chardet looks only at the start, and lines of ASCII would tell it nothing.
-        sample = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(raw)), _SAMPLE_LINES))
+        lines = (line for line in io.BytesIO(raw) if not line.isascii())
+        sample = b"".join(islice(lines, _SAMPLE_LINES))
         if raw.startswith(codecs.BOM_UTF8) or _is_mostly_utf8(sample):
             return "utf-8"
     import chardet  # slow to import, and most files are UTF-8

@@ -9,18 +9,17 @@ import orjson
 from streamer.errors import Unreadable
 
 MAX_JSON_DEPTH = 100
-BOM = b"\xef\xbb\xbf"
 
 # A schema registry's serialisers write a zero byte and a four-byte schema id before the value.
-_FRAME = 5
+_FRAME_BYTES = 5
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 _NESTING = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 _EXACT = json.JSONDecoder(strict=False)
 
 
 def quick_object(value: bytes) -> dict[str, Any] | None:
-    """Plain JSON, fast. Integers past 64 bits come back as floats, and None means: ask
-    `exact_object`, which reads more and says what is wrong."""
+    """The fast path for plain JSON. It turns integers past 64 bits into floats. If it returns
+    None, call `exact_object`, which reads more forms and says what is wrong."""
     if len(value) > 2 * MAX_JSON_DEPTH:
         _check_depth(value)
     try:
@@ -31,20 +30,23 @@ def quick_object(value: bytes) -> dict[str, Any] | None:
 
 
 def exact_object(value: bytes) -> dict[str, Any]:
-    if not value.startswith(b"\0"):
-        return _object(value.removeprefix(BOM))
-    if value[_FRAME:].lstrip().startswith(b"{"):
-        return _object(value[_FRAME:])
-    raise Unreadable(
-        "the value has a schema registry's frame but is not JSON: it is likely Avro or Protobuf, "
-        "so have the producer write JSON or JSON Schema"
-    )
+    if value.startswith(b"\0"):
+        value = value[_FRAME_BYTES:]
+        if not value.lstrip().startswith(b"{"):
+            raise Unreadable(
+                "the value has a schema registry's frame but is not JSON: it is likely Avro or "
+                "Protobuf, so have the producer write JSON or JSON Schema"
+            )
+    event = _parse(value)
+    if not isinstance(event, dict):
+        raise Unreadable("the value is JSON but not an object; send one object in each record")
+    return event
 
 
 def key_parts(key: bytes) -> list[Any]:
     """The key as text, or the values of a JSON key, such as Kafka Connect writes."""
-    if key.startswith(b"\0") and key[_FRAME : _FRAME + 1] in (b"{", b'"'):
-        key = key[_FRAME:]
+    if key.startswith(b"\0") and key[_FRAME_BYTES : _FRAME_BYTES + 1] in (b"{", b'"'):
+        key = key[_FRAME_BYTES:]
     try:
         text = key.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -54,7 +56,7 @@ def key_parts(key: bytes) -> list[Any]:
     if not text.startswith(("{", '"')):
         return [text]
     try:
-        parsed = _parse(key.removeprefix(BOM))
+        parsed = _parse(key)
     except Unreadable:
         return [text]
     if isinstance(parsed, dict) and parsed.keys() == {"schema", "payload"}:
@@ -62,17 +64,10 @@ def key_parts(key: bytes) -> list[Any]:
     return list(parsed.values()) if isinstance(parsed, dict) else [parsed]
 
 
-def _object(value: bytes) -> dict[str, Any]:
-    event = _parse(value)
-    if not isinstance(event, dict):
-        raise Unreadable("the value is JSON but not an object; send one object in each record")
-    return event
-
-
 def _parse(value: bytes) -> Any:
     _check_depth(value)
     try:
-        return _EXACT.decode(value.decode(errors="surrogatepass"))
+        return _EXACT.decode(value.decode("utf-8-sig", "surrogatepass"))
     except UnicodeDecodeError as error:
         raise Unreadable(
             f"the value is not UTF-8 JSON (bad byte at {error.start}); "

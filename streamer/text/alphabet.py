@@ -4,10 +4,10 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-# The order matters: kinds from DIGIT up make words.
+# The order matters: DIGIT and LETTER make up words. WIDE is an ideograph, syllable or emoji.
 CONTROL, SPACE, PUNCTUATION, CURRENCY, WIDE, DIGIT, LETTER = range(7)
 
-# Later planes hold ideographs only, and share the last entry.
+# Higher code points are mostly ideographs, and all share this last entry of the tables.
 LAST = 0x20000
 
 
@@ -25,7 +25,7 @@ def _tables() -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
         (CURRENCY, r"\p{Sc}"),
         (LETTER, r"[\p{L}\p{M}]"),
         (DIGIT, r"\p{Nd}"),
-        # One of these says as much as a short word does.
+        # One such character carries about as much meaning as a short word.
         (WIDE, r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Extended_Pictographic}]"),
     ):
         for run in regex.finditer(pattern + "+", text):

@@ -1,4 +1,4 @@
-"""Documents in, hashed features and style measures out, a batch at a time."""
+"""Turns a batch of documents into hashed features and style measures."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -17,8 +17,8 @@ from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
 from streamer.text.unicode import fold_unicode
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
-# Normalising shrinks spaced letters, repeats and links, so it is given more than will be read.
-_SLACK = 8
+# Normalising shrinks spaced letters, repeats and links, so its input may exceed the limit.
+_RAW_LENGTH_FACTOR = 8
 
 
 class Features(NamedTuple):
@@ -59,7 +59,7 @@ class Featuriser:
     def _normalise(self, texts: list[str]) -> tuple[Codes, Ints, Floats]:
         style = np.zeros((len(texts), len(STYLE)))
         limit = self._settings.max_characters
-        room = limit * _SLACK
+        room = limit * _RAW_LENGTH_FACTOR
         for row, text in enumerate(texts):
             if len(text) > room or not text.isascii():
                 texts[row], style[row, DISGUISES] = fold_unicode(text, self._steps, room)

@@ -12,7 +12,7 @@ DISGUISED = 32
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
-# A feature's lowest bit says that it is a whole word. The table's slots come from the highest.
+# A feature's lowest bit marks a whole word. Models index their weights by the highest bits.
 WHOLE_WORD = np.uint64(1)
 # An ideograph or syllable counts for this many letters of an n-gram.
 WIDE_WIDTH = 3
@@ -76,7 +76,7 @@ def _words(text: Codes, kinds: Bytes, groups: int, out: Codes, size: int) -> int
             size += 1
         last, before_last, phrase = word, last, _extend(phrase, word)
     if groups & BIGRAMS:
-        # All the words as one phrase: a short line of common words has no other feature of its own.
+        # One feature for the whole text, so that a short line of common words has a unique one.
         out[size] = _feature(phrase)
         size += 1
     return size
@@ -97,7 +97,7 @@ def _traits(traits: Codes, out: Codes, size: int) -> int:
 
 @kernel
 def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
-    """Presence, not counts. `seen` is an open-addressed set, in which 0 is a free slot."""
+    """Drops repeated features. `seen` is an open-addressed hash set, where 0 is a free slot."""
     slots = 64
     while slots < 4 * (end - start):
         slots *= 2
@@ -128,16 +128,17 @@ def hash_batch(
 ) -> tuple[Codes, Ints]:
     count, per_character, most = len(bounds) - 1, longest - shortest + 4, 0
     for row in range(count):
-        letters, facts = bounds[row + 1] - bounds[row], trait_bounds[row + 1] - trait_bounds[row]
-        most = max(most, per_character * letters + facts + 2)
+        letters = bounds[row + 1] - bounds[row]
+        trait_size = trait_bounds[row + 1] - trait_bounds[row]
+        most = max(most, per_character * letters + trait_size + 2)
     out = np.empty(per_character * bounds[count] + len(traits) + 2 * count, np.uint32)
     seen = np.empty(8 * most + 64, np.uint32)
     ends = np.zeros(count + 1, np.int64)
     for row in range(count):
-        size, letters_here = ends[row], text[bounds[row] : bounds[row + 1]]
+        size, row_text = ends[row], text[bounds[row] : bounds[row + 1]]
         if groups & CHARACTERS:
-            size = _characters(letters_here, kinds, shortest, longest, out, size)
-        size = _words(letters_here, kinds, groups, out, size)
+            size = _characters(row_text, kinds, shortest, longest, out, size)
+        size = _words(row_text, kinds, groups, out, size)
         if groups & TRAITS:
             size = _traits(traits[trait_bounds[row] : trait_bounds[row + 1]], out, size)
         if style[row, DISGUISES]:

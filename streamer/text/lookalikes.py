@@ -9,7 +9,7 @@ _LATIN = regex.compile(r"\p{Latin}")
 _FOREIGN = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
 _GREEK = regex.compile(r"\p{Greek}")
-# Honest mixtures: kΩ and TNFα anywhere, and a brand with a case ending in Cyrillic text.
+# Ordinary words that mix scripts: kΩ and TNFα, or a Latin brand with a Cyrillic case ending.
 _SYMBOL = regex.compile(r"[μΔ]\p{Latin}{1,3}|\p{Latin}{1,3}[αβγδΩ]")
 _INFLECTED = regex.compile(r"\p{Latin}{3,}\p{Cyrillic}{1,4}")
 
@@ -22,7 +22,7 @@ def _to_latin() -> dict[int, str]:
     for latin in "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ":
         for twin in (entry["c"] for entry in confusables_data.get(latin, ())):
             if len(twin) == 1 and _FOREIGN.match(twin):
-                # Unicode files every upright stroke under l; a capital one stands for I.
+                # Unicode lists every vertical stroke as a look-alike of l, but capitals mean I.
                 table[ord(twin)] = "I" if latin == "l" and twin.isupper() else latin
     for code, latin in list(table.items()):
         if len(lower := chr(code).lower()) == 1:

@@ -13,8 +13,8 @@ MAX_HOPS = 12
 MAX_HOSTS = 30
 _VALUE_LENGTH = 300
 
-# An earlier filter's opinion, or the folder that a person moved the mail to, gives away the label
-# of seed mail, and is absent or forged on live mail.
+# Headers added by an earlier filter or by a mailbox give away the label of seed mail, and are
+# absent or forged on live mail.
 _IS_IGNORED = re.compile(
     r".*(?:spam|virus|junk|phish|bogosity|scan|filter|amavis|razor|pyzor|crm114|dcc-).*"
     r"|(?:x-)?(?:status|keywords|lines|content-length|label)"
@@ -31,7 +31,7 @@ _WORD = re.compile(r"[^\W_]{1,30}|[!$%?]")
 _NAME = re.compile(r"[^\W\d_]{2,30}")
 _ADDRESS = re.compile(r"(?<![\w.+=%-])([\w.+=%-]{1,64})@([\w.-]{1,100})")
 _DOMAIN = re.compile(r"[\w.-]+")
-# With every sign that RFC 5322 allows before the @: an author is erased by this name.
+# Takes every character that RFC 5322 allows before the @, since erasure looks an author up by it.
 WHOLE_ADDRESS = re.compile(r"(?<![^\s<>(),;:\"])[^\s<>(),;:\"@]{1,64}@[\w.-]{1,255}")
 _NOT_THE_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)')
 _HOP_TOKEN = re.compile(r"[a-z0-9][a-z0-9._-]*")
@@ -70,10 +70,10 @@ def header_traits(headers: Headers, subject: str, sender: str, sender_name: str)
     if subject.isupper():
         traits.append("subject-style:capitals")
     traits += ["from-name:" + word for word in _NAME.findall(sender_name[:100])[:8]]
-    traits += islice(filter(None, map(_presence, headers)), MAX_HEADER_NAMES)
+    traits += islice(filter(None, map(_header_name_trait, headers)), MAX_HEADER_NAMES)
     for name, values in headers.items():
         if reader := _READERS.get(name):
-            traits += _read(reader, name, values[0][:_VALUE_LENGTH])
+            traits += _cached(reader, name, values[0][:_VALUE_LENGTH])
     recipients = "".join(headers.get("to", []) + headers.get("cc", [])).count("@")
     traits.append(f"recipients:{recipients.bit_length()}")
     hops = headers.get("received", [])
@@ -112,13 +112,13 @@ def link_traits(kind: str, text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _presence(name: str) -> str:
+def _header_name_trait(name: str) -> str:
     return "" if _IS_IGNORED(name) else "header:" + name
 
 
 @lru_cache(maxsize=8192)
-def _read(reader: Callable[[str, str], Iterable[str]], name: str, value: str) -> tuple[str, ...]:
-    """Cached, since most values recur from mail to mail."""
+def _cached(reader: Callable[[str, str], Iterable[str]], name: str, value: str) -> tuple[str, ...]:
+    """Most header values recur from mail to mail."""
     return tuple(reader(name, value.lower()))
 
 

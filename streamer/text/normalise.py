@@ -28,10 +28,10 @@ _SWAPS[list(b"013457@$")] = list(b"oieastas")
 _ENDS_A_LINK = np.zeros(128, np.bool_)
 _ENDS_A_LINK[list(b" \"'<>),")] = True
 
-# U.S.S.R. is no disguise.
-SPACES_A_DISGUISE = 5
+# This many separators between single letters count as a disguise, so U.S.S.R. does not.
+SEPARATORS_PER_DISGUISE = 5
 
-# The working buffers have this many blanks on each side, so that looking around needs no checks.
+# The working buffers have this many blanks on each side, so lookahead needs no bounds checks.
 MARGIN = 8
 
 
@@ -39,7 +39,7 @@ MARGIN = 8
 def _load(
     raw: Codes, text: Codes, kind: Bytes, kinds: Bytes, lower: Codes, steps: int, style: Floats
 ) -> int:
-    """Fold case and white space. Two blanks are kept: they may part spaced-out words."""
+    """Folds case and white space. Up to two blanks are kept, as between spaced-out words."""
     end = MARGIN
     capitals = digits = marks = 0
     for code in raw:
@@ -56,56 +56,56 @@ def _load(
         text[end], kind[end] = code, here
         end += 1
     style[CAPITALS], style[DIGITS], style[MARKS] = capitals, digits, marks
-    return _close(text, kind, end)
+    return _pad_end(text, kind, end)
 
 
 @kernel
-def _close(text: Codes, kind: Bytes, end: int) -> int:
+def _pad_end(text: Codes, kind: Bytes, end: int) -> int:
     for at in range(end, end + MARGIN):
         text[at], kind[at] = BLANK, SPACE
     return end
 
 
 @kernel
-def _spacer(text: Codes, kind: Bytes, end: int) -> int:
-    """What parts the first four lone letters in a row, or 0."""
+def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
+    """The character between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
     for at in range(MARGIN, end - 6):
         gap = text[at + 1]
         if (text[at + 3] == gap) & (text[at + 5] == gap) & (kind[at + 1] <= PUNCTUATION):
-            weakest = min(kind[at], kind[at + 2], kind[at + 4], kind[at + 6])
+            lowest_kind = min(kind[at], kind[at + 2], kind[at + 4], kind[at + 6])
             alone = max(kind[at - 1], kind[at + 7]) < WIDE
             digits = 0
             for step in range(0, 8, 2):
                 digits += kind[at + step] == DIGIT
             # Cyrillic and Greek have so many words of one letter that four in a row mean nothing.
-            if weakest == LETTER and min(text[at], text[at + 2], text[at + 4]) > 127:
+            if lowest_kind == LETTER and min(text[at], text[at + 2], text[at + 4]) > 127:
                 alone &= (text[at + 7] == gap) & (text[at + 9] == gap) & (kind[at + 11] < WIDE)
-            if weakest >= WIDE and alone and digits < 2:
+            if lowest_kind >= WIDE and alone and digits < 2:
                 return int(gap)
     return 0
 
 
 @kernel
-def _join_spaced(text: Codes, kind: Bytes, end: int, spacer: int, style: Floats) -> int:
+def _join_spaced(text: Codes, kind: Bytes, end: int, separator: int, style: Floats) -> int:
     dropped, between_letters = np.zeros(end, np.bool_), 0
     for at in range(MARGIN, end):
-        if text[at] == spacer and kind[at - 1] > SPACE and kind[at + 1] > SPACE:
+        if text[at] == separator and kind[at - 1] > SPACE and kind[at + 1] > SPACE:
             lone = max(kind[at - 2], kind[at + 2]) < WIDE <= min(kind[at - 1], kind[at + 1])
             single = max(kind[at - 2], kind[at + 2]) == SPACE
-            dropped[at] = lone or (single and spacer == BLANK)
+            dropped[at] = lone or (single and separator == BLANK)
             between_letters += dropped[at] and min(kind[at - 1], kind[at + 1]) > WIDE
-    style[DISGUISES] += between_letters // SPACES_A_DISGUISE
+    style[DISGUISES] += between_letters // SEPARATORS_PER_DISGUISE
     kept = MARGIN
     for at in range(MARGIN, end):
         if not dropped[at]:
             text[kept], kind[kept] = text[at], kind[at]
             kept += 1
-    return _close(text, kind, kept)
+    return _pad_end(text, kind, kept)
 
 
 @kernel
 def _is_unspaced(code: np.uint32) -> bool:
-    """Thai, Lao, Burmese and Khmer run on into a link, and on from it, with no blank."""
+    """Whether it is Thai, Lao, Burmese or Khmer, which put no blank before or after a link."""
     return bool(code >= 0xE00 and (code < 0x10A0 or 0x1780 <= code < 0x1800))
 
 
@@ -144,7 +144,7 @@ def _host_start(text: Codes, kind: Bytes, word: int, word_end: int) -> int:
 
 @kernel
 def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
-    """`m0rtgage` and `v1@gra`, but not `mp3`, `2nite` or `150p`."""
+    """Restores the letters in `m0rtgage` and `v1@gra`, but leaves `mp3`, `2nite` and `150p`."""
     letters = swapped = inside = 0
     for at in range(word, word_end):
         if kind[at] == LETTER and text[at] < 128:
@@ -164,7 +164,7 @@ def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
 
 @kernel
 def _put(out: Codes, size: int, code: np.int64, steps: int) -> int:
-    """Append, but no second blank, and no third of any other character."""
+    """Appends a character, unless it would be a second blank or any character's third in a row."""
     if code == out[size - 1] and (code == BLANK or (steps & REPEATS and code == out[size - 2])):
         return size
     out[size] = code
@@ -212,7 +212,7 @@ def _rewrite(
             style[DISGUISES] += _undo_swaps(text, kind, at, stop)
         for letter in range(at, stop):
             if kind[letter] == DIGIT and steps & PLACEHOLDERS:
-                out[size] = ZERO  # A number keeps its length: a price is no telephone number.
+                out[size] = ZERO  # The length is kept, to tell a price from a phone number.
                 size += 1
             else:
                 size = _put(out, size, np.int64(text[letter]), steps)
@@ -224,7 +224,7 @@ def _rewrite(
 def normalise_batch(
     raw: Codes, bounds: Ints, kinds: Bytes, lower: Codes, steps: int, limit: int, style: Floats
 ) -> tuple[Codes, Ints]:
-    """Each text between blanks, cut to its start and end if long. Fills in `style`."""
+    """Each text with a blank at both ends, and its middle cut out if long. Fills in `style`."""
     count, longest = len(bounds) - 1, 0
     for row in range(count):
         longest = max(longest, bounds[row + 1] - bounds[row])
@@ -236,9 +236,9 @@ def normalise_batch(
     ends = np.zeros(count + 1, np.int64)
     for row in range(count):
         end = _load(raw[bounds[row] : bounds[row + 1]], text, kind, kinds, lower, steps, style[row])
-        spacer = _spacer(text, kind, end) if steps & SPACING else 0
-        if spacer:
-            end = _join_spaced(text, kind, end, spacer, style[row])
+        separator = _find_separator(text, kind, end) if steps & SPACING else 0
+        if separator:
+            end = _join_spaced(text, kind, end, separator, style[row])
         start = ends[row]
         out[start] = BLANK
         size = _rewrite(text, kind, end, out, start + 1, steps, style[row])
