@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bootstrap.corpus import Row, read_corpus
 from streamer.task import Task
+from streamer.text.document import Document
 
 NORMAL = {
     "insults": "not_insult",
@@ -36,6 +37,16 @@ def lines(name: str, part: str = "stream") -> list[dict]:
 
 def raw_mails() -> list[bytes]:
     return [base64.b64decode(line["email_base64"]) for line in lines("spamassassin")]
+
+
+@cache
+def as_two_classes(name: str) -> list[Row]:
+    """The training file of a multi-label or ordinal corpus, whose normal label is `none` or []."""
+    rows = []
+    for line in lines(name, "train"):
+        truth = "normal" if line.get("labels", line.get("label")) in ([], "none") else "abuse"
+        rows.append(Row(None, Document(line["text"]), truth, None, ""))
+    return rows
 
 
 @cache

@@ -10,13 +10,13 @@ from bootstrap.summary import auc
 from streamer.compiled import Floats
 from streamer.errors import UsageError
 from streamer.store.labels.chain import pack_truth
-from streamer.task import Truth, agrees
+from streamer.task import Truth, agrees, classes_in
 from streamer.training.example import Example
 from streamer.training.model import Model
 from streamer.training.planner import READY_LABELS
 
 MOST_ROWS = 5000
-# Rightly labelled messages of a kind that is new to the model rank at about a half.
+# Swapped labels give an AUC far under 0.5. Rightly labelled messages of a new kind give about 0.5.
 BACKWARDS_AUC = 1 / 3
 # A label is ruled out if the model gives it under this share of an even chance: 0.1 of two classes.
 RULED_OUT = 0.2
@@ -59,13 +59,9 @@ def _sample(model: Model, rows: Sequence[Example], stored: Mapping[int, bytes]) 
     # The model has learnt the labels that a file mends, and so cannot judge a few such mends.
     if len(mended) * 2 > len(rows) - len(new):
         new = sorted(new + mended)
-    task, sides = model.task, model.planner.sides
-    learnt = {name for name in task.classes if sides[model.heads.side(name, 0)] >= READY_LABELS}
-    return [row for row in new if learnt.issuperset(_classes(row.truth))][:MOST_ROWS]
-
-
-def _classes(truth: Truth | None) -> list[str]:
-    return [truth] if isinstance(truth, str) else [n for n, yes in (truth or {}).items() if yes]
+    task, counts = model.task, model.planner.standing
+    learnt = {name for name in task.classes if counts[model.heads.pool(name, 0)] >= READY_LABELS}
+    return [row for row in new if learnt.issuperset(classes_in(row.truth or []))][:MOST_ROWS]
 
 
 def _contradiction(model: Model, rows: Sequence[Example]) -> str | None:
@@ -79,7 +75,7 @@ def _contradiction(model: Model, rows: Sequence[Example]) -> str | None:
     ruled_out = sum(map(_is_ruled_out, truths, chances))
     if ruled_out * 2 > len(rows):
         return f"it is sure of another label for {ruled_out:,} of {len(rows):,} rows"
-    targets = np.array(list(map(model.heads.targets, truths)))
+    targets = np.array(list(map(model.heads.answers, truths)))
     flagged = np.array(list(map(model.task.is_flagged, truths)))
     for head, answers in zip(logits.T, targets.T, strict=True):
         # Two kinds of abuse that are swapped show only once the normal rows are left out.

@@ -18,8 +18,9 @@ from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest, subject_of
 from streamer.task import Task, Truth, agrees
-from streamer.training.example import Example
+from streamer.training.example import Example, Signals
 from streamer.training.model import Model
+from streamer.training.senders import Activity
 from streamer.verdict import Served, Verdict
 
 _REFRESH_ROWS = 50  # as a worker reads the evidence every so often
@@ -83,7 +84,8 @@ def evaluate(
     stream = rows[regime.seed_rows :]
     keys = [subject_of(f"{regime.key}:{at}", row.document) for at, row in enumerate(stream)]
     draws = uniform(np.array(keys, np.uint64), 1, purpose=4)
-    verdicts, all_served, labels, ledger = [], [], 0, _Ledger(policy)
+    verdicts, all_served, labels, audit_log = [], [], 0, _AuditLog()
+    activity = Activity()
     pending: deque[tuple[int, Example]] = deque()
     for at, row in enumerate(stream):
         while pending and pending[0][0] + regime.delay < at:
@@ -91,31 +93,42 @@ def evaluate(
             model.learn([example])
             labels += 1
             if example.answer:
-                ledger.answer(of_row, task.is_flagged(stream[of_row].truth), at)
+                audit_log.answer(of_row, task.is_flagged(stream[of_row].truth), at)
         if regime.audits and at % _REFRESH_ROWS == 0:
-            judge.evidence, auditor = ledger.evidence(at), ledger.auditor(at)
+            asked = audit_log.kept()
+            judge.evidence = Evidence(asked, policy, at)
+            auditor = Auditor(policy, asked, Traffic(), at)
         id, version = row.id or str(regime.seed_rows + at + 1), f"1.{len(seeds) + labels}"
-        (signals,) = model.reputations.signals([row.author])
+        signals = _sender_signals(model, activity, row, at)
         audits = (auditor, draws[at]) if regime.audits else None
         judged = judge(model, version, [id], [row.document], [signals], audits)
-        ledger.note(at, judged)
+        audit_log.note(at, judged)
         served = judged.served(0, task)
         verdicts.append(judged.verdicts[0])
         all_served.append(served)
         answer = served.audit_chance is not None and regime.answers(at, row.truth)
         if answer or regime.reports(task, served, row.truth):
-            told = row.document, row.truth, signals, row.author
-            pending.append((at, Example(keys[at], *told, served=served, answer=answer, at=at)))
+            labelled = row.document, row.truth, signals, row.author
+            pending.append((at, Example(keys[at], *labelled, served=served, answer=answer, at=at)))
         if at % 100 == 0:
             progress(at)
-    return Run(model, stream, verdicts, all_served, labels, ledger.evidence(len(stream)))
+    evidence = Evidence(audit_log.kept(), policy, len(stream))
+    return Run(model, stream, verdicts, all_served, labels, evidence)
 
 
-class _Ledger:
-    """What a store keeps of audits. A row's number stands for the time, and no hour is capped."""
+def _sender_signals(model: Model, activity: Activity, row: Row, place: int) -> Signals:
+    """As a worker would work them out. A row with no time has no rates."""
+    if row.timestamp is None:
+        return model.reputations.signals([row.author])[0]
+    message = [row.author], [row.document.text], [row.timestamp], [place]
+    with activity.counting(*message, known_ids=set()) as rates:
+        return model.reputations.signals([row.author], rates)[0]
 
-    def __init__(self, policy: PolicySettings) -> None:
-        self._policy = policy
+
+class _AuditLog:
+    """What a store keeps of audits. Row numbers stand in for times, and there is no hourly cap."""
+
+    def __init__(self) -> None:
         self._audits: dict[int, Audit] = {}
         self._flagged = 0
 
@@ -129,11 +142,5 @@ class _Ledger:
         if audit := self._audits.get(row):
             self._audits[row] = audit._replace(answered_at=now, abusive=abusive)
 
-    def evidence(self, now: int) -> Evidence:
-        return Evidence(self._kept(), self._policy, now)
-
-    def auditor(self, now: int) -> Auditor:
-        return Auditor(self._policy, self._kept(), Traffic(), now)
-
-    def _kept(self) -> list[Audit]:
+    def kept(self) -> list[Audit]:
         return list(self._audits.values())[-AUDITS_KEPT:]

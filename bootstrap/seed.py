@@ -26,10 +26,10 @@ class Trial(NamedTuple):
 
 def check_enough(examples: Sequence[Example], task: Task, holder: str = "the files have") -> None:
     heads = Heads(task)
-    sides = Counter(heads.side(row.truth, row.key) for row in examples if row.truth is not None)
-    if sum(count >= READY_LABELS for count in sides.values()) < 2:
+    pools = Counter(heads.pool(row.truth, row.key) for row in examples if row.truth is not None)
+    if sum(count >= READY_LABELS for count in pools.values()) < 2:
         names = [task.normal or "no label", *task.classes]
-        found = ", ".join(f"{count} {names[side]!r}" for side, count in sides.most_common(5))
+        found = ", ".join(f"{count} {names[pool]!r}" for pool, count in pools.most_common(5))
         raise UsageError(
             f"too few rows: a model needs at least {READY_LABELS} in each of two classes, "
             f"and {holder} {found or 'none'}"

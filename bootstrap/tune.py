@@ -9,7 +9,7 @@ import numpy as np
 
 from bootstrap.examples import seeded_model, split_draws
 from streamer.compiled import Floats
-from streamer.models.forest import TREE_MODELS
+from streamer.models.trees import TEXT_MODELS
 from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
 from streamer.task import Task
@@ -68,9 +68,10 @@ def tune(
 
 
 def _to_try(settings: ModelSettings, task: Task) -> ModelSettings:
-    """With many classes the trees take half the time, and no candidate is a setting of theirs."""
-    hashed = tuple(name for name in settings.enabled if name not in TREE_MODELS)
-    if len(task.classes) <= MANY_CLASSES or not hashed or settings.decider in TREE_MODELS:
+    """With many classes the trees take half the time, and no candidate changes them."""
+    hashed = tuple(name for name in settings.enabled if name in TEXT_MODELS)
+    is_decided_by_text = hashed and settings.decider in ("ensemble", *TEXT_MODELS)
+    if len(task.classes) <= MANY_CLASSES or not is_decided_by_text:
         return settings
     return settings.model_copy(update={"enabled": hashed})
 

@@ -23,10 +23,9 @@ from pydantic_settings import (
 )
 
 from streamer.errors import UsageError
+from streamer.models.registry import LEARNERS
 from streamer.task import Kind, Task, label_key
 
-ModelName = Literal["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
-MODELS: tuple[ModelName, ...] = get_args(ModelName)
 NormalisingStep = Literal[
     "case", "compatibility", "invisible", "lookalikes", "accents", "spacing", "repeats",
     "digit_swaps", "placeholders",
@@ -133,10 +132,10 @@ class TaskSettings(Section):
 class ModelSettings(Section):
     """All that, with the label log, fixes the model. Stored with each generation."""
 
-    enabled: tuple[ModelName, ...] = Field(MODELS, min_length=1, description="The models in use")
-    decider: ModelName | Literal["ensemble"] = Field(
-        "ensemble", description="`ensemble`, or the one model that decides"
+    enabled: tuple[str, ...] = Field(
+        default_factory=lambda: tuple(LEARNERS), min_length=1, description="The models in use"
     )
+    decider: str = Field("ensemble", description="`ensemble`, or the one model that decides")
     loss: Literal["log", "hinge"] = Field("log", description="`log`, or `hinge` for a linear SVM")
     learning_rate: float = Field(0.6, gt=0, le=100, description="AdaGrad's step")
     ngram_min: int = Field(4, ge=1, le=8, description="Shortest character n-gram")
@@ -172,6 +171,8 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
+        if not set(self.enabled) <= set(LEARNERS):
+            raise ValueError(f"enabled may name only: {', '.join(LEARNERS)}")
         if self.decider != "ensemble" and self.decider not in self.enabled:
             raise ValueError(f"the decider, {self.decider}, is not among the enabled models")
         if self.ngram_min > self.ngram_max:

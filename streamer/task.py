@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -122,6 +122,12 @@ class Task(BaseModel):
     def label_for(self, name: str) -> Label:
         """The label that says this class and no other."""
         return [name] if self.is_multilabel else name
+
+    def likeliest(self, label: Label, scores: Iterable[float]) -> str:
+        """The label's class with the highest of `scores`, which are in the order of `classes`."""
+        if isinstance(label, str):
+            return label
+        return max(label, key=dict(zip(self.classes, scores, strict=True)).__getitem__)
 
     def spell(self, label: str) -> str:
         try:

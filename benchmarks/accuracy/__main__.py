@@ -1,4 +1,15 @@
-from benchmarks.accuracy import audits, bias, blocking, corrections, disguise, drift, streams, tasks
+from benchmarks.accuracy import (
+    ablation,
+    audits,
+    bias,
+    blocking,
+    corrections,
+    disguise,
+    drift,
+    senders,
+    streams,
+    tasks,
+)
 from benchmarks.sections import run
 
 run(
@@ -15,6 +26,8 @@ run(
         "disguise": disguise.disguise,
         "drift": drift.dense_streams,
         "text-drift": drift.text_streams,
+        "senders": senders.senders,
         "tasks": tasks.tasks,
+        "ablation": ablation.ablation,
     }
 )

@@ -1,11 +1,14 @@
-"""Recall on spam that is disguised only after training."""
+"""Recall and false positives on messages that are disguised only after training."""
 
 import random
 import re
 
+import numpy as np
+
 from benchmarks import corpora
 from benchmarks.accuracy.runs import labels_for, seeded
 
+SEEDS, FIGURES = (1000, 3500), ("recall", "false positives")
 _CYRILLIC = dict(zip("aceopxyiABCEHKMOPTX", "асеорхуіАВСЕНКМОРТХ", strict=True))
 _chance = random.Random(0).random
 
@@ -26,10 +29,13 @@ DISGUISES = {
 
 
 def disguise():
+    """Both classes are disguised alike, so a rule that flagged disguises as such would show."""
     rows = corpora.stream("sms")
-    yield "disguise", "recall, seed of 1,000", "recall, seed of 3,500"
-    models = [seeded(rows[:size]) for size in (1000, 3500)]
-    spam = [row.document.text for row in rows[3500:] if row.truth == "abuse"]
+    yield "disguise", *(f"{what}, seed of {size:,}" for size in SEEDS for what in FIGURES)
+    models = [seeded(rows[:size]) for size in SEEDS]
+    unseen = rows[max(SEEDS) :]
+    abusive = np.array([row.truth == "abuse" for row in unseen])
     for name, change in DISGUISES.items():
-        texts = list(map(change, spam))
-        yield name, *(labels_for(model, texts).count("abuse") / len(spam) for model in models)
+        texts = [change(row.document.text) for row in unseen]
+        flagged = [np.array(labels_for(model, texts)) == "abuse" for model in models]
+        yield name, *(each[side].mean() for each in flagged for side in (abusive, ~abusive))

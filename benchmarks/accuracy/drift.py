@@ -6,12 +6,23 @@ from river.datasets import synth
 from benchmarks import corpora
 from benchmarks.accuracy.runs import play
 from bootstrap.summary import auc
-from streamer.models.forest import Forest, tree_logit
+from streamer.models.adwin_bagging import AdwinBagging
+from streamer.models.learner import CONTEXT, Batch, Targets
 from streamer.models.river_native import RiseDetector
-from streamer.store.keys import digest
+from streamer.models.trees import TEXT_MODELS
+from streamer.settings import ModelSettings
 
 BEFORE, AFTER, WINDOW, REFIT = 5000, 2000, 500, 100
 STREAMS = {"SEA": synth.SEA, "Agrawal": synth.Agrawal, "Sine": synth.Sine}
+
+
+def dense_batch(rows, answers):
+    """Rows of numbers as the context of messages with no text, and their targets."""
+    count, width = rows.shape
+    context = np.pad(rows, ((0, 0), (0, len(CONTEXT) - width)))
+    no_scores = dict.fromkeys(TEXT_MODELS, np.zeros((count, 1)))
+    batch = Batch(np.zeros(0, np.uint32), np.zeros(count + 1, np.int64), context, no_scores)
+    return batch, Targets(np.int8(answers)[:, None], np.ones(count), np.zeros(count, bool))
 
 
 def bagged_run(name, seed, flip):
@@ -20,14 +31,12 @@ def bagged_run(name, seed, flip):
     rows = np.array([list(x.values()) for x, _ in pairs], float)
     targets = np.array([y for _, y in pairs], np.int8)
     targets[BEFORE:] ^= flip
-    keys = np.array([digest(seed, at) for at in range(len(rows))])
-    forest, detector, right = Forest(1, rows.shape[1], ["adwin_bagging"]), RiseDetector(), []
+    bag, detector, right = AdwinBagging(1, ModelSettings()), RiseDetector(), []
     for start in range(0, len(rows), REFIT):
-        block, flat = slice(start, start + REFIT), forest.flatten()
-        right += list(
-            np.array([tree_logit(flat, 0, 1, row) > 0 for row in rows[block]]) == targets[block]
-        )
-        forest.learn(rows[block, None], targets[block, None], keys[block])
+        block = slice(start, start + REFIT)
+        logits = bag.learn(*dense_batch(rows[block], targets[block]))
+        right += list((logits[:, 0] > 0) == targets[block])
+        bag.refresh()
     alarms = [at for at, hit in enumerate(right) if detector.rose(not hit)]
     return np.mean(right[BEFORE - WINDOW : BEFORE]), np.mean(right[-WINDOW:]), alarms
 

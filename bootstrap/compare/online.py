@@ -7,18 +7,14 @@ from scipy.special import log_softmax
 from bootstrap.compare.results import Result, timed
 from bootstrap.compare.split import Split
 from bootstrap.examples import seeded_model
-from streamer.models.forest import TREE_MODELS
+from streamer.models.registry import LEARNERS
 from streamer.settings import ModelSettings
 
 MIX = "the mix"
-_HASHED = ("logistic", "naive_bayes")
 ONLINE: dict[str, dict[str, Any]] = {
     MIX: {},
-    "logistic": {"enabled": ("logistic",), "decider": "logistic", "loss": "log"},
+    **{name: {"enabled": (name,), "decider": name, "loss": "log"} for name in LEARNERS},
     "logistic, hinge loss": {"enabled": ("logistic",), "decider": "logistic", "loss": "hinge"},
-    "naive_bayes": {"enabled": ("naive_bayes",), "decider": "naive_bayes"},
-    # The trees read the hashed models' scores.
-    **{name: {"enabled": (*_HASHED, name), "decider": name} for name in TREE_MODELS},
 }
 _GROUPS = {
     "words": ("words", "bigrams", "skip_bigrams", "traits"),

@@ -12,7 +12,8 @@ from bootstrap.report.data import ReportData
 from bootstrap.seed import Trial
 from bootstrap.summary import Predictions, ScoredPredictions
 from streamer.compiled import Floats
-from streamer.decisions.policy import describe_blocking, review_threshold
+from streamer.decisions.policy import describe_blocking
+from streamer.decisions.review import review_threshold
 from streamer.quality.evidence import Evidence
 from streamer.settings import PolicySettings
 from streamer.training.example import Example
@@ -57,7 +58,7 @@ def learning_curve(tried: Trial) -> list[Step]:
         model = seeded_model(model.task, model.settings, train) if halvings else model
         if not model.ready:
             break
-        withheld = {lesson.key for lesson in model.planner.reference if not lesson.is_learnt}
+        withheld = {row.key for row in model.planner.reference if not row.is_learnt}
         learnt = [example for example in train if example.key not in withheld]
         steps.append(Step(len(train), _macro_f1(model, learnt), _macro_f1(model, tried.test)))
     return steps[::-1]

@@ -14,11 +14,11 @@ from streamer.text.features import Featuriser
 
 # Until its class has earned blocking, every new high-scoring text is audited, while fewer than
 # this many await an answer, and within this share of `audits_per_hour`.
-MOST_UNANSWERED, MOST_OF_THE_HOUR = 200, 0.9
+MOST_UNANSWERED, MOST_OF_HOURLY_CAP = 200, 0.9
 
 
 class Auditor:
-    """Made afresh every few seconds from what all workers have asked."""
+    """Made afresh every few seconds, from the audits that all workers have asked for so far."""
 
     def __init__(
         self,
@@ -31,13 +31,15 @@ class Auditor:
         self._policy, cap = policy, policy.audits_per_hour
         self._texts = {audit.candidate.text_hash for audit in earlier}
         unanswered = sum(a.answered_at is None and a.asked_at > expired_before for a in earlier)
-        self._room = min(MOST_UNANSWERED - unanswered, MOST_OF_THE_HOUR * cap - last_hour.audits)
+        self._evidence_allowance = min(
+            MOST_UNANSWERED - unanswered, MOST_OF_HOURLY_CAP * cap - last_hour.audits
+        )
         if not policy.audit_flagged or policy.block_threshold is not None:
-            self._room = 0
+            self._evidence_allowance = 0
         certain = sum(a.candidate.chance == 1 and a.asked_at > now - 3600 for a in earlier)
-        left = cap - min(certain, MOST_OF_THE_HOUR * cap)
+        left = cap - min(certain, MOST_OF_HOURLY_CAP * cap)
         wanted = last_hour.flagged * policy.audit_flagged + last_hour.other * policy.audit_other
-        self._scale = left / max(wanted, left)
+        self._sampling_scale = left / max(wanted, left)
 
     def choose(
         self,
@@ -48,31 +50,33 @@ class Auditor:
         draws: Floats,
         earned: Mapping[str, float],
     ) -> tuple[list[float | None], list[BlockingAudit | None]]:
-        """For each message: the chance that it had, if it is audited, and what makes that audit
-        evidence for blocking. `flagged` has the class of each flagged row."""
-        chances = np.full(len(scores), self._scale * self._policy.audit_other)
-        chances[list(flagged)] = sampled = self._scale * self._policy.audit_flagged
+        """Two lists, with None for a message that is not audited: the chance that it had of being
+        chosen, and its record if it is evidence for blocking. `flagged` has flagged rows' classes.
+        """
+        chances = np.full(len(scores), self._sampling_scale * self._policy.audit_other)
+        chances[list(flagged)] = sampled = self._sampling_scale * self._policy.audit_flagged
         candidates: list[BlockingAudit | None] = [None] * len(scores)
         high = [
             row
             for row, label in flagged.items()
-            if scores[row] >= LEAST_BLOCKED and (draws[row] < sampled or self._wants(label, earned))
+            if scores[row] >= LEAST_BLOCKED
+            and (draws[row] < sampled or self._needs_evidence(label, earned))
         ]
         texts = featuriser.normalised([documents[row].text for row in high]) if high else []
         for row, text in zip(high, map(_digest, texts), strict=True):
             label = flagged[row]
-            chance = 1.0 if self._wants(label, earned) else sampled
+            chance = 1.0 if self._needs_evidence(label, earned) else sampled
             if text not in self._texts and draws[row] < chance:
                 self._texts.add(text)
-                self._room -= 1
+                self._evidence_allowance -= 1
                 chances[row] = chance
                 score = float(scores[row])
                 candidates[row] = BlockingAudit(text, label, score, chance, earned.get(label))
         pairs = zip(chances.tolist(), draws.tolist(), strict=True)
         return [chance if draw < chance else None for chance, draw in pairs], candidates
 
-    def _wants(self, label: str, earned: Mapping[str, float]) -> bool:
-        return self._room >= 1 and label not in earned
+    def _needs_evidence(self, label: str, earned: Mapping[str, float]) -> bool:
+        return self._evidence_allowance >= 1 and label not in earned
 
 
 def _digest(text: str) -> int:

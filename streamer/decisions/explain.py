@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-from streamer.models.linear import WEIGHT
 from streamer.task import Label
 from streamer.text.document import Document
 from streamer.training.model import Model
@@ -24,13 +23,10 @@ def words_of(text: str, limit: int = 3000) -> list[str]:
 
 
 def word_weights(model: Model, words: Sequence[str], label: Label) -> list[float]:
-    """How far each word, on its own, moves the text models' log odds towards the label."""
-    heads = model.heads.heads_of(label)
-    each = model.assess([Document(word) for word in words]).each[:, heads]
-    if "logistic" in model.settings.enabled:
-        moves = each[..., 0] - model.linear.totals[heads, WEIGHT]
-    else:
-        moves = each[..., 1]
+    """How far each word, on its own, moves the lead model's log odds towards the label."""
+    by_model = model.assess([Document(text) for text in ("", *words)]).by_model
+    lead = next(iter(by_model.values()))[:, model.heads.heads_of(label)]
+    moves = lead[1:] - lead[0]
     towards = 1 if model.task.is_flagged(label) or not model.task.flags else -1
     weights: list[float] = (towards * np.mean(moves, axis=1)).tolist()
     return weights

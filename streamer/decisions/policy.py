@@ -1,16 +1,10 @@
-"""When a message may be blocked, and when it is worth a look."""
+"""From which score each class is blocked, and why the others are not."""
 
 from typing import NamedTuple
-
-import numpy as np
 
 from streamer.quality.evidence import AUDITS_KEPT, LEAST_BLOCKED, Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Task
-from streamer.training.model import Model
-
-# However much budget is left, a message below this score is not uncertain.
-LEAST_UNCERTAIN = 0.2
 
 
 class Blocking(NamedTuple):
@@ -37,13 +31,13 @@ def describe_blocking(task: Task, policy: PolicySettings, evidence: Evidence) ->
     if policy.block_threshold is None:
         unproven = [name for name in task.flagged_classes if name not in evidence.earned]
         needed = {name: evidence.answers_needed(name) for name in unproven}
-        missing += [_lack(name, evidence, count) for name, count in needed.items()]
+        missing += [_what_is_missing(name, evidence, count) for name, count in needed.items()]
         if unproven and not policy.audit_flagged:
             missing.append("policy.audit_flagged is 0, so no such audit is asked")
     return Blocking(block_thresholds(task, policy, evidence), needed, missing)
 
 
-def _lack(label: str, evidence: Evidence, needed: int | None) -> str:
+def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:
     right, wrong, passed_over = evidence.tally(label)
     if needed is None:
         takes = f"over {AUDITS_KEPT:,} answers, as policy.false_positive_budget is so tight"
@@ -55,12 +49,3 @@ def _lack(label: str, evidence: Evidence, needed: int | None) -> str:
         f"{label} takes {takes}. Of its audits that scored {LEAST_BLOCKED} or more, {right:,} were "
         f"right, {wrong:,} wrong and {passed_over:,} passed over, which counts as wrong"
     )
-
-
-def review_threshold(model: Model, budget: float) -> float:
-    """The score from which unflagged messages make up the budget's share of the reference set."""
-    scores, weights = model.reference
-    unflagged = scores < 1 / (1 + np.exp(model.mix.offsets[0]))
-    order = np.argsort(-scores[unflagged], kind="stable")
-    over = np.cumsum(weights[unflagged][order]) > budget * weights.sum()
-    return max(LEAST_UNCERTAIN, float(scores[unflagged][order][over].max(initial=0.0)))

@@ -5,7 +5,8 @@
     multi-label           has it any label? then one head for each label
     ordinal               one head for each step: is it at least this bad?
 
-Heads from `rivals` on exclude each other: the highest wins.
+The first `independent` heads each have their own answer. The rest exclude each other: the one with
+the highest log odds wins.
 """
 
 from collections.abc import Mapping
@@ -16,12 +17,12 @@ from numpy.typing import NDArray
 from streamer.compiled import Floats
 from streamer.task import Label, Task, Truth, label_key
 
-Targets = NDArray[np.int8]
+Answers = NDArray[np.int8]
 UNKNOWN = -1
 
 
 def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    chances: Floats = 1 / (1 + np.exp(np.minimum(-logits, 30)))
     return chances
 
 
@@ -36,31 +37,32 @@ class Heads:
         self.task = task
         self._index = {name: index for index, name in enumerate(task.classes)}
         self._others = [name for name in task.classes if name != task.normal]
-        if task.kind == "ordinal":
-            self.count = self.rivals = len(task.classes) - 1
-        elif task.kind == "multilabel":
-            self.count = self.rivals = len(task.classes) + 1
+        self._other_columns = np.array([self._index[name] for name in self._others])
+        if task.is_ordinal:
+            self.count = self.independent = len(task.classes) - 1
+        elif task.is_multilabel:
+            self.count = self.independent = len(task.classes) + 1
         else:
-            self.rivals = int(task.flags)
-            self.count = self.rivals + (len(self._others) if len(self._others) > 1 else 0)
-        self._targets = {name: self._targets_of_class(name) for name in task.classes}
+            self.independent = int(task.flags)
+            self.count = self.independent + (len(self._others) if len(self._others) > 1 else 0)
+        self._answers = {name: self._answers_of_class(name) for name in task.classes}
 
-    def _targets_of_class(self, name: str) -> Targets:
-        if self.task.kind == "ordinal":
+    def _answers_of_class(self, name: str) -> Answers:
+        if self.task.is_ordinal:
             return (np.arange(self.count) < self._index[name]).astype(np.int8)
-        targets = np.full(self.count, UNKNOWN, np.int8)
-        targets[: self.rivals] = name != self.task.normal
-        if name != self.task.normal and self.count > self.rivals:
-            targets[self.rivals :] = [other == name for other in self._others]
-        return targets
+        answers = np.full(self.count, UNKNOWN, np.int8)
+        answers[: self.independent] = name != self.task.normal
+        if name != self.task.normal and self.count > self.independent:
+            answers[self.independent :] = [other == name for other in self._others]
+        return answers
 
-    def targets(self, truth: Truth) -> Targets:
+    def answers(self, truth: Truth) -> Answers:
         if isinstance(truth, str):
-            return self._targets[truth]
+            return self._answers[truth]
         each = [int(truth.get(name, UNKNOWN)) for name in self.task.classes]
         return np.array([1 in each, *each], np.int8)
 
-    def side(self, truth: Truth, key: int) -> int:
+    def pool(self, truth: Truth, key: int) -> int:
         """The replay pool for this truth. Pool 0 is the normal one, if the task has a normal."""
         if isinstance(truth, str):
             return 0 if truth == self.task.normal else self._index[truth] + 1
@@ -68,49 +70,59 @@ class Heads:
         return present[key % len(present)] + 1 if present else 0
 
     def heads_of(self, label: Label) -> list[int]:
-        """The heads whose weights speak for this label."""
-        if self.task.kind == "multilabel":
+        """The heads that answer yes for this label, or the first if none does."""
+        if self.task.is_multilabel:
             return [self._index[name] + 1 for name in label] or [0]
-        return np.flatnonzero(self._targets[str(label)] == 1).tolist() or [0]
+        return np.flatnonzero(self._answers[str(label)] == 1).tolist() or [0]
 
     def offsets(self, class_weights: Mapping[str, float]) -> Floats:
         """Class weights move the decision and leave the scores calibrated."""
         given = {label_key(name): weight for name, weight in class_weights.items()}
         cost = {name: np.log(given.get(label_key(name), 1.0)) for name in self.task.classes}
-        if self.task.kind == "ordinal":
+        if self.task.is_ordinal:
             return np.diff(list(cost.values()))
         others = [cost[name] for name in self._others]
-        if self.task.kind == "multilabel":
+        if self.task.is_multilabel:
             return np.array([0.0, *others])
         flag = [np.mean(others) - cost[self.task.normal]] if self.task.normal else []
         return np.array([*flag, *others][: self.count])
 
+    def sharing_a_fitted_threshold(self, rule: float | str) -> list[slice]:
+        """Under this `model.threshold`, the groups of heads that each get the best-F1 threshold."""
+        if rule == "best_f1":
+            return [slice(head, head + 1) for head in range(self.independent)]
+        # One for all labels, since a rare label has too few rows to choose its own.
+        return [slice(1, None)] if rule == "auto" and self.task.is_multilabel else []
+
+    def score(self, logits: Floats) -> Floats:
+        """The probability that a message is not normal or, in routing, that of its top class."""
+        return sigmoid(logits[..., 0]) if self.task.flags else softmax(logits).max(axis=-1)
+
     def scores(self, logits: Floats) -> tuple[Floats, Floats]:
         """Each row's score, and its probability of each class."""
-        task, chance = self.task, sigmoid(logits[:, : self.rivals])
-        if task.kind == "multilabel":
-            return chance[:, 0], chance[:, 1:]
-        if task.kind == "ordinal":
-            at_least = np.minimum.accumulate(chance, axis=1)
-            classes = 0.0 - np.diff(at_least, axis=1, prepend=1.0, append=0.0)
-        elif task.normal is None:
-            classes = softmax(logits)
-        else:
-            classes = np.empty((len(logits), len(task.classes)))
-            classes[:, self._index[task.normal]] = 1 - chance[:, 0]
-            kinds = softmax(logits[:, 1:]) if self.count > 1 else 1.0
-            classes[:, [self._index[name] for name in self._others]] = chance * kinds
-        return (chance[:, 0] if task.flags else classes.max(axis=1)), classes
+        task, score = self.task, self.score(logits)
+        if task.is_multilabel:
+            return score, sigmoid(logits[:, 1:])
+        if task.is_ordinal:
+            at_least = np.minimum.accumulate(sigmoid(logits), axis=1)
+            return score, 0.0 - np.diff(at_least, axis=1, prepend=1.0, append=0.0)
+        if task.normal is None:
+            return score, softmax(logits)
+        classes = np.empty((len(logits), len(task.classes)))
+        classes[:, self._index[task.normal]] = 1 - score
+        kinds = softmax(logits[:, 1:]) if self.count > 1 else 1.0
+        classes[:, self._other_columns] = score[:, None] * kinds
+        return score, classes
 
     def labels(self, logits: Floats) -> list[Label]:
-        """The decision, from logits that already hold the thresholds' offsets."""
-        task, passed = self.task, logits[:, : self.rivals] > 0
-        if task.kind == "multilabel":
+        """Each row's label, from log odds to which the thresholds' offsets have been added."""
+        task, passed = self.task, logits[:, : self.independent] > 0
+        if task.is_multilabel:
             rows = passed[:, 1:].tolist()
             return [[n for n, yes in zip(task.classes, row, strict=True) if yes] for row in rows]
-        if task.kind == "ordinal":
+        if task.is_ordinal:
             return [task.classes[step] for step in passed.cumprod(axis=1).sum(axis=1).tolist()]
-        top = logits[:, self.rivals :].argmax(axis=1) if self.count > self.rivals else 0
+        top = logits[:, self.independent :].argmax(axis=1) if self.count > self.independent else 0
         if task.normal is None:
             return [task.classes[index] for index in np.asarray(top).tolist()]
         names = [task.normal, *self._others]

@@ -1,10 +1,58 @@
-"""river's Rust classes."""
+"""All that Streamer takes from river's private modules: its Rust tree and ADWIN.
+
+The public classes wrap these, but can be saved only by pickling, and list a tree's nodes only as a
+pandas frame. Scoring through them would cost a worker over 15% more CPU than flattened trees do.
+tests/learning/test_river_native.py fails if a release of river changes what is used here.
+"""
+
+from typing import NamedTuple
 
 from river._river_rust.drift import AdaptiveWindowing
+from river._river_rust.tree import NativeHoeffdingTreeClassifier
+
+# The two text scores are always nearly as good to split on, and a tree must not wait for a winner.
+TIE_THRESHOLD = 0.16
+GRACE_PERIOD, SPLIT_DELTA = 100, 0.01
+
+
+class Node(NamedTuple):
+    feature: int  # -1 at a leaf
+    threshold: float
+    left: int
+    right: int
+    counts: list[float]  # of no and yes
+
+
+class Tree:
+    """A Hoeffding tree on rows of numbers, for a yes-or-no question."""
+
+    def __init__(self, width: int) -> None:
+        # Only majority-class leaves can be flattened exactly. The depth bounds the memory.
+        self._tree = NativeHoeffdingTreeClassifier(
+            width,
+            grace_period=GRACE_PERIOD,
+            delta=SPLIT_DELTA,
+            tau=TIE_THRESHOLD,
+            max_depth=8,
+            leaf_prediction="mc",
+        )
+        self.learn_one, self.predict_one = self._tree.learn_one, self._tree.predict_one
+
+    def nodes(self) -> list[Node]:
+        """The root comes first."""
+        nodes = [Node._make(fields[: len(Node._fields)]) for fields in self._tree.nodes()]
+        return nodes or [Node(-1, 0.0, 0, 0, [0.0, 0.0])]
+
+    def dump(self) -> bytes:
+        return self._tree.__getstate__()
+
+    def restore(self, state: bytes) -> None:
+        self._tree.__setstate__(state)
 
 
 class RiseDetector:
-    """ADWIN drops the old part of its window at any change. The mean then shows which way."""
+    """ADWIN, reporting only a rise. It drops the old part of its window at any change, and the
+    window's mean then shows which way the change went."""
 
     def __init__(self) -> None:
         self._window = AdaptiveWindowing()
@@ -17,8 +65,8 @@ class RiseDetector:
         self._window = AdaptiveWindowing()
         return True
 
-    def __getstate__(self) -> bytes:
+    def dump(self) -> bytes:
         return self._window.__getstate__()
 
-    def __setstate__(self, state: bytes) -> None:
+    def restore(self, state: bytes) -> None:
         self._window.__setstate__(state)

@@ -1,70 +1,72 @@
-"""The Hoeffding tree and the ADWIN-bagged ensemble: river's trees and ADWIN, on dense rows.
+"""What the two tree learners share: their inputs, and scoring from trees flattened into arrays.
 
-river's Rust classes are used directly: they take lists, list their nodes, and save as bytes.
+A tree reads the two text models' log odds, and then the message's context. It learns from the log
+odds that those gave before they learnt the row, and so sees the mistakes made on new text.
 """
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from river._river_rust.tree import NativeHoeffdingTreeClassifier
 
-from streamer.models.randomness import poisson
-from streamer.models.river_native import RiseDetector
+from streamer.compiled import Floats, Ints, kernel
+from streamer.models.heads import UNKNOWN
+from streamer.models.learner import CONTEXT, Batch, Targets
+from streamer.models.river_native import Tree
 
-Tree = NativeHoeffdingTreeClassifier
-BAG_SIZE = 5
-# The two text scores always come close, and a tree must not wait long for a winner.
-TIE = 0.16
-
-
-class TreeModel(Protocol):
-    trees: list[Tree]
-
-    def learn(self, rows: list[list[float]], targets: list[int], keys: list[int]) -> None: ...
-
-    def parts(self) -> Sequence[Tree | RiseDetector]:
-        """All that a snapshot must hold."""
+TEXT_MODELS = ("logistic", "naive_bayes")
+WIDTH = len(TEXT_MODELS) + len(CONTEXT)
+_FEATURE, _LEFT, _RIGHT = range(3)
 
 
-def new_tree(width: int) -> Tree:
-    # Only majority-class leaves can be flattened exactly. The depth bounds the memory.
-    return Tree(width, grace_period=100, delta=0.01, tau=TIE, max_depth=8, leaf_prediction="mc")
+class FlatTrees(NamedTuple):
+    links: Ints  # for each node: its feature (-1 at a leaf), left child and right child
+    values: Floats  # its threshold, or a leaf's share of yes
+    roots: Ints  # by head and tree
+
+    @classmethod
+    def of(cls, trees_by_head: list[list[Tree]]) -> "FlatTrees":
+        links: list[tuple[int, int, int]] = []
+        values, roots = [], []
+        for tree in (tree for trees in trees_by_head for tree in trees):
+            roots.append(root := len(links))
+            for node in tree.nodes():
+                no, yes = node.counts
+                links.append((node.feature, root + node.left, root + node.right))
+                values.append(node.threshold if node.feature >= 0 else (yes + 1) / (no + yes + 2))
+        return cls(np.array(links), np.array(values), np.reshape(roots, (len(trees_by_head), -1)))
+
+    def logits(self, batch: Batch) -> Floats:
+        """Of the mean vote of each head's trees."""
+        logistic, bayes = map(batch.logits.__getitem__, TEXT_MODELS)
+        return _logits(*self, logistic, bayes, batch.context)
 
 
-class HoeffdingTree:
-    def __init__(self, width: int) -> None:
-        self.trees = [new_tree(width)]
-
-    def learn(self, rows: list[list[float]], targets: list[int], keys: list[int]) -> None:
-        learn = self.trees[0].learn_one
-        for row, target in zip(rows, targets, strict=True):
-            learn(row, target)
-
-    def parts(self) -> Sequence[Tree]:
-        return self.trees
+def training_rows(batch: Batch, targets: Targets) -> Iterator[tuple[list[list[float]], list[int]]]:
+    """For each head, the inputs and the answers of the rows that are new."""
+    for head, answers in enumerate(targets.answers.T):
+        logits = [batch.logits[name][:, head, None] for name in TEXT_MODELS]
+        chosen = (answers != UNKNOWN) & ~targets.is_replay
+        inputs = np.concatenate([*logits, batch.context], axis=1)
+        yield inputs[chosen].tolist(), answers[chosen].tolist()
 
 
-class AdwinBagging:
-    """Online bagging in which a member starts afresh when its own error rises.
-
-    river's class of this name watches hits after learning, and so resets its best member.
-    """
-
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self.trees = [new_tree(width) for _ in range(BAG_SIZE)]
-        self._detectors = [RiseDetector() for _ in range(BAG_SIZE)]
-
-    def learn(self, rows: list[list[float]], targets: list[int], keys: list[int]) -> None:
-        weights = poisson(np.array(keys, np.uint64), BAG_SIZE).T.tolist()
-        for member, detector in enumerate(self._detectors):
-            tree = self.trees[member]
-            for row, target, weight in zip(rows, targets, weights[member], strict=True):
-                if detector.rose(tree.predict_one(row) != target):
-                    tree = self.trees[member] = new_tree(self._width)
-                if weight:
-                    tree.learn_one(row, target, weight)
-
-    def parts(self) -> Sequence[Tree | RiseDetector]:
-        return [*self.trees, *self._detectors]
+@kernel
+def _logits(
+    links: Ints, values: Floats, roots: Ints, logistic: Floats, bayes: Floats, context: Floats
+) -> Floats:
+    logits, inputs = np.empty_like(logistic), np.empty(WIDTH)
+    for row in range(len(logits)):
+        for column in range(len(CONTEXT)):
+            inputs[len(TEXT_MODELS) + column] = context[row, column]
+        for head in range(len(roots)):
+            inputs[0], inputs[1] = logistic[row, head], bayes[row, head]
+            yes = 0.0
+            for tree in range(roots.shape[1]):
+                node = roots[head, tree]
+                while links[node, _FEATURE] >= 0:
+                    is_above = inputs[links[node, _FEATURE]] > values[node]
+                    node = links[node, _RIGHT if is_above else _LEFT]
+                yes += values[node]
+            logits[row, head] = np.log(yes / (roots.shape[1] - yes))
+    return logits

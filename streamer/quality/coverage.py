@@ -1,4 +1,7 @@
-"""Which figures the labels can support. One that they could not have lowered is withheld."""
+"""Which figures the labels can support.
+
+If moderators label only spam, precision is 100% whatever the model does. Such a figure is withheld.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +10,11 @@ from typing import NamedTuple
 from streamer.quality.outcomes import Outcome, Traffic
 from streamer.task import Task
 
-# Moderators who only delete still give a normal label now and then, as after an appeal. Normal
-# labels are taken for such strays if there are this many times as many signs of deleting.
+# Moderators who only delete still give a normal label now and then, as after an appeal. Labels
+# count as one-sided if misses and unanswered audits outnumber the normal ones this many times.
 _STRAYS = 10
-# Calibrated scores say how many false alarms to expect. This many times fewer is no fair sample.
+# Calibrated scores say how many false alarms to expect. If the labels show this many times fewer,
+# they are not a fair sample.
 _SHORTFALL = 3
 
 
@@ -28,11 +32,13 @@ def coverage(outcomes: Sequence[Outcome], task: Task, traffic: Traffic, audited:
     normal, nothing = everything - bad, frozenset[str]()
     cells = Counter((task.is_flagged(o.served.label), task.is_flagged(o.truth)) for o in outcomes)
     hits, false_alarms = cells[True, True], cells[True, False]
-    misses, passes = cells[False, True], cells[False, False]
-    open_flagged = max(0, traffic.audits - traffic.other_audits - hits - false_alarms) * audited
-    open_other = max(0, traffic.other_audits - misses - passes) * audited
-    selective = not audited or bool(open_flagged or open_other)
-    unlabelled_flagged = open_flagged if audited else traffic.flagged - hits - false_alarms
+    misses, true_normals = cells[False, True], cells[False, False]
+    unanswered_flagged = (
+        max(0, traffic.audits - traffic.other_audits - hits - false_alarms) * audited
+    )
+    unanswered_other = max(0, traffic.other_audits - misses - true_normals) * audited
+    selective = not audited or bool(unanswered_flagged or unanswered_other)
+    unlabelled_flagged = unanswered_flagged if audited else traffic.flagged - hits - false_alarms
     expected = sum(1 - o.served.score for o in outcomes if task.is_flagged(o.served.label))
     limits: list[Coverage] = []
 
@@ -44,16 +50,16 @@ def coverage(outcomes: Sequence[Outcome], task: Task, traffic: Traffic, audited:
     if not task.flags:
         if selective and all(outcome.truth == outcomes[0].truth for outcome in outcomes):
             limit(nothing, everything, "all labels name one class, so no precision could be low")
-    elif selective and (false_alarms + passes) * _STRAYS < max(1, misses + open_other):
+    elif selective and (false_alarms + true_normals) * _STRAYS < max(1, misses + unanswered_other):
         limit(
-            bad if audited and false_alarms >= open_flagged else nothing,
+            bad if audited and false_alarms >= unanswered_flagged else nothing,
             nothing if audited else bad,
-            f"{false_alarms + passes:,} of {len(outcomes):,} labels call a message normal, so "
-            "false alarms would not show. Label the harmless messages too",
+            f"{false_alarms + true_normals:,} of {len(outcomes):,} labels call a message normal, "
+            "so false alarms would not show. Label the harmless messages too",
         )
     elif selective and not hits + misses:
         limit(
-            normal if audited and not open_other else nothing,
+            normal if audited and not unanswered_other else nothing,
             nothing if audited else normal,
             "every label calls its message normal, so misses would not show",
         )
@@ -64,7 +70,7 @@ def coverage(outcomes: Sequence[Outcome], task: Task, traffic: Traffic, audited:
             f"{false_alarms:,} flagged messages are labelled normal where their scores foretell "
             f"{expected:,.0f}, so false alarms would not show. Label the harmless messages too",
         )
-    if traffic.other and not misses + passes:
+    if traffic.other and not misses + true_normals:
         limit(bad, nothing, "no message that was let through has a label, so misses would not show")
     if traffic.flagged and not hits + false_alarms:
         limit(normal, nothing, "no flagged message has a label, so false alarms would not show")

@@ -12,11 +12,12 @@ from streamer.quality.sequential import answers_to_prove, answers_to_revoke
 from streamer.settings import PolicySettings
 
 # The block thresholds that are tried, and each one's part of the 5% risk of a false proof.
-# One that is proven hands its part on to the next (Wiens's fallback procedure).
+# One that is proven passes its part on to the next (Wiens's fallback procedure).
 RISKS = {0.999: 0.025, 0.99: 0.0125, 0.95: 0.00625, 0.9: 0.00625}
 LEAST_BLOCKED = min(RISKS)
 AUDITS_KEPT = 20_000
-# Moderators work side by side, so answers come a little out of order.
+# Moderators work side by side, so answers come a little out of order. An audit counts as passed
+# over only this long after a later one was answered.
 GRACE_SECONDS = 600.0
 
 
@@ -44,7 +45,7 @@ class AuditResult(IntEnum):
     RIGHT = 0
     WRONG = 1
     PASSED_OVER = 2  # skipped, or left while later ones were answered
-    LATELY_PASSED_OVER = 3  # the same, but so lately that someone may still have it in hand
+    LATELY_PASSED_OVER = 3  # the same, but so lately that someone may still be reading it
 
 
 class Tally(NamedTuple):
@@ -108,7 +109,7 @@ class _ClassEvidence:
         self._scores = np.array([audit.candidate.score for audit, _ in rows])
         self._odds = np.array([audit.flagged_odds for audit, _ in rows])
         self._results = np.array([result for _, result in rows], int)
-        # Once the oldest audits are dropped, the first that is kept says where they had led.
+        # Old audits are deleted. The oldest that is kept records what had been earned before it.
         dropped = bool(rows) and rows[-1][0].number >= AUDITS_KEPT
         self._start = rows[0][0].number if dropped else 0
         self._earned_before = rows[0][0].candidate.earned if dropped else None
@@ -127,7 +128,7 @@ class _ClassEvidence:
         return Tally(right, wrong, sum(others))
 
     def answers_needed(self, odds: float) -> int | None:
-        """For a class that has no proof."""
+        """Only for a class that has not earned blocking."""
         needed = []
         for threshold, risk in RISKS.items():
             so_far = self._replay_answers(threshold, risk)
@@ -149,7 +150,7 @@ class _ClassEvidence:
         while True:
             wrong = results != AuditResult.RIGHT
             if proven:
-                # An audit that was only lately passed over holds a proof back, but never ends one.
+                # An audit that was only lately passed over delays a proof, but never revokes one.
                 taken = answers_to_revoke(
                     wrong & (results != AuditResult.LATELY_PASSED_OVER), tolerance
                 )
@@ -166,6 +167,7 @@ class _ClassEvidence:
         return shares
 
     def _tolerance(self, blocked_odds: Floats) -> Floats:
-        """The false-positive rate is (1 - precision) times the blocks for each normal message."""
+        """The highest share of mistakes that meets the precision and the false-positive budget.
+        The false-positive rate is that share times the blocks for each normal message."""
         within_budget = self._policy.false_positive_budget / np.maximum(blocked_odds, 1e-9)
         return np.minimum(1 - self._policy.block_precision, within_budget)

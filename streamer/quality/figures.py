@@ -8,11 +8,10 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.quality.coverage import Coverage, coverage
 from streamer.quality.outcomes import Outcome, Traffic
-from streamer.task import Label, Task, Truth
-from streamer.training.memory import effective_size
+from streamer.task import Label, Task, Truth, classes_in
 
 ENSEMBLE = "ensemble"
-_DRAWS = 4000
+_DRAWS, _ENDS = 4000, (0.025, 0.975)
 
 Interval = tuple[float, float]
 
@@ -49,12 +48,12 @@ def membership(labels: Sequence[Label | Truth], task: Task) -> Floats:
         if isinstance(label, dict):
             table[row] = [label.get(name, np.nan) for name in task.classes]
         else:
-            table[row, list(map(column, [label] if isinstance(label, str) else label))] = 1
+            table[row, list(map(column, classes_in(label)))] = 1
     return table
 
 
-def class_quality(said: Floats, true: Floats, task: Task, weights: Floats) -> ModelQuality:
-    hits, false_alarms, misses = (weights @ cell for cell in _cells(said, true)[:3])
+def class_quality(predicted: Floats, true: Floats, task: Task, weights: Floats) -> ModelQuality:
+    hits, false_alarms, misses = (weights @ cell for cell in _cells(predicted, true)[:3])
     support = (true == 1).sum(axis=0).tolist()
     classes = {
         name: _figures(hits[at], false_alarms[at], misses[at], support[at])
@@ -72,15 +71,15 @@ def labelled_quality(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) 
     """Every label counts once. The intervals show sampling noise only, and none of the bias."""
     rows = len(outcomes)
     quality = _quality(outcomes, task, np.ones(rows), np.zeros(rows, bool), by_verdict=False)
-    return _within(quality, coverage(outcomes, task, traffic, audited=False), task)
+    return _supported_only(quality, coverage(outcomes, task, traffic, audited=False), task)
 
 
 def audit_quality(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> Quality:
     """Each stratum's answers stand for that stratum's traffic."""
     flagged = np.array([task.is_flagged(outcome.served.label) for outcome in outcomes], bool)
     weights = audit_weights(outcomes, task, traffic)
-    quality = _quality(outcomes, task, weights, flagged, by_verdict=task.kind != "multilabel")
-    quality = _within(quality, coverage(outcomes, task, traffic, audited=True), task)
+    quality = _quality(outcomes, task, weights, flagged, by_verdict=not task.is_multilabel)
+    quality = _supported_only(quality, coverage(outcomes, task, traffic, audited=True), task)
     rate = min(1.0, len(outcomes) / traffic.audits) if traffic.audits else None
     return quality._replace(response_rate=rate)
 
@@ -95,8 +94,9 @@ def audit_weights(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> 
     return weights
 
 
-def _within(quality: Quality, known: Coverage, task: Task) -> Quality:
-    """Where any figure is withheld, only the verdict's own are given, and no averages."""
+def _supported_only(quality: Quality, known: Coverage, task: Task) -> Quality:
+    """Drop the figures that the labels cannot support. If there are any, also drop the averages,
+    and the figures of each model alone."""
     if not known.reasons:
         return quality
     classes = {}
@@ -118,15 +118,15 @@ def _quality(
     if not outcomes:
         return Quality(0, {})
     true = membership([outcome.truth for outcome in outcomes], task)
-    said = membership([outcome.served.label for outcome in outcomes], task)
-    verdict = class_quality(said, true, task, weights)
+    predicted = membership([outcome.served.label for outcome in outcomes], task)
+    verdict = class_quality(predicted, true, task, weights)
     for at, (name, figures) in enumerate(verdict.classes.items()):
-        cells = np.array(_cells(said[:, at], true[:, at]))
-        home = task.is_flagged(name) if by_verdict else None
-        precision, recall = _intervals(cells, weights, strata, home)
+        cells = np.array(_cells(predicted[:, at], true[:, at]))
+        home_stratum = task.is_flagged(name) if by_verdict else None
+        precision, recall = _intervals(cells, weights, strata, home_stratum)
         verdict.classes[name] = figures._replace(
-            precision_interval=_around(figures.precision, precision),
-            recall_interval=_around(figures.recall, recall),
+            precision_interval=_interval_around(figures.precision, precision),
+            recall_interval=_interval_around(figures.recall, recall),
         )
     models = {ENSEMBLE: verdict}
     for name in outcomes[-1].served.votes:
@@ -138,37 +138,37 @@ def _quality(
     return Quality(len(outcomes), models, _ratio(blocked @ np.array(abusive), blocked.sum()))
 
 
-def _cells(said: Floats, true: Floats) -> list[np.ndarray]:
+def _cells(predicted: Floats, true: Floats) -> list[np.ndarray]:
     """Hits, false alarms, misses and true negatives. An unknown truth is in none."""
-    return [(said == s) & (true == t) for s, t in ((1, 1), (1, 0), (0, 1), (0, 0))]
+    return [(predicted == s) & (true == t) for s, t in ((1, 1), (1, 0), (0, 1), (0, 0))]
 
 
 def _intervals(
-    cells: np.ndarray, weights: Floats, strata: np.ndarray, home: bool | None
+    cells: np.ndarray, weights: Floats, strata: np.ndarray, home_stratum: bool | None
 ) -> tuple[Floats, Floats]:
     """95% intervals, by drawing each stratum's shares from their Jeffreys posterior.
 
-    A class is said only in its `home` stratum, so it has no hits or false alarms in the other.
+    The strata are the flagged verdicts and the others. A class that is predicted only in its
+    `home_stratum` can have no hits or false alarms in the other.
     """
     random, totals = np.random.default_rng(0), np.zeros((_DRAWS, 4))
     for stratum in set(strata.tolist()):
         own = weights * (strata == stratum)
-        counts = cells @ own * effective_size(own) / own.sum()
+        # Unequal weights are worth fewer rows: Kish's effective sample size.
+        counts = cells @ own * own.sum() / (own @ own)
         prior = np.full(4, 0.5)
-        if home is not None and stratum != home:
+        if home_stratum is not None and stratum != home_stratum:
             prior[:2] = 0
-        elif home is not None and not counts[2:].any():
+        elif home_stratum is not None and not counts[2:].any():
             prior[2:] = 0
         draws = random.gamma(counts + prior, size=(_DRAWS, 4))
         totals += own.sum() * draws / draws.sum(axis=1, keepdims=True)
     hits, false_alarms, misses, _ = totals.T + 1e-12
-    ends = [0.025, 0.975]
-    return np.quantile(hits / (hits + false_alarms), ends), np.quantile(
-        hits / (hits + misses), ends
-    )
+    precision, recall = hits / (hits + false_alarms), hits / (hits + misses)
+    return np.quantile(precision, _ENDS), np.quantile(recall, _ENDS)
 
 
-def _around(value: float | None, ends: Floats) -> Interval | None:
+def _interval_around(value: float | None, ends: Floats) -> Interval | None:
     return None if value is None else (min(value, float(ends[0])), max(value, float(ends[1])))
 
 

@@ -1,18 +1,18 @@
 """Two sequential tests on a run of answers: that mistakes are rare enough, and that they are not.
 
-`tolerance` is the share of mistakes that may be borne, and may differ from answer to answer.
+`tolerance` is the share of mistakes that is acceptable, and may differ from answer to answer.
 """
 
 import numpy as np
 
 from streamer.compiled import Floats
 
-# The shares of the tolerance at which the true rate might lie, and the stake on each. The first
-# proves a good model soon, and the second a model that is only just good enough.
+# The test is a bet that the true rate of mistakes is one of these fractions of the tolerance, with
+# these stakes. The first proves a good model soon, and the second one that is barely good enough.
 _ALTERNATIVES, _STAKES = np.array([0.2, 0.6]), np.array([0.8, 0.2])
-# The stake for later starts is half spent after this many answers.
+# Part of the stake goes on bets that start at later answers. Half of it is placed within this many.
 _RESTARTS = 100
-# The odds against the rate being half the tolerance, and for twice it, at which a proof lapses.
+# A proof is revoked once a rate of twice the tolerance is this many times as likely as half of it.
 _DOUBT = 100.0
 
 

@@ -12,13 +12,12 @@ from streamer.store.generations import Generation
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.task import Task
-from streamer.training import state
 from streamer.training.example import Example
 from streamer.training.model import Model
 
 log = logging.getLogger("streamer.model")
 
-_CODE = f"{SOURCE_DIGEST} {version('river')}"
+_CODE = f"{SOURCE_DIGEST} {version('river')} {np.__version__}"
 
 
 class LogReplayer:
@@ -69,7 +68,7 @@ class LogReplayer:
             return
         self._saved_position = self.position
         header = np.frombuffer(orjson.dumps([self.position, stamp]), np.uint8)
-        snapshots.write(number, {"header": header, **state.dump(self.model)})
+        snapshots.write(number, {"header": header, **self.model.dump()})
         # Checked after writing, so that an erasure meanwhile cannot leave this one behind.
         newest = self._store.head().generation
         snapshots.keep_only(max(number, newest.floor), newest.number)
@@ -82,7 +81,7 @@ class LogReplayer:
         if stamp != self._stamp(position):
             log.info("the snapshot is from other code or another log: rebuilding")
             return False
-        state.restore(self.model, arrays)
+        self.model.restore(arrays)
         self.position, self._saved_position, self._seeded_to = position, position, None
         return True
 

@@ -1,36 +1,60 @@
-"""Notice when the error rises."""
+"""Notice when the model's error on fair labels rises."""
 
-import numpy as np
+from typing import NamedTuple
 
 from streamer.models.river_native import RiseDetector
+from streamer.models.state import State
 
 # Audit chances change with the traffic, so the heaviest weight is slowly forgotten.
 _HEAVIEST_KEPT = 0.999
+
+
+class Sample(NamedTuple):
+    """A label that is a fair sample of the traffic."""
+
+    abusive: bool
+    weight: float  # how many messages it stands for
+    time: float = 0.0
 
 
 class DriftWatch:
     """Watches the error on normal messages and on the others apart, so that a wave of spam at
     the usual rates of misses and false alarms is no drift.
 
-    An audit answer stands for as many messages as its weight, and ADWIN takes no weights. So
-    answers are pooled into portions of equal weight, and ADWIN gets each portion's error rate.
+    ADWIN takes no weights. So samples are pooled into portions as heavy as the heaviest recent
+    sample, and ADWIN gets each portion's error rate.
     """
 
     def __init__(self) -> None:
-        self.detectors = RiseDetector(), RiseDetector()
-        self.unfinished = np.zeros((2, 2))  # by side: the portion's weight so far, and its errors'
-        self.heaviest = np.zeros(1)
+        self.times: list[float] = []  # of each label at which the error was seen to rise
+        self._detectors = RiseDetector(), RiseDetector()  # for normal, and for abuse
+        self._unfinished = [(0.0, 0.0), (0.0, 0.0)]  # each portion's weight so far, and its errors'
+        self._portion = 0.0
 
-    def rose(self, abusive: bool, wrong: bool, weight: float) -> bool:
-        self.heaviest[0] = portion = max(weight, self.heaviest[0] * _HEAVIEST_KEPT)
-        held, errors = self.unfinished[int(abusive)].tolist()
-        if held + weight < portion:
-            self.unfinished[int(abusive)] = held + weight, errors + wrong * weight
-            return False
-        taken = max(0.0, portion - held)
-        self.unfinished[int(abusive)] = weight - taken, wrong * (weight - taken)
-        if not self.detectors[abusive].rose((errors + wrong * taken) / (held + taken)):
-            return False
-        # One change often raises both errors, and must be reported once.
-        self.detectors = RiseDetector(), RiseDetector()
-        return True
+    def add(self, sample: Sample, wrong: bool) -> None:
+        abusive, weight, time = sample
+        self._portion = max(weight, self._portion * _HEAVIEST_KEPT)
+        held, errors = self._unfinished[abusive]
+        if held + weight < self._portion:
+            self._unfinished[abusive] = held + weight, errors + wrong * weight
+            return
+        taken = max(0.0, self._portion - held)
+        self._unfinished[abusive] = weight - taken, wrong * (weight - taken)
+        if self._detectors[abusive].rose((errors + wrong * taken) / (held + taken)):
+            self.times.append(time)
+            # One change often raises both errors, and must be reported once.
+            self._detectors = RiseDetector(), RiseDetector()
+
+    def dump(self) -> State:
+        return {
+            "times": self.times,
+            "detectors": [detector.dump() for detector in self._detectors],
+            "unfinished": self._unfinished,
+            "portion": self._portion,
+        }
+
+    def restore(self, state: State) -> None:
+        self.times, self._portion = state["times"], state["portion"]
+        self._unfinished = state["unfinished"]
+        for detector, saved in zip(self._detectors, state["detectors"], strict=True):
+            detector.restore(saved)

@@ -6,7 +6,7 @@ from streamer.task import Truth
 from streamer.text.document import Document
 from streamer.verdict import Served
 
-# The author's earlier flagged and normal labels, recent messages, and recent repeats of this text.
+# A value for each name in `models.learner.SENDER_SIGNALS`.
 Signals = tuple[float, float, float, float]
 NO_SIGNALS: Signals = (0.0, 0.0, 0.0, 0.0)
 

@@ -1,40 +1,36 @@
-"""The four models and their mix: a pure function of the task, the settings and the label log."""
+"""The whole model: a pure function of the task, the settings and the label log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.models.forest import Forest
-from streamer.models.heads import Heads, sigmoid
-from streamer.models.kernels import COUNT, HASHED, HEED, LEARN, LOOK, REPLAY, run_steps
-from streamer.models.linear import NO, YES, fade, new_linear
-from streamer.settings import MODELS, ModelSettings
-from streamer.task import Label, Task, Truth, agrees
+from streamer.models.heads import UNKNOWN, Heads, sigmoid
+from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
+from streamer.models.state import State, from_arrays, to_arrays
+from streamer.settings import ModelSettings
+from streamer.task import Label, Task
 from streamer.text.document import Document
-from streamer.text.features import Features, Featuriser
-from streamer.text.normalise import STYLE
-from streamer.training.drift import DriftWatch
+from streamer.text.features import Featuriser
+from streamer.training.approvals import Approvals
+from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
-from streamer.training.memory import TrainingRow, reference_weights
-from streamer.training.mixing import Mixer
-from streamer.training.planner import READY_LABELS, Planner, TrainingPlan
+from streamer.training.planner import READY_LABELS, Planner
+from streamer.training.reference import fitting_weights
+from streamer.training.rows import TrainingRow, batch_of, targets_of
 from streamer.training.senders import Reputations
-from streamer.training.text_set import TextSet, text_digest
+from streamer.training.trainer import Trainer
 
-KEPT_AT_DRIFT = 200
-REHEARSALS = 2
-_SCORING_ROWS, _REHEARSAL_ROWS = 256, 50
-_NO_TARGETS = np.zeros((1, 1), np.int8)
+KEPT_AT_DRIFT = 200  # the latest labels tell of the change, and are not faded
 
 
 class Assessment(NamedTuple):
-    """Log odds for a batch."""
+    """Log odds for some messages, by row and head."""
 
-    each: Floats  # by row, head and model
-    mixed: Floats  # by row and head
+    by_model: dict[str, Floats]
+    mixed: Floats
 
 
 class ReferenceScores(NamedTuple):
@@ -44,81 +40,77 @@ class ReferenceScores(NamedTuple):
     weights: Floats
 
 
+class _Part(Protocol):
+    def dump(self) -> State: ...
+    def restore(self, state: State) -> None: ...
+
+
 class Model:
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         settings.check_against(task)
-        self.task, self.settings = task, settings
-        self.heads = Heads(task)
+        self.task, self.settings, self.heads = task, settings, Heads(task)
         self.featurise = Featuriser(settings)
-        self.linear = new_linear(settings, self.heads.count)
-        width = HASHED + len(STYLE) + len(NO_SIGNALS)
-        self.forest = Forest(self.heads.count, width, settings.enabled)
-        self.flat = self.forest.flatten()
-        self._mixer = Mixer(self.heads, settings)
-        self.mix = self._mixer.unfitted()
-        self.planner = Planner(self.heads, settings)
-        self.reputations = Reputations()
+        self.ensemble = Ensemble(self.heads, settings)
+        self.mix = self.ensemble.mix
+        self._trainer = Trainer(self.ensemble, self.heads)
+        self.planner = Planner(self._trainer, self.heads, settings)
+        self.reputations, self.approvals = Reputations(), Approvals(task)
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
-        # The exact texts that a person last labelled normal, and not normal.
-        self.approved, self.rejected = TextSet(), TextSet()
-        self.drift = DriftWatch()
-        self.drifts: list[float] = []  # the time of each label at which the error was seen to rise
-        self.adapted = 0  # how many of those have been acted on
-        self.seeding = False
+        self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
+        self._drifts_handled = 0
+        self._is_seeding = False
 
     @property
     def ready(self) -> bool:
         return self.planner.ready
 
+    @property
+    def drifts(self) -> list[float]:
+        """The time of each label at which the error was seen to rise."""
+        return self._trainer.drift.times
+
     def assess(
         self, documents: Sequence[Document], signals: Sequence[Signals] | None = None
     ) -> Assessment:
-        parts = []
-        # A few rows at a time keep the features in the processor's cache, and memory bounded.
-        for start in range(0, max(len(documents), 1), _SCORING_ROWS):
-            rows = slice(start, start + _SCORING_ROWS)
-            features = self.featurise(documents[rows])
-            context = _context(features, signals and signals[rows])
-            steps = np.full(len(context), LOOK)
-            scorer = self.linear, self.flat, self.mix
-            parts.append(run_steps(*scorer, *features[:2], context, steps, _NO_TARGETS))
-        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def warm_up(self) -> None:
-        """Compile or load the kernels now, and not under the first message."""
-        self.assess([Document("")])
+        own, mixed, size = [], [], self.ensemble.batch_rows
+        for start in range(0, max(len(documents), 1), size):
+            rows = slice(start, start + size)
+            batch = self._batch(documents[rows], signals and signals[rows])
+            own.append(self.ensemble.logits(batch))
+            mixed.append(self.mix(own[-1]))
+            self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
+        by_model = zip(self.ensemble.names, np.concatenate(own, axis=1), strict=True)
+        return Assessment(dict(by_model), np.concatenate(mixed))
 
     def decide(self, assessment: Assessment) -> list[Label]:
         logits = assessment.mixed + self.mix.offsets
-        if self.task.kind == "multilabel":
-            # A label that has been seen on one side only would be given to every message.
-            seen = self.linear.totals[1:]
-            logits[:, 1:][:, (seen[:, YES] == 0) | (seen[:, NO] < READY_LABELS)] = -np.inf
+        if self.task.is_multilabel:
+            # A label that has only ever been seen present would be given to every message.
+            no, yes = self._answer_counts.T
+            logits[:, (yes < 1) | (no < READY_LABELS)] = -np.inf
         return self.heads.labels(logits)
 
     def is_approved(self, document: Document) -> bool:
-        return text_digest(document) in self.approved
+        return self.approvals.is_approved(document)
 
-    def own_logits(self, assessment: Assessment) -> dict[str, Floats]:
-        """Each enabled model's own log odds, by row and head."""
-        enabled = self.settings.enabled
-        return {name: assessment.each[..., at] for at, name in enumerate(MODELS) if name in enabled}
+    def warm_up(self) -> None:
+        """Compile or load the kernels now, and not under the first message or label."""
+        self.assess([Document("")])
+        self._trainer.corrections.warm_up()
 
     def learn(self, examples: Sequence[Example]) -> None:
         """Seeds first, then `settle`, then feedback. How they are batched changes nothing."""
-        examples = [heeded for example in examples if (heeded := self._people_first(example))]
+        examples = [kept for example in examples if (kept := self.approvals.screen(example))]
         start = 0
         while start < len(examples):
-            before = self.planner.labels
-            due = _next_refit(before)
-            block = list(examples[start : start + min(due - before, _SCORING_ROWS)])
-            start += len(block)
-            self.seeding = block[-1].seed
-            features = self.featurise([example.document for example in block])
-            context = _context(features, [example.signals for example in block])
-            self._follow(self.planner.plan(block, features, context, self._is_mistaken))
+            due = _next_refit(self.planner.labels)
+            size = min(due - self.planner.labels, self.ensemble.batch_rows)
+            block, start = examples[start : start + size], start + size
+            self._is_seeding = block[-1].seed
+            documents, signals = [e.document for e in block], [e.signals for e in block]
+            self.planner.learn(block, self._batch(documents, signals))
             for example in block:
-                self._note_author(example)
+                self._count(example)
             if self.planner.labels == due:
                 self._refit()
 
@@ -129,132 +121,81 @@ class Model:
 
     def settling(self) -> Iterator[None]:
         """`settle` in short steps, between which a worker goes on serving."""
-        if not self.seeding:
+        if not self._is_seeding:
             return
         if not self.task.flags:
-            # Routing has few rows a class and blocks nothing, so no row stays withheld, and
-            # going over them again pays. Noisy abuse labels lose by it.
-            for plan in self.planner.release_all():
-                self._follow(plan)
-                yield
-            lessons = self.planner.rehearsal(REHEARSALS)
-            for start in range(0, len(lessons), _REHEARSAL_ROWS):
-                part = lessons[start : start + _REHEARSAL_ROWS]
-                self._run([REPLAY] * len(part), part)
-                yield
-        self.seeding = False
+            yield from self.planner.finish_routing_seed(self.ensemble.batch_rows)
+        self._is_seeding = False
         self._refit()
 
-    def _run(self, steps: list[int], lessons: list[TrainingRow]) -> Floats:
-        hashes = [lesson.hashes for lesson in lessons]
-        bounds = np.fromiter((0, *map(len, hashes)), np.int64, len(hashes) + 1).cumsum()
-        context = _stacked([lesson.context for lesson in lessons])
-        targets = _stacked([lesson.targets for lesson in lessons])
-        rows = _concatenated(hashes), bounds, context, np.array(steps), targets
-        return run_steps(self.linear, self.flat, self.mix, *rows)[0]
+    def dump(self) -> dict[str, np.ndarray]:
+        own = {
+            "reference": self.reference,
+            "answer_counts": self._answer_counts,
+            "drifts_handled": self._drifts_handled,
+            "is_seeding": self._is_seeding,
+        }
+        return to_arrays(own | {name: part.dump() for name, part in self._parts().items()})
 
-    def _follow(self, plan: TrainingPlan) -> None:
-        if plan.steps:
-            each = self._run(plan.steps, plan.lessons)
-            for at, step in enumerate(plan.steps):
-                if step in (LEARN, HEED):
-                    plan.lessons[at].before = each[at].copy()
-        if plan.for_trees:
-            self._teach_trees(plan.for_trees)
-        for example, lesson in plan.fair:
-            self._watch_for_drift(example, None if lesson is None else lesson.before)
-        plan.clear()
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Into a new model of the same task and settings."""
+        state = from_arrays(arrays)
+        for name, part in self._parts().items():
+            part.restore(state[name])
+        self.reference = ReferenceScores(*state["reference"])
+        self._answer_counts, self._is_seeding = state["answer_counts"], state["is_seeding"]
+        self._drifts_handled = state["drifts_handled"]
 
-    def _teach_trees(self, keyed: list[tuple[TrainingRow, int]]) -> None:
-        # Scores from before learning: the trees must see the mistakes made on new text.
-        lessons, keys = zip(*keyed, strict=True)
-        before = _stacked([lesson.before for lesson in lessons])[..., :HASHED]
-        context = _stacked([lesson.context for lesson in lessons])[:, None]
-        rows = np.concatenate([before, context.repeat(self.heads.count, axis=1)], axis=2)
-        self.forest.learn(rows, _stacked([lesson.targets for lesson in lessons]), np.array(keys))
+    def _parts(self) -> dict[str, _Part]:
+        return {
+            "ensemble": self.ensemble,
+            "trainer": self._trainer,
+            "planner": self.planner,
+            "reputations": self.reputations,
+            "approvals": self.approvals,
+        }
 
-    def _is_mistaken(self, plan: TrainingPlan, lesson: TrainingRow, truth: Truth) -> bool:
-        self._follow(plan)
-        return self._disagrees(self._run([LOOK], [lesson])[0], truth)
+    def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
+        hashes, bounds, style = self.featurise(documents)
+        context = np.zeros((len(documents), len(CONTEXT)))
+        context[:, : -len(SENDER_SIGNALS)] = style
+        if signals and any(row is not NO_SIGNALS for row in signals):
+            values = np.fromiter(chain.from_iterable(signals), float)
+            context[:, -len(SENDER_SIGNALS) :] = values.reshape(len(context), -1)
+        return Batch(hashes, bounds, context)
 
-    def _disagrees(self, each: Floats, truth: Truth) -> bool:
-        """`each` is one row's log odds, by head and model. Learning goes by these and never by
-        the verdict as served, in which a label that has been undone may have had a part."""
-        weights = self.mix.weights
-        logits = (each * weights[:, :-1]).sum(axis=1) + weights[:, -1] + self.mix.offsets
-        return not agrees(self.heads.labels(logits[None])[0], truth)
-
-    def _watch_for_drift(self, example: Example, before: Floats | None) -> None:
-        truth, served = example.truth, example.served
-        assert truth is not None
-        chance = served.audit_chance if served and not self.settings.fair_feedback else None
-        wrong = before is not None and self._disagrees(before, truth)
-        if self.drift.rose(self.task.is_flagged(truth), wrong, 1 / (chance or 1.0)):
-            self.drifts.append(example.at)
-
-    def _note_author(self, example: Example) -> None:
-        if example.author is not None:
-            for label, times in ((example.replaces, -1), (example.truth, 1)):
-                if label is not None:
-                    self.reputations.add(example.author, self.task.is_flagged(label), times)
-
-    def _people_first(self, example: Example) -> Example | None:
-        """Note a person's label on its exact text. Drop a machine's that contradicts one, even
-        if that was on another message."""
-        if example.seed or not self.task.flags:
-            return example
-        truth, digest = example.truth, text_digest(example.document)
-        is_flagged = truth is not None and self.task.is_flagged(truth)
-        opposite = self.approved if is_flagged else self.rejected
-        if example.automatic:
-            return None if truth is not None and digest in opposite else example
-        if example.replaces == truth and digest in opposite:
-            example = example._replace(replaces=None)  # It confirms a label that was dropped.
-        self.approved.set(digest, truth is not None and self.task.is_normal(truth))
-        self.rejected.set(digest, is_flagged)
-        return example
-
-    def _adapt(self) -> None:
-        """Fade the past, but not the latest labels, which tell of the change."""
-        fade(self.linear)
-        recent = self.planner.pools.newest(KEPT_AT_DRIFT // len(self.task.classes) + 1)
-        self._run([COUNT] * len(recent), recent)
-        self.adapted = len(self.drifts)
+    def _count(self, example: Example) -> None:
+        for truth, times in ((example.replaces, -1), (example.truth, 1)):
+            if truth is None:
+                continue
+            if example.author is not None:
+                self.reputations.add(example.author, self.task.is_flagged(truth), times)
+            if self.task.is_multilabel:
+                self._answer_counts += times * (self.heads.answers(truth)[:, None] == (0, 1))
 
     def _refit(self) -> None:
-        if len(self.drifts) > self.adapted:
-            self._adapt()
-        self.flat = self.forest.flatten()
-        lessons = [lesson for lesson in self.planner.reference if lesson.weight]
-        if self.seeding or not lessons:
+        if len(self.drifts) > self._drifts_handled:
+            self._drifts_handled = len(self.drifts)
+            recent = self.planner.pools.newest(KEPT_AT_DRIFT // len(self.task.classes) + 1)
+            for learner in self.ensemble.learners.values():
+                learner.fade(batch_of(recent), targets_of(recent))
+        self._trainer.refresh()
+        rows = [row for row in self.planner.reference if row.weight]
+        if self._is_seeding or not rows:
             return
-        withheld = [lesson for lesson in lessons if lesson.before is None]
-        fresh = iter(self._run([LOOK] * len(withheld), withheld) if withheld else ())
-        each = np.array([next(fresh) if row.before is None else row.before for row in lessons])
-        targets = np.array([lesson.targets for lesson in lessons])
-        weights = reference_weights(lessons)
-        self.mix = self._mixer.fit(each, targets, weights)
-        scores = sigmoid(each[:, 0] @ self.mix.weights[0, :-1] + self.mix.weights[0, -1])
-        known = targets[:, 0] >= 0
-        self.reference = ReferenceScores(scores[known], weights[known])
+        logits, weights = self._unseen_logits(rows), fitting_weights(rows)
+        answers = targets_of(rows).answers
+        self.mix.fit(logits, answers, weights)
+        known = answers[:, 0] != UNKNOWN
+        self.reference = ReferenceScores(sigmoid(self.mix(logits)[known, 0]), weights[known])
 
-
-def _context(features: Features, signals: Sequence[Signals] | None) -> Floats:
-    context = np.zeros((len(features.style), len(STYLE) + len(NO_SIGNALS)))
-    context[:, : len(STYLE)] = features.style
-    if signals and any(row is not NO_SIGNALS for row in signals):
-        values = np.fromiter(chain.from_iterable(signals), float)
-        context[:, len(STYLE) :] = values.reshape(len(context), -1)
-    return context
-
-
-def _concatenated(rows: list[np.ndarray]) -> np.ndarray:
-    """`np.concatenate`, in a third of its time for many short rows."""
-    return np.frombuffer(bytearray().join(rows), rows[0].dtype)  # type: ignore[arg-type]
-
-
-def _stacked(rows: list[np.ndarray]) -> np.ndarray:
-    return _concatenated(rows).reshape(len(rows), *rows[0].shape)
+    def _unseen_logits(self, rows: list[TrainingRow]) -> Floats:
+        """A withheld row's from now, and a learnt row's from before it was learnt."""
+        withheld, size = [row for row in rows if not row.is_learnt], self.ensemble.batch_rows
+        batches = (batch_of(withheld[at : at + size]) for at in range(0, len(withheld), size))
+        fresh = chain.from_iterable(self.ensemble.logits(each).swapaxes(0, 1) for each in batches)
+        by_row = np.array([row.logits_before if row.is_learnt else next(fresh) for row in rows])
+        return np.ascontiguousarray(by_row.swapaxes(0, 1))
 
 
 def _next_refit(labels: int) -> int:

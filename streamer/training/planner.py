@@ -1,181 +1,196 @@
-"""Decide what each label does: learn it, withhold it, replay others, make it stick."""
+"""Decide what each label does: it is learnt with a replay, withheld, or taken back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from streamer.compiled import Codes, Floats
 from streamer.models.heads import Heads
-from streamer.models.kernels import HEED, LEARN, REPLAY, STICK, UNCOUNT
+from streamer.models.learner import Batch
 from streamer.models.randomness import evenly, uniform
+from streamer.models.state import State, dump_sparse, restore_sparse
 from streamer.settings import ModelSettings
 from streamer.task import Truth
-from streamer.text.features import Features
+from streamer.training.corrections import fingerprints
+from streamer.training.drift import Sample
 from streamer.training.example import Example
-from streamer.training.memory import Pools, Reference, TrainingRow
+from streamer.training.reference import ReferenceSet
+from streamer.training.replay import ReplayPools
+from streamer.training.rows import TrainingRow, dump_rows, restore_rows
+from streamer.training.trainer import Trainer
 
 READY_LABELS = 10
+ROUTING_PASSES = 2
+EARLY_SHARE = 2
 _RECENT_TEXTS = 1 << 20
 
 
-class TrainingPlan:
-    """Steps for the kernel, and then the rows that the trees learn."""
-
-    def __init__(self) -> None:
-        self.steps: list[int] = []
-        self.lessons: list[TrainingRow] = []
-        self.for_trees: list[tuple[TrainingRow, int]] = []
-        # Fair labels, which tell of drift. One that is withheld was right, and needs no lesson.
-        self.fair: list[tuple[Example, TrainingRow | None]] = []
-
-    def add(self, step: int, lesson: TrainingRow) -> None:
-        self.steps.append(step)
-        self.lessons.append(lesson)
-
-    def clear(self) -> None:
-        for part in (self.steps, self.lessons, self.for_trees, self.fair):
-            part.clear()
-
-
-# Carries out the plan so far, and then says whether the model gets this row's label wrong.
-MistakeCheck = Callable[[TrainingPlan, TrainingRow, Truth], bool]
-
-
 class Planner:
-    def __init__(self, heads: Heads, settings: ModelSettings) -> None:
-        self._heads, self._settings = heads, settings
-        self.pools = Pools(len(heads.task.classes) + 1, heads.task.flags)
-        self.reference = Reference()
-        self.learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)
-        self.sides: Counter[int] = Counter()
-        self.labels = 0
+    def __init__(self, trainer: Trainer, heads: Heads, settings: ModelSettings) -> None:
+        self._trainer, self._heads, self._task, self._settings = (
+            trainer,
+            heads,
+            heads.task,
+            settings,
+        )
+        self.pools = ReplayPools(len(heads.task.classes), heads.task.flags)
+        self.reference = ReferenceSet()
+        self.labels = 0  # how many have come
+        self.standing: Counter[int] = Counter()  # by pool: how many have not been taken back
+        self._learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)  # fingerprints, hashed into slots
 
     @property
     def ready(self) -> bool:
-        return len(self.sides) > 1 and sorted(self.sides.values())[-2] >= READY_LABELS
+        return len(self.standing) > 1 and sorted(self.standing.values())[-2] >= READY_LABELS
 
-    def plan(
-        self,
-        examples: list[Example],
-        features: Features,
-        context: Floats,
-        is_mistaken: MistakeCheck,
-    ) -> TrainingPlan:
-        plan = TrainingPlan()
+    def learn(self, examples: list[Example], batch: Batch) -> None:
+        """`batch` holds the examples' features."""
         keys = np.array([example.key for example in examples], np.uint64)
-        sums = np.concatenate([[0], features.hashes.cumsum(dtype=np.int64)])[features.bounds]
-        rows = zip(
-            examples, (np.diff(sums) + 1).tolist(), uniform(keys, 3, 1).tolist(), strict=True
-        )
-        for at, (example, fingerprint, draws) in enumerate(rows):
+        draws, bounds = uniform(keys, 3, purpose=1).tolist(), batch.bounds.tolist()
+        for at, fingerprint in enumerate(fingerprints(batch.hashes, batch.bounds).tolist()):
+            example, hashes = examples[at], batch.hashes[bounds[at] : bounds[at + 1]]
             # Copies, or one pooled row would keep its whole batch in memory.
-            row = fingerprint, features.row(at).copy(), context[at].copy()
-            if example.replaces is not None and example.replaces == example.truth:
-                self._confirm(example, plan)
+            features = fingerprint, hashes.copy(), batch.context[at].copy()
+            if example.truth is not None and example.truth == example.replaces:
+                self._confirm(example, example.truth)
                 continue
             if example.replaces is not None:
-                self._take_back(self._lesson(example.key, example.replaces, *row), example, plan)
+                self._take_back(example, self._row(example.key, example.replaces, *features))
             if example.truth is not None:
-                lesson = self._lesson(example.key, example.truth, *row)
-                self._admit(lesson, example, draws, plan, is_mistaken)
-        return plan
+                self._add(example, self._row(example.key, example.truth, *features), draws[at])
+        self._trainer.flush()
 
-    def _lesson(
+    def finish_routing_seed(self, rows_a_step: int) -> Iterator[None]:
+        """Learn the withheld rows, and go over all rows again. Yields after each short step.
+
+        Routing has few rows for each class, and this pays. On noisy abuse labels it does harm.
+        """
+        for held in self.reference:
+            for row in self.reference.release(held.fingerprint):
+                self._learn(row, uniform(np.array([row.key], np.uint64), 2, purpose=1)[0].tolist())
+                self._trainer.flush()
+                yield
+        rows = list(self.pools)
+        draws = uniform(np.array([row.key for row in rows], np.uint64), ROUTING_PASSES, purpose=2)
+        shuffled = np.argsort(draws.T, kind="stable").ravel().tolist()
+        for start in range(0, len(shuffled), rows_a_step):
+            for index in shuffled[start : start + rows_a_step]:
+                self._trainer.replay(rows[index])
+            self._trainer.flush()
+            yield
+
+    def _row(
         self, key: int, truth: Truth, fingerprint: int, hashes: Codes, context: Floats
     ) -> TrainingRow:
-        side, targets = self._heads.side(truth, key), self._heads.targets(truth)
-        return TrainingRow(key, fingerprint, side, hashes, context, targets, self.labels)
+        pool, answers = self._heads.pool(truth, key), self._heads.answers(truth)
+        return TrainingRow(key, fingerprint, pool, self.labels, hashes, context, answers)
 
-    def _admit(
-        self,
-        lesson: TrainingRow,
-        example: Example,
-        draws: list[float],
-        plan: TrainingPlan,
-        is_mistaken: MistakeCheck,
-    ) -> None:
-        served, fair = example.served, self._settings.fair_feedback
-        assert example.truth is not None
-        chance = served.audit_chance if served and not fair else None
-        if chance:
-            # A mere report weighs nothing, until the audit's answer confirms it.
-            lesson.weight, lesson.audited = example.answer / chance, True
-        share = self._settings.reference_share * (2 if self.reference.is_small else 1)
-        # Seeds are drawn evenly within each class, or luck would shift the fitted intercept.
-        draw = evenly(self.sides[lesson.side] + 1) if example.seed else draws[2]
-        drawn = bool(example.seed or chance) and draw < share
-        withhold = False
-        if (fair or drawn) and self.ready and not self.reference.get(lesson.key):
-            withhold = bool(lesson.weight) and not (fair or self._is_learnt(lesson))
-            if withhold and example.answer:
-                # An answer that corrects the model is learnt at once.
-                withhold = not is_mistaken(plan, lesson, example.truth)
-            self.reference.add(lesson, withhold)
-        if self.ready and not example.seed and (fair or example.answer):
-            plan.fair.append((example, None if withhold else lesson))
+    def _add(self, example: Example, row: TrainingRow, draws: list[float]) -> None:
+        withheld = self._offer_to_reference(example, row, draws[2])
         self.labels += 1
-        self.sides[lesson.side] += 1
-        if not withhold:
-            for twin in self.reference.release_twins(lesson.fingerprint):
-                self._teach(twin, draws, plan)
-            is_report = not (fair or example.seed or example.answer)
-            recalled = self._teach(lesson, draws, plan, HEED if is_report else LEARN)
-            if is_report:
-                # The trees too must meet the side that moderators do not report.
-                plan.for_trees += [(old, lesson.key) for old in recalled if old.side != lesson.side]
-        for old in self.reference.expire(self.labels):
-            self._teach(old, draws, plan)
-        if not (withhold or example.seed) and self.ready:
-            plan.add(STICK, lesson)
+        self.standing[row.pool] += 1
+        if not withheld:
+            # Withheld copies of this text would no longer be unseen.
+            for copy in self.reference.release(row.fingerprint):
+                self._learn(copy, draws)
+            if example.seed or not self.ready:
+                self._trainer.learn(row)
+            else:
+                self._trainer.learn_feedback(row, self._as_sample(example))
+            self._replay_after(row, draws)
+        elif sample := self._as_sample(example):
+            self._trainer.drift.add(sample, wrong=False)
+        for expired in self.reference.expire(self.labels):
+            self._learn(expired, draws)
 
-    def _is_learnt(self, lesson: TrainingRow) -> bool:
-        return bool(self.learnt_texts[lesson.fingerprint % _RECENT_TEXTS] == lesson.fingerprint)
+    def _offer_to_reference(self, example: Example, row: TrainingRow, draw: float) -> bool:
+        """Put a share of the fair rows into the reference set. Returns whether it is withheld."""
+        if chance := self._audit_chance(example):
+            # A label on an audited message weighs nothing unless it is the audit's answer.
+            row.weight, row.audited = example.answer / chance, True
+        if example.seed:
+            # Evenly within each class, or luck would shift the fitted intercept.
+            draw = evenly(self.standing[row.pool] + 1)
+        share = self._settings.reference_share * (EARLY_SHARE if self.reference.is_small else 1)
+        all_are_fair = self._settings.fair_feedback
+        is_drawn = all_are_fair or (bool(example.seed or chance) and draw < share)
+        if not (is_drawn and self.ready) or self.reference.get(row.key):
+            return False
+        is_new_text = self._learnt_texts[row.fingerprint % _RECENT_TEXTS] != row.fingerprint
+        withhold = bool(not all_are_fair and row.weight and is_new_text)
+        # An answer that corrects the model is learnt at once.
+        if withhold and example.answer and self._trainer.is_mistaken(row):
+            withhold = False
+        self.reference.add(row, withhold)
+        return withhold
 
-    def _teach(
-        self, lesson: TrainingRow, draws: list[float], plan: TrainingPlan, step: int = LEARN
-    ) -> list[TrainingRow]:
-        plan.add(step, lesson)
-        plan.for_trees.append((lesson, lesson.key))
-        recalled = self.pools.recall(lesson.born, draws)
-        for old in recalled:
-            plan.add(REPLAY, old)
-        self.pools.add(lesson)
-        self.learnt_texts[lesson.fingerprint % _RECENT_TEXTS] = lesson.fingerprint
-        return recalled
+    def _learn(self, row: TrainingRow, draws: list[float]) -> None:
+        self._trainer.learn(row)
+        self._replay_after(row, draws)
 
-    def _confirm(self, example: Example, plan: TrainingPlan) -> None:
+    def _replay_after(self, row: TrainingRow, draws: list[float]) -> None:
+        """Replay two earlier rows, and then add this one to them."""
+        for earlier in self.pools.sample(row.number, draws):
+            self._trainer.replay(earlier)
+        self.pools.add(row)
+        self._learnt_texts[row.fingerprint % _RECENT_TEXTS] = row.fingerprint
+
+    def _confirm(self, example: Example, truth: Truth) -> None:
         """The label is learnt already. This one may add that it answers an audit."""
-        assert example.truth is not None
-        if example.answer and self.ready and not self._settings.fair_feedback:
-            side = self._heads.side(example.truth, example.key)
-            if reported := self.pools.find(example.key, side):
-                plan.fair.append((example, reported))
-        lesson = self.reference.get(example.key)
-        if lesson and lesson.audited and example.served and example.served.audit_chance:
-            lesson.weight = example.answer / example.served.audit_chance
+        if self._settings.fair_feedback:
+            return
+        learnt = self.pools.find(example.key, self._heads.pool(truth, example.key))
+        if learnt and self.ready and (sample := self._as_sample(example)):
+            self._trainer.drift.add(sample, self._trainer.is_mistaken(learnt))
+        row = self.reference.get(example.key)
+        if row and row.audited and (chance := self._audit_chance(example)):
+            row.weight = example.answer / chance
 
-    def _take_back(self, old: TrainingRow, example: Example, plan: TrainingPlan) -> None:
+    def _take_back(self, example: Example, old: TrainingRow) -> None:
         """Approximately: the next generation, which never sees the old label, makes it exact."""
-        self.sides[old.side] -= 1
+        self.standing[old.pool] -= 1
         held = self.reference.get(old.key)
         if held and self.reference.remove(held):
             return
-        self.pools.remove(old.key, old.side)
-        plan.add(UNCOUNT, old)
+        self.pools.remove(old.key, old.pool)
+        self._trainer.unlearn(old)
         if example.truth is None and example.served:
-            old.targets = self._heads.targets(self._heads.task.resolve(example.served.label))
-            plan.add(STICK, old)
+            # After a retraction, the text gets the verdict that it first had.
+            first = self._heads.answers(self._task.resolve(example.served.label))
+            self._trainer.corrections.add(old.fingerprint, first)
 
-    def release_all(self) -> Iterator[TrainingPlan]:
-        for held in self.reference:
-            for lesson in self.reference.release_twins(held.fingerprint):
-                plan = TrainingPlan()
-                draws = uniform(np.array([lesson.key], np.uint64), 2, 1)
-                self._teach(lesson, draws[0].tolist(), plan)
-                yield plan
+    def _audit_chance(self, example: Example) -> float | None:
+        if example.served is None or self._settings.fair_feedback:
+            return None
+        return example.served.audit_chance
 
-    def rehearsal(self, passes: int) -> list[TrainingRow]:
-        lessons = list(self.pools)
-        draws = uniform(np.array([lesson.key for lesson in lessons], np.uint64), passes, 2)
-        return [lessons[index] for index in np.argsort(draws.T, kind="stable").ravel().tolist()]
+    def _as_sample(self, example: Example) -> Sample | None:
+        """None unless the label is feedback, and a fair sample of the traffic."""
+        is_fair = example.answer or self._settings.fair_feedback
+        if example.seed or example.truth is None or not is_fair:
+            return None
+        weight = 1 / (self._audit_chance(example) or 1.0)
+        return Sample(self._task.is_flagged(example.truth), weight, example.at)
+
+    def dump(self) -> State:
+        pooled = list(self.pools)
+        # A row may be both in a pool and in the reference set.
+        places = {row: at for at, row in enumerate(dict.fromkeys([*pooled, *self.reference]))}
+        return {
+            "rows": dump_rows(list(places)),
+            "pooled": len(pooled),
+            "reference": [places[row] for row in self.reference],
+            "labels": self.labels,
+            "standing": list(self.standing.items()),
+            "learnt_texts": dump_sparse(self._learnt_texts),
+        }
+
+    def restore(self, state: State) -> None:
+        rows = restore_rows(state["rows"])
+        for row in rows[: state["pooled"]]:
+            self.pools.add(row)
+        for place in state["reference"]:
+            self.reference.add(rows[place], withhold=not rows[place].is_learnt)
+        self.labels, self.standing = state["labels"], Counter(dict(state["standing"]))
+        restore_sparse(self._learnt_texts, state["learnt_texts"])

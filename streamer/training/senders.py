@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from streamer.models.state import State, dump_sparse, restore_sparse
 from streamer.training.example import NO_SIGNALS, Signals
 
 _AUTHOR_SLOTS = 1 << 20
@@ -35,9 +36,15 @@ class Reputations:
         known = zip(*np.log1p(counts).round(3).tolist(), strict=True)
         return [NO_SIGNALS if name is None else next(known) for name in authors]
 
+    def dump(self) -> State:
+        return dump_sparse(self.counts)
+
+    def restore(self, state: State) -> None:
+        restore_sparse(self.counts, state)
+
 
 class Activity:
-    """Each author's messages and repeats in this minute and the last, as one worker sees them."""
+    """Counts each author's messages and repeats in this minute and the last, in one worker."""
 
     def __init__(self) -> None:
         self._minute = 0.0
@@ -66,7 +73,7 @@ class Activity:
         for author, text, now, id in zip(authors, texts, times, ids, strict=True):
             if author is None:
                 continue
-            # Partitions run a little ahead of each other, which must not turn the minute back.
+            # Partitions are read slightly out of step, so the count never goes back a minute.
             if not -1 <= (ahead := now // RECENT_SECONDS - self._minute) <= 0:
                 self._minute += ahead
                 last, current = self._last, self._current = current if ahead == 1 else {}, {}

@@ -14,7 +14,8 @@ from bootstrap.compare.split import random_split
 from bootstrap.corpus import read_corpus
 from bootstrap.reading import examples_of
 from streamer.cli import summaries
-from streamer.settings import MODELS, FeatureGroup, ModelSettings, NormalisingStep
+from streamer.models.registry import LEARNERS
+from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep
 from streamer.text.document import Document
 from streamer.training.example import Example
 from tests.batch.made import KINDS, corpus, rows, write
@@ -38,7 +39,7 @@ def split_of(made, seed=0):
 def test_every_model_learns_every_kind(streamer, kind):
     models = by_name(streamer("compare", *corpus(kind, 240), "--vocabulary", 400, "--json").json)
     assert len(models) == 20
-    assert {*MODELS, "the mix"} < set(models)
+    assert {*LEARNERS, "the mix"} < set(models)
     for name, model in models.items():
         assert model["skipped"] is None, name
         assert model["train_seconds"] > 0 and model["score_seconds"] > 0

@@ -16,8 +16,9 @@ def _rows(model, prefix=""):
         if isinstance(field.default, BaseModel):
             yield from _rows(type(field.default), f"{name}.")
             continue
-        shown = to_json(field.default).decode().replace('","', '", "')
-        default = "" if field.default in (None, (), {}) else f"`{shown}`"
+        value = field.get_default(call_default_factory=True)
+        shown = to_json(value).decode().replace('","', '", "')
+        default = "" if value in (None, (), {}) else f"`{shown}`"
         yield f"| `{prefix}{name}` | {default} | {field.description} |\n"
 
 

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 from streamer.events import Feedback, Message
 from streamer.intake.reader import Reader
@@ -29,7 +30,8 @@ def test_example_settings_load(toml, monkeypatch):
 
 def test_example_records_fit_their_types():
     for kind, block in zip((Message, Feedback, Verdict), blocks("records.md", "json"), strict=True):
-        assert kind.model_validate_json(block).model_fields_set == set(json.loads(block))
+        read = TypeAdapter(kind).validate_json(block)
+        assert set(getattr(read, "model_fields_set", read)) == set(json.loads(block))
 
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)

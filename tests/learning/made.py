@@ -6,11 +6,11 @@ import random
 import numpy as np
 
 from bootstrap.sample import MESSAGES
+from streamer.models.learner import CONTEXT, Batch, Targets
 from streamer.settings import ModelSettings
 from streamer.store.keys import digest
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
-from streamer.training import state
 from streamer.training.example import Example
 from streamer.training.model import Model
 
@@ -36,7 +36,7 @@ def taught(examples, task=DEFAULT_TASK, **settings):
 
 def reloaded(model):
     fresh = Model(model.task, model.settings)
-    state.restore(fresh, state.dump(model))
+    fresh.restore(model.dump())
     return fresh
 
 
@@ -45,8 +45,8 @@ def assessed(model, examples=UNSEEN):
 
 
 def logits(model, examples=UNSEEN):
-    each, mixed = assessed(model, examples)
-    return np.concatenate([each.ravel(), mixed.ravel()]).tolist()
+    by_model, mixed = assessed(model, examples)
+    return np.ravel([*by_model.values(), mixed]).tolist()
 
 
 def said(model, examples):
@@ -55,3 +55,15 @@ def said(model, examples):
 
 def accuracy(model, examples=UNSEEN):
     return np.mean([a == b.truth for a, b in zip(said(model, examples), examples, strict=True)])
+
+
+BITS = 10
+
+
+def hashed_batch(slots, answers, whole_words=False):
+    """Rows of features that fall in these slots of a table of BITS bits, and their targets."""
+    hashes = np.uint32(np.concatenate(slots) << (32 - BITS) | whole_words)
+    bounds, count = np.cumsum([0, *map(len, slots)]), len(slots)
+    batch = Batch(hashes, bounds, np.zeros((count, len(CONTEXT))))
+    batch.count_ratios = np.zeros((1, len(hashes)), np.float32)
+    return batch, Targets(np.int8(answers)[:, None], np.ones(count), np.zeros(count, bool))

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.drift import BEFORE, STREAMS, bagged_run
-from streamer.models.linear import WEIGHT, fade
 from streamer.models.river_native import RiseDetector
-from streamer.training.drift import DriftWatch
+from streamer.training.drift import DriftWatch, Sample
 from streamer.verdict import Served
 from tests.learning.made import EXAMPLES, SEEDS, example, logits, taught
 
@@ -37,7 +36,9 @@ def audited(seed, *phases, flagged_chance=0.1):
 
 def alarms(answers):
     watch = DriftWatch()
-    return sum(watch.rose(*answer) for answer in answers)
+    for abusive, wrong, weight in answers:
+        watch.add(Sample(abusive, weight), wrong)
+    return len(watch.times)
 
 
 @pytest.mark.parametrize(("misses", "false_alarms"), [(0.05, 0.05), (0.3, 0.01), (0.02, 0.1)])
@@ -87,14 +88,6 @@ def test_verdicts_that_undone_labels_spoilt_leave_no_trace_through_drift():
     ]
     one, other = taught(SEEDS[:100] + answers), taught(SEEDS[:100] + spoilt)
     assert (logits(one), one.drifts) == (logits(other), other.drifts)
-
-
-def test_every_fade_reaches_every_weight():
-    linear = taught(SEEDS).linear
-    before = linear.table[:, WEIGHT].copy()
-    fade(linear)
-    fade(linear)
-    assert np.allclose(linear.table[:, WEIGHT], 0.36 * before)
 
 
 @pytest.mark.parametrize("name", STREAMS)

@@ -31,7 +31,7 @@ def test_a_changed_or_retracted_label_takes_effect_at_once(correction):
     assert said(model, [wrong]) == ["spam"]
     model.learn([wrong._replace(truth=correction, replaces="spam")])
     assert said(model, [wrong]) == ["ham"]
-    assert wrong.key not in {lesson.key for lesson in model.planner.pools if lesson.side}
+    assert wrong.key not in {row.key for row in model.planner.pools if row.pool}
 
 
 def test_five_labels_catch_a_templated_campaign():
@@ -49,9 +49,11 @@ def test_reports_of_spam_alone_do_not_make_everything_spam():
 
 def test_the_reference_set_is_withheld_until_its_text_is_labelled_again():
     model = taught(SEEDS)
-    withheld = [lesson for lesson in model.planner.reference if not lesson.is_learnt]
+    withheld = [row for row in model.planner.reference if not row.is_learnt]
     assert 30 < len(withheld) < 90
-    assert model.linear.totals[0, 2:].sum() == len(SEEDS) - len(withheld)
+    assert model.ensemble.learners["naive_bayes"].dump()["totals"].sum() == len(SEEDS) - len(
+        withheld
+    )
     twin = next(each for each in EXAMPLES if each.key == withheld[0].key)
     model.learn([twin._replace(key=1)])
     assert withheld[0].is_learnt
@@ -64,7 +66,7 @@ def test_an_audit_answer_that_corrects_the_model_is_never_withheld():
         corrects = at % 3 == 0
         truth = OTHER[verdict] if corrects else verdict
         model.learn([each._replace(truth=truth, served=served(truth, 0.1), answer=True)])
-        withheld[corrects].append(each.key not in {lesson.key for lesson in model.planner.pools})
+        withheld[corrects].append(each.key not in {row.key for row in model.planner.pools})
     assert any(withheld[False]) and not any(withheld[True])
 
 

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamer.models.registry import LEARNERS
 from streamer.models.river_native import RiseDetector
-from streamer.settings import MODELS
+from streamer.models.state import from_arrays
 from streamer.task import DEFAULT_TASK, Task
+from streamer.training.rows import batch_of, targets_of
 from streamer.verdict import Served
 from tests.learning.made import (
     EXAMPLES,
@@ -38,7 +40,7 @@ KINDS = {
         lambda each: {"spam": each.truth == "spam", "link": "http" in each.document.text},
     ),
 }
-CASES = [("binary", name) for name in MODELS] + [(kind, "ensemble") for kind in KINDS]
+CASES = [("binary", name) for name in LEARNERS] + [(kind, "ensemble") for kind in KINDS]
 
 
 def history(kind):
@@ -70,19 +72,19 @@ def test_the_size_of_batches_changes_nothing(kind, decider):
     assert one_by_one == assessed(whole).mixed.tolist()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", LEARNERS)
 def test_each_model_can_decide(name):
     model = taught(SEEDS, decider=name)
-    assert np.flatnonzero(model.mix.weights[0, :-1]).tolist() == [MODELS.index(name)]
+    by_model, mixed = assessed(model)
+    assert np.corrcoef(by_model[name][:, 0], mixed[:, 0])[0, 1] == pytest.approx(1)
     assert accuracy(model) > 0.8
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", LEARNERS)
 def test_each_model_can_be_switched_off(name):
-    others = [other for other in MODELS if other != name]
+    others = [other for other in LEARNERS if other != name]
     model = taught(SEEDS, enabled=others)
-    assert list(model.own_logits(assessed(model))) == others
-    assert not assessed(model).each[..., MODELS.index(name)].any()
+    assert list(assessed(model).by_model) == others
     assert accuracy(model) > 0.8
 
 
@@ -135,6 +137,17 @@ def test_audit_answers_count_alike_in_any_batches_and_after_a_restore(kind):
         piecemeal = reloaded(piecemeal) if at == 215 else piecemeal
         piecemeal.learn([each])
     assert logits(piecemeal) == logits(whole)
-    assert piecemeal.drift.unfinished.tolist() == whole.drift.unfinished.tolist()
-    watched = [[d.__getstate__() for d in model.drift.detectors] for model in (piecemeal, whole)]
-    assert watched[0] == watched[1] != [RiseDetector().__getstate__()] * 2
+    watched = [from_arrays(model.dump())["trainer"]["drift"] for model in (piecemeal, whole)]
+    assert watched[0] == watched[1]
+    assert watched[0]["detectors"] != [RiseDetector().dump()] * 2
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_learning_returns_the_log_odds_from_just_before_each_row(name):
+    model = taught(SEEDS[:200], enabled=[name])
+    rows, expected = list(model.planner.pools)[::7], []
+    twin = reloaded(model).ensemble
+    for row in rows:
+        expected.append(twin.logits(batch_of([row])).item())
+        twin.learn(batch_of([row]), targets_of([row]))
+    assert model.ensemble.learn(batch_of(rows), targets_of(rows)).ravel().tolist() == expected

@@ -11,6 +11,7 @@ from sqlalchemy import event, func, select
 from bootstrap.examples import seeded_model
 from bootstrap.sample import MESSAGES
 from streamer.intake.reader import Reader
+from streamer.models.state import from_arrays
 from streamer.service.model_manager import current_model
 from streamer.service.scoring import ScoringService
 from streamer.settings import ModelSettings, PolicySettings
@@ -23,7 +24,6 @@ from streamer.store.labels.undoing import Choice
 from streamer.store.store import Store
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
-from streamer.training import state
 from streamer.training.example import Example
 from tests.support.label_log import logged
 
@@ -113,12 +113,14 @@ class Rig:
 
 
 def digests(model):
-    """A digest of each of the model's arrays, but the trees' own bytes: `flat` has those."""
-    return {
-        name: hashlib.sha256(array.tobytes()).hexdigest()
-        for name, array in state.dump(model).items()
-        if not name.startswith("native")
-    }
+    """A digest of each part of the model. The trees' own bytes differ from run to run, and are
+    left out: their flattened form is there."""
+
+    def plain(value):
+        return None if isinstance(value, bytes) else hashlib.sha256(value.tobytes()).hexdigest()
+
+    state = from_arrays(model.dump())
+    return {name: json.dumps(part, default=plain) for name, part in state.items()}
 
 
 def vm_steps(store):

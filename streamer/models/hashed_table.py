@@ -1,0 +1,25 @@
+"""A table with two numbers for each hashed feature and head. A feature's heads are adjacent."""
+
+import numpy as np
+
+from streamer.compiled import Codes, kernel, prefetch
+from streamer.models.learner import Float32s
+from streamer.settings import ModelSettings
+
+
+def new_table(heads: int, settings: ModelSettings) -> tuple[Float32s, int]:
+    """Also returns how far a feature's hash is shifted to give its slot."""
+    bits = min(24, settings.hash_bits + (2 if heads > 9 else 0))
+    return np.zeros(((1 << bits) + heads, 2), np.float32), 32 - bits
+
+
+@kernel
+def slot_of(feature: np.uint32, shift: int, head: int) -> np.uint64:
+    return (np.uint64(feature) >> np.uint64(shift)) + np.uint64(head)
+
+
+@kernel
+def fetch(table: Float32s, shift: int, features: Codes) -> None:
+    """The table is far larger than the cache, and waiting for it is most of a score's cost."""
+    for feature in features:
+        prefetch(table, slot_of(feature, shift, 0))

@@ -1,0 +1,140 @@
+"""Logistic regression on hashed features, learnt by AdaGrad.
+
+Each feature's value is the size of its Naive Bayes log-count ratio, as in Wang and Manning's
+NBSVM, so that a word seen mostly in one class counts from its first few sightings.
+"""
+
+import numpy as np
+
+from streamer.compiled import Codes, Floats, Ints, kernel
+from streamer.models.hashed_table import fetch, new_table, slot_of
+from streamer.models.heads import UNKNOWN, Answers
+from streamer.models.learner import Batch, Float32s, Learner, Targets
+from streamer.models.state import State, dump_sparse, restore_sparse
+from streamer.settings import ModelSettings
+from streamer.text.hashing import WHOLE_WORD
+
+WEIGHT, SQUARED_GRADIENTS = range(2)
+BASE_VALUE = 0.4  # added to every feature's value, so that one never seen before can be learnt
+WORD_SCALE = 2.0  # A whole word says more than its n-grams and pairs, which outnumber it.
+# Weights move slower below zero: one insult makes a text abusive, and no polite word undoes it.
+NEGATIVE_RATE = 0.55
+NORM_PADDING = 150.0  # added to a row's squared norm, so that a few words count for less than many
+# Without it, AdaGrad's first step on a feature would be full size however small the error.
+EPSILON = 0.004
+FADED = 0.6, 0.1  # the shares of a weight, and of its squared gradients, that are kept after drift
+
+
+class Logistic(Learner):
+    requires = ("naive_bayes",)
+
+    def __init__(self, heads: int, settings: ModelSettings) -> None:
+        self._table, self._shift = new_table(heads, settings)
+        self._intercepts = np.zeros((heads, 2))
+        self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
+
+    def logits(self, batch: Batch) -> Floats:
+        return self._score_then_step(batch, np.empty((0, 0), np.int8), np.empty(0))
+
+    def learn(self, batch: Batch, targets: Targets) -> Floats:
+        return self._score_then_step(batch, targets.answers, self._rate * targets.weights)
+
+    def fade(self, recent: Batch, targets: Targets) -> None:
+        for table in (self._table, self._intercepts):
+            table[table.any(axis=1)] *= FADED
+
+    def dump(self) -> State:
+        return {"table": dump_sparse(self._table), "intercepts": self._intercepts}
+
+    def restore(self, state: State) -> None:
+        restore_sparse(self._table, state["table"])
+        self._intercepts = state["intercepts"]
+
+    def _score_then_step(self, batch: Batch, answers: Answers, rates: Floats) -> Floats:
+        model = self._table, self._intercepts, self._shift, self._hinge
+        rows = batch.hashes, batch.bounds, batch.count_ratios
+        return _score_then_step(*model, *rows, answers, rates)
+
+
+@kernel
+def _score_then_step(
+    table: Float32s,
+    intercepts: Floats,
+    shift: int,
+    hinge: bool,
+    hashes: Codes,
+    bounds: Ints,
+    count_ratios: Float32s,
+    answers: Answers,
+    rates: Floats,
+) -> Floats:
+    """Score each row and then, if there are answers, take a step at that row's learning rate."""
+    logits = np.empty((len(bounds) - 1, len(intercepts)))
+    for row in range(len(logits)):
+        start, end = bounds[row], bounds[row + 1]
+        features = hashes[start:end]
+        fetch(table, shift, features)
+        for head in range(len(intercepts)):
+            ratios, intercept = count_ratios[head, start:end], intercepts[head]
+            product, norm = _dot(table, shift, features, ratios, head)
+            logits[row, head] = logit = product / norm + intercept[WEIGHT]
+            if not len(answers) or answers[row, head] == UNKNOWN:
+                continue
+            error = _loss_gradient(logit, answers[row, head], hinge)
+            if abs(error) >= 1e-4:
+                _step(table, shift, features, ratios, head, error / norm, np.float32(rates[row]))
+                intercept[SQUARED_GRADIENTS] += error * error
+                intercept[WEIGHT] -= error / np.sqrt(intercept[SQUARED_GRADIENTS] + EPSILON)
+    return logits
+
+
+@kernel
+def _value(feature: np.uint32, count_ratio: np.float32) -> float:
+    return float(abs(count_ratio) + BASE_VALUE) * (WORD_SCALE if feature & WHOLE_WORD else 1.0)
+
+
+@kernel
+def _dot(
+    table: Float32s, shift: int, features: Codes, ratios: Float32s, head: int
+) -> tuple[float, float]:
+    """The row's dot product with the weights, and the row's norm."""
+    product = squares = 0.0
+    for at in range(len(features)):
+        value = _value(features[at], ratios[at])
+        product += value * table[slot_of(features[at], shift, head), WEIGHT]
+        squares += value * value
+    return product, np.sqrt(squares + NORM_PADDING)
+
+
+@kernel
+def _loss_gradient(logit: float, answer: int, hinge: bool) -> float:
+    if hinge:
+        sign = 2.0 * answer - 1
+        return -sign if sign * logit < 1 else 0.0
+    return float(1 / (1 + np.exp(-logit)) - answer)
+
+
+@kernel
+def _step(
+    table: Float32s,
+    shift: int,
+    features: Codes,
+    ratios: Float32s,
+    head: int,
+    error: float,
+    rate: np.float32,
+) -> None:
+    for at in range(len(features)):
+        slot = slot_of(features[at], shift, head)
+        gradient = np.float32(error * _value(features[at], ratios[at]))
+        squares = table[slot, SQUARED_GRADIENTS] + gradient * gradient
+        table[slot, SQUARED_GRADIENTS] = squares
+        step = -rate * gradient / np.sqrt(squares + np.float32(EPSILON))
+        table[slot, WEIGHT] = _moved(table[slot, WEIGHT], step)
+
+
+@kernel
+def _moved(weight: np.float32, step: np.float32) -> np.float32:
+    """The weight after a step, of which any part below zero is scaled by NEGATIVE_RATE."""
+    unscaled = min(weight, weight * np.float32(1 / NEGATIVE_RATE)) + step
+    return np.float32(max(unscaled, unscaled * np.float32(NEGATIVE_RATE)))

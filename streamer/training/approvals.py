@@ -1,0 +1,39 @@
+"""The exact texts that a person has approved or rejected."""
+
+from streamer.models.state import State
+from streamer.task import Task
+from streamer.text.document import Document
+from streamer.training.example import Example
+from streamer.training.text_set import TextSet, text_digest
+
+
+class Approvals:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._approved, self._rejected = TextSet(), TextSet()
+
+    def is_approved(self, document: Document) -> bool:
+        return bool(self._approved) and text_digest(document) in self._approved
+
+    def screen(self, example: Example) -> Example | None:
+        """Note a person's label on its exact text. Drop a machine's label that contradicts one,
+        even if that was on another message."""
+        if example.seed or not self._task.flags:
+            return example
+        truth, digest = example.truth, text_digest(example.document)
+        is_flagged = truth is not None and self._task.is_flagged(truth)
+        opposite = self._approved if is_flagged else self._rejected
+        if example.automatic:
+            return None if truth is not None and digest in opposite else example
+        if example.replaces == truth and digest in opposite:
+            # It confirms a machine's label that was dropped, and so is new to the model.
+            example = example._replace(replaces=None)
+        self._approved.set(digest, truth is not None and self._task.is_normal(truth))
+        self._rejected.set(digest, is_flagged)
+        return example
+
+    def dump(self) -> State:
+        return {"approved": self._approved.digests(), "rejected": self._rejected.digests()}
+
+    def restore(self, state: State) -> None:
+        self._approved, self._rejected = TextSet(state["approved"]), TextSet(state["rejected"])

@@ -1,0 +1,57 @@
+"""The learners that the settings enable, and the mix that turns their log odds into one."""
+
+from collections.abc import Iterable
+from pkgutil import resolve_name
+
+import numpy as np
+
+from streamer.compiled import Floats
+from streamer.models.heads import Heads
+from streamer.models.learner import Batch, Learner, Targets
+from streamer.models.registry import LEARNERS
+from streamer.models.state import State
+from streamer.settings import ModelSettings
+from streamer.training.mixing import Mix
+
+ROWS_AT_ONCE = 256
+
+
+class Ensemble:
+    """Its arrays of log odds are indexed by learner, in the order of `names`, row and head."""
+
+    def __init__(self, heads: Heads, settings: ModelSettings) -> None:
+        self.names = [name for name in LEARNERS if name in settings.enabled]
+        classes = _with_requirements(self.names)
+        self.learners = {name: make(heads.count, settings) for name, make in classes.items()}
+        self.mix = Mix(self.names, heads, settings)
+        # Small batches stay in the processor's cache, and bound the memory.
+        self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
+
+    def logits(self, batch: Batch) -> Floats:
+        for name, learner in self.learners.items():
+            batch.logits[name] = learner.logits(batch)
+        return np.array([batch.logits[name] for name in self.names])
+
+    def learn(self, batch: Batch, targets: Targets) -> Floats:
+        """Returns each learner's log odds from before it learnt each row."""
+        for name, learner in self.learners.items():
+            batch.logits[name] = learner.learn(batch, targets)
+        return np.array([batch.logits[name] for name in self.names])
+
+    def dump(self) -> State:
+        learners = {name: learner.dump() for name, learner in self.learners.items()}
+        return {"learners": learners, "mix": self.mix.dump()}
+
+    def restore(self, state: State) -> None:
+        for name, learner in self.learners.items():
+            learner.restore(state["learners"][name])
+        self.mix.restore(state["mix"])
+
+
+def _with_requirements(names: Iterable[str]) -> dict[str, type[Learner]]:
+    """Each learner's class comes after those that it requires, enabled or not."""
+    classes: dict[str, type[Learner]] = {}
+    for name in names:
+        learner: type[Learner] = resolve_name(LEARNERS[name])
+        classes |= _with_requirements(learner.requires) | {name: learner}
+    return classes

@@ -1,0 +1,62 @@
+"""Remembered labels, which are learnt again so that one-sided feedback cannot tip the model."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from streamer.models.randomness import evenly
+from streamer.training.rows import TrainingRow
+
+MOST_ROWS, MOST_FEATURES = 20_000, 10_000_000
+RECENCY = 3  # A draw in [0, 1) to this power is a replayed row's age, so old meanings fade.
+
+
+class ReplayPools:
+    """One bounded pool for each class, so that a flood of one cannot wash out the others."""
+
+    def __init__(self, classes: int, has_normal: bool) -> None:
+        # Pool 0 is for normal messages.
+        self._pools: list[deque[TrainingRow]] = [deque() for _ in range(classes + 1)]
+        self._features = [0] * len(self._pools)
+        self._has_normal = has_normal
+        self._most_rows = MOST_ROWS // max(2, classes)
+        self._most_features = MOST_FEATURES // max(2, classes)
+
+    def __iter__(self) -> Iterator[TrainingRow]:
+        return chain.from_iterable(self._pools)
+
+    def add(self, row: TrainingRow) -> None:
+        pool = self._pools[row.pool]
+        pool.append(row)
+        self._features[row.pool] += len(row.hashes)
+        while len(pool) > self._most_rows or self._features[row.pool] > self._most_features:
+            self._features[row.pool] -= len(pool.popleft().hashes)
+
+    def find(self, key: int, pool: int) -> TrainingRow | None:
+        return next((row for row in reversed(self._pools[pool]) if row.key == key), None)
+
+    def remove(self, key: int, pool: int) -> None:
+        while row := self.find(key, pool):
+            self._pools[pool].remove(row)
+            self._features[pool] -= len(row.hashes)
+
+    def newest(self, count: int) -> list[TrainingRow]:
+        """That many of each class."""
+        return [row for pool in self._pools for row in islice(reversed(pool), count)]
+
+    def sample(self, turn: int, draws: list[float]) -> list[TrainingRow]:
+        """One normal row and one other, or in routing any two."""
+        first = self._pools[0] if self._has_normal else self._other_pool(draws[0])
+        age = evenly(turn) ** RECENCY
+        pools = first, self._other_pool(draws[1])
+        return [pool[-1 - int(len(pool) * age)] for pool in pools if pool]
+
+    def _other_pool(self, draw: float) -> deque[TrainingRow]:
+        """Any but the normal one, with a chance in proportion to its size."""
+        others = self._pools[1:]
+        place = draw * sum(map(len, others))
+        for pool in others:
+            place -= len(pool)
+            if place < 0:
+                return pool
+        return others[-1]
