@@ -18,7 +18,6 @@ from streamer.settings import ModelSettings, PolicySettings, describe
 from streamer.store.keys import subject_of
 from streamer.task import Label, Truth
 from streamer.text.document import Document
-from streamer.training import state
 from streamer.training.example import Example, Signals
 from streamer.training.model import Model
 from streamer.verdict import label_of
@@ -73,7 +72,7 @@ class InMemoryModel:
             "classes": self.classes,
             "settings": self.model.settings,
             "rows_learnt": self._rows_learnt,
-            "snapshot": state.dump(self.model),
+            "snapshot": self.model.dump(),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -85,7 +84,7 @@ class InMemoryModel:
         InMemoryModel.__init__(self, saved["classes"], saved["settings"])
         self._rows_learnt = saved["rows_learnt"]
         # Copies, since joblib may hand over arrays that are mapped read-only.
-        state.restore(self.model, {name: np.array(a) for name, a in saved["snapshot"].items()})
+        self.model.restore({name: np.array(a) for name, a in saved["snapshot"].items()})
 
 
 def model_settings(given: Mapping[str, Any], fair_feedback: bool) -> ModelSettings:

@@ -177,7 +177,7 @@ class Model:
         if len(self.drifts) > self._drifts_handled:
             self._drifts_handled = len(self.drifts)
             recent = self.planner.pools.newest(KEPT_AT_DRIFT // len(self.task.classes) + 1)
-            for learner in self.ensemble.learners.values():
+            for learner in self.ensemble.learners.values() if recent else ():
                 learner.fade(batch_of(recent), targets_of(recent))
         self._trainer.refresh()
         rows = [row for row in self.planner.reference if row.weight]
