@@ -1,14 +1,14 @@
 """Rows of the label log as a table, as JSON Lines and as CSV."""
 
+import codecs
 import csv
-import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 from bootstrap.corpus import escape_cell
 from streamer.cli.output import console, iso_time, table
@@ -60,7 +60,8 @@ def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: b
     label = task.label_field
     fields = ["id", "text", label, "author", "traits", "moderator", "timestamp", "automatic"]
     count = 0
-    with _writing(file, "utf-8-sig" if as_csv else "utf-8") as out:
+    with _private_file(file) if file else nullcontext(sys.stdout.buffer) as stream:
+        out = codecs.getwriter("utf-8-sig" if as_csv else "utf-8")(stream)
         # Unquoted, a cell could be split at a semicolon, and its second half run as a formula.
         writer = csv.writer(out, quoting=csv.QUOTE_ALL)
         if as_csv:
@@ -74,17 +75,8 @@ def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: b
     return count
 
 
-@contextmanager
-def _writing(file: Path | None, encoding: str) -> Iterator[TextIO]:
-    if file:
-        # The file holds private messages.
-        private = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        with os.fdopen(private, "w", encoding=encoding, newline="") as out:
-            yield out
-    else:
-        out = io.TextIOWrapper(sys.stdout.buffer, encoding, newline="")
-        yield out
-        out.detach()
+def _private_file(file: Path) -> BinaryIO:
+    return os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
 
 
 def _as_cell(value: object) -> str:

@@ -25,6 +25,7 @@ from streamer.errors import Unavailable, UsageError
 app = typer.Typer(
     help="A moderation filter that learns from moderators one label at a time.",
     no_args_is_help=True,
+    subcommand_metavar="COMMAND [ARGS]...",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -50,21 +51,15 @@ app.add_typer(labels.app, name="labels")
 app.add_typer(review.tokens_app, name="tokens")
 
 
-def _show_version(asked: bool) -> None:
+@app.callback(invoke_without_command=True)
+def _show_version(
+    asked: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
     if asked:
         from importlib.metadata import version
 
         print(version("streamer-classifier"))
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:

@@ -9,6 +9,6 @@ def stop_on_signals(*also: str) -> threading.Event:
     stop = threading.Event()
     for number in signal.Signals:
         if number.name in ("SIGINT", "SIGTERM", *also):
-            # The handler may interrupt `stop.wait` while that holds the lock that `set` needs.
+            # In a thread: the signal may come while `stop.wait` holds the lock that `set` needs.
             signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop

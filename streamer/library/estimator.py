@@ -59,7 +59,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         messages, y = _messages(X), _targets(X, y)
         self._start(y, self.classes, fair_feedback=False)
         rows = [
-            Row(None, message.document, truth, message.author, where="")
+            Row(None, message.document, truth, message.author, where="", channel=message.channel)
             for message, truth in zip(messages, self._truths(y), strict=True)
         ]
         model = self._model.model

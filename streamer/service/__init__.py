@@ -1,1 +1,1 @@
-"""The worker."""
+"""The worker's loop, and the model that it and the use cases serve."""

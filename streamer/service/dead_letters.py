@@ -1,4 +1,4 @@
-"""Dead letters that always fit."""
+"""Publish unusable records, cut shorter until the broker accepts them."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from streamer.errors import UsageError
 from streamer.events import DeadLetter
 from streamer.kafka.interface import Outbox, Record
 
-# Bytes of the value to try: all that fits in base64 in the largest record that is ever sent, then
-# in Kafka's default limit, then ever fewer.
+# How many bytes of the value to keep at each try. In base64, the first fits the largest record
+# that is ever sent, and the second fits Kafka's default limit.
 _SIZES = (37_000_000, 740_000, 200_000, 50_000, 10_000, 1000, 0)
 _KEY_BYTES = 4000
 

@@ -1,19 +1,18 @@
 """Keeps a model current: follows the log, and builds each new generation beside the one in use.
 
-All of it is done in short steps on the caller's thread. A second thread would take the GIL from
-the worker at every row that it stores.
+A generation is one version of the label log and the settings. An undo, for example, starts the
+next. All the work is done in short steps on the caller's thread, since a second thread would take
+the GIL from the worker at every row that it stores.
 """
 
 import logging
-import secrets
-import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from streamer.errors import UsageError
 from streamer.service.replayer import LogReplayer
+from streamer.service.roster_entry import RosterEntry
 from streamer.store import roster
 from streamer.store.generations import Generation
 from streamer.store.labels.log import Head
@@ -23,7 +22,8 @@ from streamer.store.store import Store
 log = logging.getLogger("streamer.model")
 
 SNAPSHOT_SECONDS = 300.0
-# Changed labels wait this long for their rebuild, or ten times as long as the last one took.
+# A corrected label is unlearnt only roughly until the next rebuild. That starts after this long,
+# or after ten times as long as the last rebuild took.
 TIDY_SECONDS = 60.0
 
 
@@ -32,8 +32,7 @@ class ModelManager:
         self, store: Store, state: Path, role: str = "worker", kafka_group: str | None = None
     ) -> None:
         self._store, self._snapshots = store, Snapshots(state)
-        self.name, self._place = f"{role}-{secrets.token_hex(8)}", self._snapshots.place()
-        self._kafka_group = kafka_group
+        self.roster_entry = RosterEntry(store, self._snapshots, role, kafka_group)
         self.serving: LogReplayer | None = None
         self.building: LogReplayer | None = None
         self.behind = 0  # labels logged and not yet learnt
@@ -41,10 +40,10 @@ class ModelManager:
         self._saved_at = self._reported_at = 0.0
 
     def work(self, seconds: float) -> bool:
-        """Learn new labels for about this long, and build for as long again, so that neither can
-        hold up the other. Returns whether more remains."""
+        """Spend about this long on new labels, and as long again on any rebuild, so that neither
+        can hold up the other. Returns whether work remains."""
         head = self._store.head()
-        self._check_the_log_stands(head)
+        self._check_not_restored(head)
         self._begin_building(head.generation)
         self._housekeep(head, time.time())
         serving, more = self.serving, False
@@ -65,7 +64,7 @@ class ModelManager:
         self._save()
         self._report(0.0)
 
-    def _check_the_log_stands(self, head: Head) -> None:
+    def _check_not_restored(self, head: Head) -> None:
         for held in filter(None, (self.serving, self.building)):
             own = held.generation
             stored = head.generation
@@ -83,7 +82,8 @@ class ModelManager:
             self._snapshots.keep_only(newest.floor, newest.number)
             self._resume(newest)
         held = self.building or self.serving
-        # A build goes on under a generation that only tidies, or a long one might never end.
+        # Only a new floor (as after an undo) restarts a build. If every correction did, a long
+        # build might never end.
         if held and held.generation.number >= (newest.floor if self.building else newest.number):
             return
         self._snapshots.keep_only(newest.floor, newest.number)
@@ -93,7 +93,7 @@ class ModelManager:
             log.info("building generation %d (%s)", newest.number, newest.reason)
 
     def _resume(self, newest: Generation) -> None:
-        """Serve from an older snapshot while the newest generation is built, if its log stands."""
+        """Serve from an older snapshot that is still valid, while the newest model is built."""
         number = max(self._snapshots.generations(), default=0)
         if newest.floor <= number < newest.number:
             generation = self._store.generation(number)
@@ -128,13 +128,8 @@ class ModelManager:
         self._saved_at = time.time()
 
     def _report(self, now: float) -> None:
-        if held := self.serving or self.building:
-            # The folder may have been deleted or swapped since the last report.
-            with suppress(OSError):
-                self._place = self._snapshots.place()
-            who = self.name, socket.gethostname(), self._place
-            holder = roster.Holder(*who, held.generation.number, now, self._kafka_group)
-            roster.report(self._store, holder)
+        if oldest := self.serving or self.building:
+            self.roster_entry.report(oldest.generation.number, now)
             self._reported_at = now
 
 
@@ -152,7 +147,7 @@ def current_model(
     save: bool = False,
     progress: Callable[[int], None] = lambda _: None,
 ) -> LogReplayer:
-    """The newest generation at the end of the log, for a command that runs once."""
+    """The newest generation's model with every label learnt, for a command that runs once."""
     snapshots = Snapshots(state)
     while True:
         replayer = LogReplayer(store, store.head().generation)

@@ -1,18 +1,20 @@
-"""The durability order. Each step may be repeated; offsets are committed only after the last."""
+"""The order that keeps data safe: store, publish, and only then commit the offsets. After a crash
+the records come again, so each step may safely be repeated."""
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from streamer.errors import Unreadable
-from streamer.intake.reader import Incoming, Reader
+from streamer.intake.reader import Reader
 from streamer.kafka.interface import Inbox, Outbox, Record
 from streamer.metrics.instruments import Instruments
 from streamer.service.dead_letters import Reject, send_dead_letters
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry
-from streamer.service.scoring import Arrival, ScoringService
+from streamer.service.scoring import ScoringService
 from streamer.settings import Settings
 from streamer.store.labels.submission import Source
 from streamer.store.messages.expiry import EXPIRY_STEP, messages_ever_stored
@@ -20,6 +22,7 @@ from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
 
+T = TypeVar("T")
 _REASONS_LOGGED = 5
 
 
@@ -40,7 +43,7 @@ class Pipeline:
         self.scoring = ScoringService(store, settings.policy)
 
     def handle_messages(self, replayer: LogReplayer, records: Sequence[Record]) -> None:
-        batch, sources, rejects = self._read_messages(records)
+        batch, sources, rejects = self._read("messages", records, self._reader.message)
         if batch:
             sent = [record.timestamp for record in sources]
             judged, stored = self._with_retry(
@@ -59,17 +62,20 @@ class Pipeline:
         self._inbox.commit(records)
 
     def handle_feedback(self, replayer: LogReplayer, records: Sequence[Record]) -> None:
-        batch, rejects = self._read_feedback(records)
+        labels, sources, rejects = self._read("feedback", records, self._reader.feedback)
+        self._metrics.feedback.labels("refused").inc(len(rejects))
+        batch = [(*label, Source(*record)) for label, record in zip(labels, sources, strict=True)]
         receipts = self._with_retry(lambda: self.scoring.take_labels(replayer, batch, time.time()))
-        for (_, _, source), receipt in zip(batch, receipts, strict=True):
+        for record, receipt in zip(sources, receipts, strict=True):
             self._metrics.labelled(receipt.fate, receipt.delay)
             if receipt.fate == "refused":
-                rejects.append(Reject(Record(*source), receipt.reason))
+                rejects.append(Reject(record, receipt.reason))
         self._dead_letter(rejects)
         self._inbox.commit(records)
 
     def expire(self, now: float) -> bool:
-        """Returns whether more may be due."""
+        """Delete old messages, and give up on labels whose message never came. Returns whether
+        more may be due."""
         overdue = self._store.overdue_labels(now)
         if overdue:
             reason = "no message with this id and revision came within the retention"
@@ -78,46 +84,34 @@ class Pipeline:
         return self._expire_messages(now) or bool(overdue)
 
     def _expire_messages(self, now: float) -> bool:
-        """A step more than all writers have added since the last call, so that a backlog shrinks
-        at any rate of traffic."""
+        """Delete up to one step more messages than were stored since the last call, so that a
+        backlog shrinks at any rate of traffic."""
         before, stored = self._stored_at_last_expiry, messages_ever_stored(self._store.db)
         self._stored_at_last_expiry = stored
         added = 0 if before is None else stored - before
         steps = 1 + round(added / EXPIRY_STEP)
         return all(self._store.expire_messages(now) == EXPIRY_STEP for _ in range(steps))
 
-    def _read_messages(
-        self, records: Sequence[Record]
-    ) -> tuple[list[Incoming], list[Record], list[Reject]]:
-        batch, sources, rejects, read = [], [], [], self._reader.message
+    def _read(
+        self,
+        stream: str,
+        records: Sequence[Record],
+        read: Callable[[bytes, bytes | None], T | None],
+    ) -> tuple[list[T], list[Record], list[Reject]]:
+        """What could be read, the record of each of those, and the unreadable records."""
+        batch, sources, rejects = [], [], []
         for record in records:
-            if record.value is None:
-                self._metrics.skipped.labels("messages", "tombstone").inc()
-                continue
             try:
-                message = read(record.value, record.key)
+                if record.value is None:
+                    self._metrics.skipped.labels(stream, "tombstone").inc()
+                elif (item := read(record.value, record.key)) is None:
+                    self._metrics.skipped.labels(stream, "no_message").inc()
+                else:
+                    batch.append(item)
+                    sources.append(record)
             except Unreadable as problem:
                 rejects.append(Reject(record, str(problem)))
-                continue
-            if message is None:
-                self._metrics.skipped.labels("messages", "no_message").inc()
-                continue
-            batch.append(message)
-            sources.append(record)
         return batch, sources, rejects
-
-    def _read_feedback(self, records: Sequence[Record]) -> tuple[list[Arrival], list[Reject]]:
-        batch, rejects = [], []
-        for record in records:
-            if record.value is None:
-                self._metrics.skipped.labels("feedback", "tombstone").inc()
-                continue
-            try:
-                batch.append((*self._reader.feedback(record.value, record.key), Source(*record)))
-            except Unreadable as problem:
-                self._metrics.labelled("refused", None)
-                rejects.append(Reject(record, str(problem)))
-        return batch, rejects
 
     def _dead_letter(self, rejects: Sequence[Reject]) -> None:
         if not rejects:
@@ -132,6 +126,7 @@ class Pipeline:
             # The reason for refusing feedback may quote its label, which could be any text.
             if record.topic == self._topics.feedback:
                 reason = f"unusable feedback; topic {self._topics.dead_letters} says why"
-            log.warning("dead letter from %s[%d]@%d: %s", *record[:3], reason)
+            where = record.topic, record.partition, record.offset
+            log.warning("dead letter from %s[%d]@%d: %s", *where, reason)
         if len(rejects) > _REASONS_LOGGED:
             log.warning("%d more dead letters", len(rejects) - _REASONS_LOGGED)

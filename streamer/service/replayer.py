@@ -26,8 +26,8 @@ class LogReplayer:
         self.generation = generation
         self.model = Model(generation.task, generation.settings)
         self.position = 0
-        # True once labels or settings have changed under this generation. Its model still learns
-        # new labels, to serve until the next is built, but no longer equals a replay of the log.
+        # True once an undo, an erasure or new settings call for a rebuild. This model goes on
+        # learning new labels, to serve until then, but no longer equals a replay of the log.
         self.is_outdated = False
         self._saved_position: int | None = None
         self._seeded_to: int | None = 0  # None once every seed is learnt
@@ -39,7 +39,7 @@ class LogReplayer:
         return f"{self.generation.number}.{self.position}"
 
     def advance(self) -> bool:
-        """Learn a little. False when there is nothing more."""
+        """Learn one page of the log: the seeds first, then feedback. False if that was the last."""
         if self._settling is not None:
             if next(self._settling, "done") == "done":
                 self._settling = None
@@ -86,12 +86,12 @@ class LogReplayer:
         return True
 
     def _stamp(self, position: int) -> str:
-        """Differs if the code has changed, or the log has been restored and has grown anew."""
+        """A snapshot is valid only for the code and the log that made it. This identifies both."""
         return f"{_CODE} {self.generation.token} {self._store.log_stamp(position)}"
 
 
 def _within(task: Task, examples: list[Example]) -> list[Example]:
-    """As much of each label as a model of an earlier task can learn."""
+    """The labels without any classes that were added after this task."""
     kept = []
     for example in examples:
         truth, replaces = task.known_part(example.truth), task.known_part(example.replaces)

@@ -22,9 +22,9 @@ class Stopped(Exception):
 class Retry:
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
-        self.trouble: str | None = None
+        self.outage: str | None = None
         self.heartbeat = time.monotonic()
-        self.meanwhile: Callable[[], object] = lambda: None
+        self.while_waiting: Callable[[], object] = lambda: None
 
     def call(self, attempt: Callable[[], T]) -> T:
         pause = 0.1
@@ -33,18 +33,18 @@ class Retry:
             try:
                 result = attempt()
             except UsageError:
-                raise  # Even one that is also an outage: waiting would not end it.
+                raise  # `StoreReplaced` is `Unavailable` too, but waiting would not mend it.
             except Unavailable as problem:
-                if self.trouble is None:
+                if self.outage is None:
                     log.error("%s; nothing is lost, trying again", problem)
-                self.trouble = str(problem)
+                self.outage = str(problem)
                 if self._stop.wait(pause):
                     raise Stopped from None
                 with suppress(Unavailable):
-                    self.meanwhile()
+                    self.while_waiting()
                 pause = min(2 * pause, _LONGEST_PAUSE)
                 continue
-            if self.trouble is not None:
-                self.trouble = None
+            if self.outage is not None:
+                self.outage = None
                 log.info("working again")
             return result

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Sequence
 
-from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
 from streamer.decisions.judge import Judge, Judgement
 from streamer.decisions.policy import Blocking, block_thresholds, describe_blocking
@@ -21,11 +20,11 @@ from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.store import Store
 from streamer.text.document import Document
-from streamer.training.example import Signals
 from streamer.training.senders import Activity
 
 log = logging.getLogger("streamer.policy")
 
+# Feedback, the text that it brings, if any, and the record that it came in.
 Arrival = tuple[Feedback, Document | None, Source]
 
 # The policy is read every second. So is the evidence, or less often when there is much of it.
@@ -50,28 +49,32 @@ class ScoringService:
     ) -> Judgement:
         """Verdicts that are not stored, and so ask for no audit."""
         self._refresh_if_due(replayer, time.time())
-        signals = replayer.model.reputations.signals([message.author for message in batch])
-        return self._verdicts(replayer, batch, signals, None, is_traffic)
+        model, ids, documents = replayer.model, [m.id for m in batch], [m.document for m in batch]
+        signals = model.reputations.signals([message.author for message in batch])
+        return self._judge(model, replayer.version, ids, documents, signals, None, is_traffic)
 
     def serve(
         self, replayer: LogReplayer, batch: Sequence[Incoming], sent: Sequence[float], now: float
     ) -> tuple[Judgement, Remembered]:
-        """Judge and store. `sent` is when each message was sent. What is published must be
-        `Remembered.verdicts`: the first stored verdict for an id and revision is final."""
+        """Judge and store. `sent` is when each message was sent. Publish `Remembered.verdicts` and
+        not the judgement's: a message that comes again must get its first verdict again."""
         self._refresh_if_due(replayer, now)
-        authors, texts = [m.author for m in batch], [m.document.text for m in batch]
-        hashed = self._store.keys.of_ids([message.id for message in batch])
+        model, ids, documents = replayer.model, [m.id for m in batch], [m.document for m in batch]
+        authors, texts = [m.author for m in batch], [document.text for document in documents]
+        hashed = self._store.keys.of_ids(ids)
         keys, generation = hashed.tolist(), replayer.generation.number
         known = self._store.known_keys(keys) if any(authors) else KnownKeys()
         with self._activity.counting(authors, texts, sent, keys, known.keys) as recent:
-            signals = replayer.model.reputations.signals(authors, recent)
-            judgement = self._verdicts(replayer, batch, signals, audit_draws(hashed), True)
+            signals = model.reputations.signals(authors, recent)
+            audits = self._auditor, audit_draws(hashed)
+            judgement = self._judge(model, replayer.version, ids, documents, signals, audits)
             stored = self._store.remember(batch, keys, known, sent, judgement, generation, now)
         return judgement, stored
 
     def take_labels(
         self, replayer: LogReplayer, batch: Sequence[Arrival], now: float
     ) -> list[Receipt]:
+        """A label that brings its own text is scored first, for the quality figures."""
         submissions = [Submission(feedback, source) for feedback, _, source in batch]
         own = {
             at: Incoming(feedback.id, document, feedback.author)
@@ -94,19 +97,6 @@ class ScoringService:
     def blocking(self, replayer: LogReplayer, now: float) -> Blocking:
         self._refresh(replayer, now)
         return describe_blocking(replayer.model.task, self.policy, self._judge.evidence)
-
-    def _verdicts(
-        self,
-        replayer: LogReplayer,
-        batch: Sequence[Incoming],
-        signals: Sequence[Signals],
-        draws: Floats | None,
-        is_traffic: bool,
-    ) -> Judgement:
-        ids, documents = [m.id for m in batch], [m.document for m in batch]
-        model, version = replayer.model, replayer.version
-        auditing = None if draws is None else (self._auditor, draws)
-        return self._judge(model, version, ids, documents, signals, auditing, is_traffic)
 
     def _refresh_if_due(self, replayer: LogReplayer, now: float) -> None:
         if replayer.generation.number != self._generation:

@@ -16,18 +16,17 @@ from streamer.service.model_manager import ModelManager
 from streamer.service.pipeline import Pipeline
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
-from streamer.service.store_claim import StoreClaim
 from streamer.settings import Settings
 from streamer.store import policies, roster
 from streamer.store.labels import outcomes
-from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
 
 IDLE_POLL_SECONDS = 0.25
 LEARNING_SECONDS, OUTAGE_LEARNING_SECONDS = 0.02, 5.0
-# A burst of labels is taken a slice at a time, with verdicts in between.
+# A burst of labels waits in memory, up to these limits, and is handled a slice between polls, so
+# that it does not hold up verdicts.
 FEEDBACK_SLICE, FEEDBACK_HELD, FEEDBACK_HELD_BYTES = 200, 50_000, 30_000_000
 STALLED_SECONDS = 120.0
 
@@ -40,12 +39,12 @@ class Worker:
         self._inbox: Inbox | None = None
         self._feedback: deque[Record] = deque()
         self._feedback_bytes = 0
-        self._chores_at = 0.0
+        self._upkeep_due = 0.0
         self.metrics = Instruments(self._quality)
         self.metrics_url: str | None = None
 
     def run(self) -> None:
-        """Until `stop` is set. The batch in hand is finished first."""
+        """Run until `stop` is set. The current batch is finished first."""
         settings, with_retry = self._settings, self._retry.call
         with ExitStack() as stack, suppress(Stopped):
             probes = {"/healthz": self._why_unhealthy, "/readyz": self._why_unready}
@@ -53,13 +52,11 @@ class Worker:
             self.metrics_url = stack.enter_context(serving)
             log.info("metrics at %s/metrics", self.metrics_url)
             store = self._store = stack.enter_context(with_retry(lambda: Store(settings)))
-            group, topics = settings.kafka.group, settings.topics
-            manager = ModelManager(store, settings.state, kafka_group=group)
-            claim = StoreClaim(store, manager.name, Snapshots(settings.state).place(), group)
-            with_retry(claim.take)
-            stack.callback(claim.release)
-            with claim.kept_alive():
-                task = settings.task.declared()
+            manager = ModelManager(store, settings.state, kafka_group=settings.kafka.group)
+            with_retry(manager.roster_entry.claim)
+            stack.callback(manager.roster_entry.release)
+            with manager.roster_entry.kept_alive():
+                task, topics = settings.task.declared(), settings.topics
                 with_retry(lambda: store.configure(task, settings.model, time.time()))
                 with_retry(lambda: policies.adopt(store.db, settings.policy))
                 with_retry(store.announce)
@@ -77,12 +74,12 @@ class Worker:
                     with_retry(lambda: manager.work(0.5))
                 if manager.serving:
                     manager.serving.model.warm_up()
-            self._retry.meanwhile = lambda: self._during_outage(manager)
+            self._retry.while_waiting = lambda: self._during_outage(manager)
             with suppress(Stopped):
                 self._connect(inbox)
                 self._inbox = inbox
                 self._loop(inbox, manager, pipeline)
-            # Not after a bug: it may have left the model half way through a label.
+            # A bug skips this snapshot, since it may have left the model half way through a label.
             with suppress(Unavailable):
                 manager.close()
         log.info("stopped")
@@ -105,7 +102,7 @@ class Worker:
                 log.error("topic %s had been deleted, with its records; created it again", topic)
 
     def _during_outage(self, manager: ModelManager) -> None:
-        # An erasure must not have to wait for the broker.
+        # Go on rebuilding the model, so that an erasure does not have to wait for the broker.
         manager.work(OUTAGE_LEARNING_SECONDS)
         self._replace_deleted_topics()
 
@@ -119,8 +116,8 @@ class Worker:
             # Under heavy traffic learning gets as long as the batch took, and so keeps up.
             seconds = max(LEARNING_SECONDS, min(time.monotonic() - started, 0.1))
             busy = self._retry.call(lambda: manager.work(seconds))  # noqa: B023
-            if time.monotonic() >= self._chores_at:
-                self._retry.call(lambda: self._chores(inbox, manager, pipeline))
+            if time.monotonic() >= self._upkeep_due:
+                self._retry.call(lambda: self._upkeep(inbox, manager, pipeline))
 
     def _handle(self, records: list[Record], replayer: LogReplayer, pipeline: Pipeline) -> None:
         feedback, held = self._settings.topics.feedback, self._feedback
@@ -136,10 +133,10 @@ class Worker:
             if len(held) <= FEEDBACK_HELD and self._feedback_bytes <= FEEDBACK_HELD_BYTES:
                 break
 
-    def _chores(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
+    def _upkeep(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
         self._replace_deleted_topics()
         more = pipeline.expire(time.time())
-        self._chores_at = time.monotonic() + (0 if more else 1)
+        self._upkeep_due = time.monotonic() + (0 if more else 1)
         lag, topics = inbox.lag(), self._settings.topics
         self.metrics.lag.labels("messages").set(lag.get(topics.messages, 0))
         self.metrics.lag.labels("feedback").set(lag.get(topics.feedback, 0) + len(self._feedback))
@@ -149,7 +146,7 @@ class Worker:
             self.metrics.model_is(*where, serving.model.ready, blocks, serving.model.drifts)
 
     def _quality(self) -> dict[str, Quality]:
-        """A figure that cannot be read is absent."""
+        """Empty while the store is down, so that the metrics show no stale figure."""
         with suppress(Unavailable):
             if self._store:
                 return outcomes.window(self._store, self._settings.metrics.window).quality()
@@ -161,5 +158,5 @@ class Worker:
 
     def _why_unready(self) -> str | None:
         if self._inbox is None:
-            return self._retry.trouble or "the model is loading"
-        return self._retry.trouble or (None if self._inbox.connected else "no broker answers")
+            return self._retry.outage or "the model is loading"
+        return self._retry.outage or (None if self._inbox.connected else "no broker answers")

@@ -64,7 +64,7 @@ async def feedback(
     """Takes one label or a list, and answers once Kafka has confirmed them on the feedback topic,
     from which a worker learns them. If any is invalid, none is sent.
     """
-    # Threads of their own, or labels that wait for an absent broker would hold up scoring.
+    # Sending has its own threads, so that labels waiting for the broker cannot hold up scoring.
     limiter: CapacityLimiter = request.app.state.senders
     return {
         "accepted": await to_thread.run_sync(_send_to_kafka, context, caller, body, limiter=limiter)

@@ -53,7 +53,7 @@ def _explain(request: Request, error: Exception) -> Response:
         problem = "You are signed out, so that was not done. Sign in, and do it again."
         return page(request, "sign_in", 401, problem=problem, target="/")
     if status == 503 and not hasattr(request.state, "moderator"):
-        problem = "The store cannot serve now. Try again."  # Its address is not for strangers.
+        problem = "The store cannot serve now. Try again."  # Hide the database's address.
     response = page(request, "problem", status, problem=problem)
     response.headers.update(headers)
     return response

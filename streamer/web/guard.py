@@ -1,6 +1,7 @@
-"""What holds for every request: the content policy, and limits on size and origin."""
+"""Protections for every request: security headers, a size limit and a cross-site check."""
 
 from fastapi import HTTPException, Request
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -15,17 +16,14 @@ _HEADERS = {
 
 
 def with_safe_headers(app: ASGIApp) -> ASGIApp:
-    """Goes around the whole application, so that its error pages get them too."""
+    """Wraps the whole application: its own middleware would miss the page for a crash."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
-        added = [
-            (k.encode(), v.encode()) for k, v in (_HEADERS | {"cache-control": caching}).items()
-        ]
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *added]
+                MutableHeaders(scope=message).update(_HEADERS | {"cache-control": caching})
             await send(message)
 
         await app(scope, receive, send_guarded)

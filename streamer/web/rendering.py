@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from streamer.store.labels.chain import unpack_truth
 from streamer.task import label_text
 
-# Controls, and the overrides that make text read in another order than it has.
+# Control characters, and those that change the direction in which text is shown.
 _HIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

@@ -23,7 +23,7 @@ _ONE_IS_NEEDED: dict[type, tuple[str, ...]] = {
     Feedback: ("label", "labels"),
     Verdict: ("label", "labels"),
 }
-# What the models read as well as their own type, in validators that the generator cannot see.
+# The other JSON types that each field's validator accepts.
 _ALSO_READ = {
     "id": ("integer",),
     "author": ("integer",),

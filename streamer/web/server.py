@@ -24,7 +24,7 @@ _GRACE_SECONDS = 10
 
 class Review(NamedTuple):
     url: str
-    first_token: str | None  # made because the store never had a moderator's; show it once
+    first_token: str | None  # only if the store has never had a moderator's token
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         stack.enter_context(
             _running(create_app(WebContext(settings, store, scorer, outbox)), listener)
         )
-        # Last, so that a start that fails cannot use up the one showing.
+        # The token is shown only once, so it is made after every step that could fail.
         yield Review(url, tokens.create_first(store, time.time()))
 
 
@@ -53,7 +53,7 @@ def _listen(web: WebSettings) -> socket.socket:
         raise UsageError(
             f"cannot listen on {web.host}:{web.port} ({cause}): choose another --port or --host"
         ) from None
-    # Connections inherit it. asyncio sets it only on sockets that it makes itself.
+    # Send small answers at once. asyncio sets this only on sockets that it makes itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -71,7 +71,7 @@ def _running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
         lifespan="off",
         ws="none",
         log_config=None,
-        access_log=False,  # Addresses hold what moderators search for.
+        access_log=False,  # It would record what moderators search for.
         server_header=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )

@@ -1,4 +1,4 @@
-"""What another threshold would have made of the verdicts that were labelled."""
+"""The precision and recall that other thresholds would have given on the labelled messages."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from streamer.task import Task
 
 
 class Tradeoff(NamedTuple):
-    """In a task with no normal label, a hit is a message given the right class."""
+    """A hit is a message that is not normal or, in a routing task, one given the right class."""
 
     threshold: float
     passing: float | None  # share of all messages that score this much
@@ -24,7 +24,7 @@ class Tradeoff(NamedTuple):
 
 
 def tradeoffs(window: Window, thresholds: Iterable[float]) -> dict[str, list[Tradeoff]]:
-    """For each basis that has data, with only the shares that its labels support."""
+    """A table for audits and one for all labels. A figure that they cannot support is None."""
     task, tables, thresholds = window.task, {}, sorted(set(thresholds))
     answers, traffic = window.audit
     if answers and not coverage(answers, task, traffic, audited=True).reasons:
@@ -33,11 +33,11 @@ def tradeoffs(window: Window, thresholds: Iterable[float]) -> dict[str, list[Tra
     if labelled:
         known = coverage(labelled, task, traffic, audited=False)
         rows = _table(labelled, task, np.ones(len(labelled)), thresholds)
-        tables["labelled"] = [_within(row, known, task) for row in rows]
+        tables["labelled"] = [_supported(row, known, task) for row in rows]
     return tables
 
 
-def _within(row: Tradeoff, known: Coverage, task: Task) -> Tradeoff:
+def _supported(row: Tradeoff, known: Coverage, task: Task) -> Tradeoff:
     if not known.reasons:
         return row
     wanted = set(task.flagged_classes or task.classes)

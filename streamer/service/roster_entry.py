@@ -1,5 +1,6 @@
-"""A starting worker's claim on the store for its consumer group."""
+"""This process's entry in the roster, the store's list of the processes that hold a model."""
 
+import secrets
 import socket
 import threading
 import time
@@ -9,19 +10,26 @@ from contextlib import contextmanager, suppress
 
 from streamer.errors import Unavailable, UsageError
 from streamer.store import roster
+from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 
 
-class StoreClaim:
-    """Made under the name with which the worker's model reports to the roster from then on."""
-
-    def __init__(self, store: Store, name: str, place: str, group: str) -> None:
-        self._store = store
-        self._holder = roster.Holder(name, socket.gethostname(), place, 0, 0.0, group)
+class RosterEntry:
+    def __init__(self, store: Store, snapshots: Snapshots, role: str, group: str | None) -> None:
+        self._store, self._snapshots = store, snapshots
+        name = f"{role}-{secrets.token_hex(8)}"
+        self._holder = roster.Holder(name, socket.gethostname(), snapshots.place(), 0, 0.0, group)
         self._rival_seen_at: float | None = None
 
-    def take(self) -> None:
-        """Waits until another group's worker either reports again or proves to be dead."""
+    def report(self, generation: int, now: float) -> None:
+        # The state folder may have been deleted or replaced since the last report.
+        with suppress(OSError):
+            self._holder = self._holder._replace(place=self._snapshots.place())
+        roster.report(self._store, self._holder._replace(generation=generation, seen_at=now))
+
+    def claim(self) -> None:
+        """Take the store for this consumer group. If another group's worker is listed, this raises
+        `Unavailable` until that worker reports again (a refusal) or has been silent too long."""
         generation = self._store.head().generation.number
         holder = self._holder._replace(generation=generation, seen_at=time.time())
         try:
@@ -38,7 +46,7 @@ class StoreClaim:
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
-        """For steps, such as compiling the kernels, that outlast `roster.SILENT_SECONDS`."""
+        """Renew the claim from a thread, during slow steps such as compiling the kernels."""
         done = threading.Event()
 
         def beat() -> None:
@@ -46,7 +54,7 @@ class StoreClaim:
                 with suppress(Unavailable):
                     roster.renew(self._store, self._holder._replace(seen_at=time.time()))
 
-        with ThreadPoolExecutor(1, "store-claim") as thread:
+        with ThreadPoolExecutor(1, "roster") as thread:
             beating = thread.submit(beat)
             try:
                 yield
@@ -55,6 +63,6 @@ class StoreClaim:
         beating.result()
 
     def release(self) -> None:
-        """The store may be why the worker stops. The claim then lapses by itself."""
+        """If the store is down, the claim expires by itself."""
         with suppress(Unavailable, UsageError):
             roster.renew(self._store, self._holder._replace(seen_at=0.0))
