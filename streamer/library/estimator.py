@@ -98,6 +98,13 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = [classes.task.classes.index(classes.name(c)) for c in self.classes_.tolist()]
         return self._model.probabilities(_messages(X))[:, columns]
 
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of each class or, if there are just two to choose from, of the second."""
+        chances = self.predict_proba(X).clip(1e-15, 1 - 1e-15)
+        log_odds: Floats = np.log(chances / (1 - chances))
+        is_either = len(self.classes_) == 2 and not self._model.classes.task.is_multilabel
+        return log_odds[:, 1] if is_either else log_odds
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.dict = tags.input_tags.one_d_array = True

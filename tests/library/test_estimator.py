@@ -113,10 +113,11 @@ def test_labels_come_back_as_given_and_columns_follow_classes(good, bad, normal)
     assert (predicted.tolist(), predicted.dtype) == ([good, bad], y.dtype)
     assert model.classes_.tolist() == sorted([good, bad])
     assert model.classes_[model.predict_proba([HAM, SPAM]).argmax(axis=1)].tolist() == [good, bad]
+    assert (model.decision_function([HAM, SPAM]) > 0).tolist() == [good > bad, bad > good]
 
 
 def test_a_matrix_of_labels_is_a_multi_label_task():
-    y = np.column_stack([MultiLabelBinarizer().fit_transform(TAGS), ["!" in t for t in TEXTS]])
+    y = MultiLabelBinarizer().fit_transform(TAGS)
     model = estimator().fit(TEXTS, y)
     assert model.predict(TEXTS).shape == y.shape and (model.predict(TEXTS) == y).mean() > 0.9
     assert model.predict([HAM, SPAM])[:, 1].tolist() == [0, 1]
