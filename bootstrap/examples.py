@@ -26,10 +26,11 @@ def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:
 def seeds_and_sources(rows: Sequence[Row]) -> tuple[list[tuple[str | None, Example]], list[str]]:
     """Each row's id and example, and its file, shuffled by content: no file's order matters.
 
-    A row's identity is its text and which copy of that text it is, so that a file can be read
-    again, renamed or with labels mended, and add nothing twice.
+    A row's key hashes its text and which copy of that text it is, so that a file can be read
+    again, renamed or with labels mended, and add nothing twice. The store also knows a mail by its
+    raw bytes: see `streamer.store.labels.seed_origins`.
     """
-    texts = [digest("seed", *row.document) for row in rows]
+    texts = [digest("seed", row.document.text, row.document.traits) for row in rows]
     copies = Counter(texts)
     repeated: dict[int, list[Row]] = defaultdict(list)
     keyed = []
@@ -47,7 +48,13 @@ def seeds_and_sources(rows: Sequence[Row]) -> tuple[list[tuple[str | None, Examp
 
 def _example(key: int, row: Row) -> Example:
     return Example(
-        key, row.document, row.truth, author=row.author, seed=True, automatic=row.automatic
+        key,
+        row.document,
+        row.truth,
+        author=row.author,
+        seed=True,
+        automatic=row.automatic,
+        channel=row.channel,
     )
 
 

@@ -18,8 +18,8 @@ from streamer.events import (
 from streamer.intake.decoding import exact_object, key_parts, quick_object
 from streamer.intake.mapping import Mapping, composite_id
 from streamer.settings import InputSettings, describe
-from streamer.text.document import Document
-from streamer.text.mail import parse_mail
+from streamer.text.document import Document, extracted
+from streamer.text.mail import from_mail, parse_mail
 
 _Record = TypeVar("_Record", bound=Content)
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -56,7 +56,7 @@ class Reader:
             return _whole_email(value, key)
         if self._mapping:
             fields = self._mapping.fields(exact_object(value), key)
-            return None if fields is None else incoming(_validated(Message, fields, key))
+            return None if fields is None else _mapped(fields, value, key)
         event = quick_object(value)
         if event is not None and (plain := _plain(event)):
             return plain
@@ -89,8 +89,15 @@ def document_of(content: Content) -> Document:
     return _document_and_author(content)[0]
 
 
+def _mapped(fields: dict[str, Any], value: bytes, key: bytes | None) -> Incoming:
+    message = incoming(_validated(Message, fields, key))
+    if message.document.origin is not None:
+        return message  # A mail is known by its own bytes, as it is in a label that brings it.
+    return message._replace(document=extracted(message.document, value, key or b""))
+
+
 def _plain(event: dict[str, Any]) -> Incoming | None:
-    """The usual message, without pydantic's cost. None leaves it to `Message`."""
+    """The usual message, without pydantic's cost. Returns None if `Message` must read it."""
     get = event.get
     identifier, text, author, channel = get("id"), get("text"), get("author"), get("channel")
     if type(identifier) is int:
@@ -137,19 +144,18 @@ def _whole_email(value: bytes, key: bytes | None) -> Incoming:
     if not identifier and len(mail.message_id) <= MAX_ID_LENGTH and mail.message_id.strip("<>"):
         identifier = mail.message_id
     identifier = identifier or hashlib.sha256(value).hexdigest()
-    return Incoming(identifier, mail.document, mail.sender or None)
+    return Incoming(identifier, from_mail(mail.document, value), mail.sender or None)
 
 
 def _document_and_author(content: Content) -> tuple[Document, str | None]:
     if content.email:
-        mail = parse_mail(content.email.encode())
+        raw = content.email.encode()
     elif content.email_base64:
-        mail = parse_mail(_from_base64(content.email_base64))
+        raw = _from_base64(content.email_base64)
     else:
         return Document(content.text or ""), content.author
-    document = mail.document
-    if content.text:
-        document = document._replace(text=f"{content.text}\n{document.text}")
+    mail = parse_mail(raw)
+    document = from_mail(mail.document, raw, content.text or "")
     return document, content.author or mail.sender or None
 
 

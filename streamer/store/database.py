@@ -2,34 +2,22 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import orjson
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Table,
-    any_,
-    create_engine,
-    exc,
-    func,
-    literal,
-    make_url,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Connection, Executable, Row, Select, Table, exc, func, select
 
 from streamer.errors import Unavailable, UsageError
 from streamer.store import postgres
+from streamer.store.bulk import insert_rows
 from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
 
-# sqlite3 seeks an adapter for every value of these types, and to find none takes it longest.
+# sqlite3 looks for an adapter for each value of these types, and is slowest when it finds none.
 sqlite3.register_adapter(bool, int)
 sqlite3.register_adapter(bytes, bytes)
 sqlite3.register_adapter(type(None), {None: None}.get)
@@ -38,7 +26,7 @@ sqlite3.register_adapter(type(None), {None: None}.get)
 class Database:
     def __init__(self, url: str) -> None:
         try:
-            parsed = make_url(url)
+            parsed = sa.make_url(url)
         except (exc.ArgumentError, ValueError):
             raise UsageError("the store setting is not a database URL") from None
         backend = parsed.get_backend_name()
@@ -48,7 +36,7 @@ class Database:
         self._files = SqliteFiles(self.file or Path())  # With PostgreSQL it never opens any.
         # hide_parameters keeps message text out of errors, and so out of logs.
         if self.is_sqlite and parsed.database not in (None, "", ":memory:"):
-            self.engine = create_engine(parsed, creator=self._open_sqlite, hide_parameters=True)
+            self.engine = sa.create_engine(parsed, creator=self._open_sqlite, hide_parameters=True)
         elif backend in ("postgresql", "postgres"):
             self.engine = postgres.open_engine(parsed, LOCK_SECONDS)
         else:
@@ -78,7 +66,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view."""
+        """A transaction whose queries all see the same state."""
         with self.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else postgres.begin("REPEATABLE READ", LOCK_SECONDS)
@@ -87,34 +75,38 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Writers take turns. So positions commit in order, and a label cannot slip past its
-        message while another worker stores it."""
+        """Writers take turns. So log positions are committed in order, and a label cannot miss
+        its message while another worker is storing that message."""
         with self.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN IMMEDIATE" if self.is_sqlite else postgres.begin_write(LOCK_SECONDS)
             )
             yield connection
             connection.commit()
-        # After the commit, or a write to a file that was deleted meanwhile would pass for stored.
+        # Check after the commit too: SQLite reports success for a write to a deleted file.
         self._files.check()
 
-    def among(self, column: ColumnElement[Any], values: Iterable[int]) -> ColumnElement[bool]:
-        """IN, with one parameter however many values there are."""
-        if self.is_sqlite:
-            each = func.json_each(orjson.dumps(list(values)).decode()).table_valued("value")
-            return column.in_(select(each.c.value))
-        return column == any_(literal(list(values), ARRAY(BigInteger)))
+    def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        """Run one query, in a transaction of its own."""
+        with self.read() as connection:
+            return connection.execute(query).all()
+
+    def values(self, query: Executable) -> list[Any]:
+        """Like `rows`, for a query with one column."""
+        with self.read() as connection:
+            return list(connection.scalars(query))
+
+    def count(self, query: Select[*tuple[Any, ...]]) -> int:
+        return int(self.values(select(func.count()).select_from(query.subquery()))[0])
+
+    def execute(self, *statements: Executable) -> None:
+        """Run statements that write, in one transaction."""
+        with self.write() as connection:
+            for statement in statements:
+                connection.execute(statement)
 
     def insert_rows(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        """Tuples in the table's column order, without SQLAlchemy's cost for each value."""
-        if not rows:
-            return
-        names = ", ".join(f'"{column.name}"' for column in table.columns)
-        if not self.is_sqlite:
-            postgres.copy_rows(connection, table, names, rows)
-            return
-        marks = ", ".join("?" * len(table.columns))
-        connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
+        insert_rows(connection, table, table.c.keys(), rows)
 
     def shrink(self) -> None:
         """Give some free pages back to the disk. PostgreSQL's autovacuum does its own."""
@@ -166,8 +158,8 @@ class Database:
 
     def _open_sqlite(self) -> sqlite3.Connection:
         connection = self._files.open(LOCK_SECONDS)
-        # FULL: offsets are committed on the strength of a transaction, which must outlive a power
-        # cut. These settings also make SQLite read the database.
+        # FULL makes a transaction survive a power cut, which it must: Kafka's offsets are committed
+        # after it. These settings also make SQLite open all its files, as `note_opened` needs.
         connection.executescript(
             """PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA temp_store = FILE;
             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;"""

@@ -1,4 +1,8 @@
-"""A generation is a task, model settings, and a cutoff up to which only standing labels count."""
+"""A *generation* is a model that is built afresh from the log, with one task and its settings.
+
+Up to its cutoff, a position in the log, it learns only the labels that stand. After that it learns
+every change as it comes.
+"""
 
 import secrets
 from functools import lru_cache
@@ -42,7 +46,8 @@ def numbered(connection: Connection, number: int) -> Generation | None:
 
 
 def _generation(row: Row[Any]) -> Generation:
-    return Generation._make([*row[:4], *_parsed(row.task, row.settings), *row[6:]])
+    task, settings = _parsed(row.task, row.settings)
+    return Generation(**row._asdict())._replace(task=task, settings=settings)
 
 
 def begin(
@@ -52,7 +57,7 @@ def begin(
     task: Task | None = None,
     settings: ModelSettings | None = None,
 ) -> Generation:
-    """What is not given stays as it was."""
+    """Start a generation. The task and settings default to those of the one before."""
     number = floor = 1
     if connection.execute(_NEWEST).first():
         last = newest(connection)
@@ -62,20 +67,20 @@ def begin(
     assert task is not None and settings is not None
     settings.check_against(task)
     cutoff = connection.execute(select(counters.c.last_label)).scalar_one()
-    stored = task.model_dump_json(), settings.model_dump_json()
-    values = (number, secrets.token_hex(8), cutoff, floor, *stored, reason, now)
-    connection.execute(generations.insert().values(values))
+    new = Generation(number, secrets.token_hex(8), cutoff, floor, task, settings, reason, now)
+    as_json = {"task": task.model_dump_json(), "settings": settings.model_dump_json()}
+    connection.execute(generations.insert().values(new._asdict() | as_json))
     connection.execute(counters.update().values(stale_since=None))
     return newest(connection)
 
 
 def before_any_label(connection: Connection) -> Generation:
-    """The newest generation that owes nothing to a label, such as settings tuned on a seed."""
+    """The newest generation from before the first label, whose settings no seed has tuned."""
     return _generation(connection.execute(_NEWEST.where(generations.c.cutoff == 0)).one())
 
 
 def fixed_task(connection: Connection) -> Task | None:
-    """The task, while any label that is not undone depends on it."""
+    """The task, if it can no longer change because the log has a label that is not undone."""
     label = connection.execute(select(labels.c.position).where(~labels.c.undone).limit(1)).first()
     return newest(connection).task if label else None
 

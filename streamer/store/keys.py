@@ -13,13 +13,13 @@ KEY_SPACE = 1 << 62
 
 
 def digest(*parts: object) -> int:
-    """The same in every store, so that equal logs make equal models."""
+    """Uses no secret, so that equal logs in two stores make equal models."""
     return int.from_bytes(hashlib.blake2b(orjson.dumps(parts), digest_size=8).digest()) >> 2
 
 
 def subject_of(id: str, document: Document) -> int:
-    """What a label is about: one text of one message."""
-    return digest(id, *document)
+    """A *subject* is what a label is about: one text of one message."""
+    return digest(id, document.text, document.traits)
 
 
 class Keys:

@@ -4,5 +4,5 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 
 
 def pack(value: object, option: int = 0) -> bytes:
-    # The slice is a copy. orjson's own result keeps a 4 kB buffer, and so costs a page fault.
+    # orjson's result holds on to a 4 kB buffer. Slicing off a newline makes a compact copy.
     return dumps(value, None, option | OPT_APPEND_NEWLINE)[:-1]

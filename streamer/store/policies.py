@@ -1,4 +1,4 @@
-"""The policy that the workers run. All that decides or reports goes by it."""
+"""The policy that the workers run. Every command and server that uses the store follows it."""
 
 import logging
 

@@ -4,14 +4,15 @@ or a prepared statement: behind PgBouncer, the next transaction may get another 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, text
+import sqlalchemy as sa
+from sqlalchemy import URL, Column, Connection, Engine, Table, event, exc, inspect, text
 
 from streamer.errors import UsageError
 
-READ_ONLY = "25006"  # the answer during a failover, and some hosts' when the disk is full
+READ_ONLY = "25006"  # the error during a failover and, on some hosts, when the disk is full
 _NOT_PERMITTED = "42501"
 _WRITERS_LOCK = int.from_bytes(b"streamer")
-# What PostgreSQL keeps deleted rows for: snapshots here or on a standby, and any open write.
+# Counts the older transactions, here or on a standby, for which PostgreSQL keeps deleted rows.
 _OLDER_TRANSACTIONS = text(
     """SELECT count(*) FROM (
         SELECT backend_xid FROM pg_stat_activity
@@ -26,7 +27,7 @@ _OLDER_TRANSACTIONS = text(
 def open_engine(url: URL, timeout: int) -> Engine:
     arguments = {"connect_timeout": timeout, "client_encoding": "UTF8", "prepare_threshold": None}
     try:
-        engine = create_engine(
+        engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args=arguments,
             hide_parameters=True,
@@ -63,11 +64,13 @@ def begin_write(lock_seconds: int) -> str:
     return f"{begin('READ COMMITTED', lock_seconds)}; {lock}"
 
 
-def copy_rows(connection: Connection, table: Table, names: str, rows: Sequence[Any]) -> None:
-    """Binary, since an error in a COPY of text quotes the row, here and in the server's log."""
-    types = [column.type.compile(connection.dialect).lower() for column in table.columns]
+def copy_rows(
+    connection: Connection, target: str, columns: Sequence[Column[Any]], rows: Sequence[Any]
+) -> None:
+    """In binary, since an error in a COPY of text quotes the row, here and in the server's log."""
+    types = [column.type.compile(connection.dialect).lower() for column in columns]
     driver: Any = connection.connection.driver_connection
-    statement = f"COPY {table.name} ({names}) FROM STDIN (FORMAT BINARY)"
+    statement = f"COPY {target} FROM STDIN (FORMAT BINARY)"
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
         copy.set_types(types)
         for row in rows:

@@ -1,8 +1,11 @@
-"""Who holds a model: an erasure waits for them, and their workers must be of one group."""
+"""The workers and review servers that use this store, each with the generation of its model.
+
+An erasure waits until none has an older model, and all workers must be in one Kafka group.
+"""
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import ColumnElement, Connection, select, text
 
 from streamer.errors import UsageError
 from streamer.store.schema import workers
@@ -16,6 +19,8 @@ _POSTGRES_OIDS = text(
 
 
 class Holder(NamedTuple):
+    """A process that holds a model."""
+
     name: str
     host: str
     place: str  # identifies its state folder
@@ -31,6 +36,9 @@ class Holder(NamedTuple):
         return now - self.seen_at < SILENT_SECONDS
 
 
+_HOLDERS = select(*workers.c[Holder._fields])
+
+
 class OtherGroup(UsageError):
     def __init__(self, rival: Holder, group: str) -> None:
         super().__init__(
@@ -43,11 +51,8 @@ class OtherGroup(UsageError):
 
 
 def enrol(store: Store, holder: Holder) -> None:
-    """List a worker that has no model yet, and so answers for no other's snapshots."""
-    with store.db.write() as connection:
-        _refuse_a_second_group(connection, holder)
-        connection.execute(workers.delete().where(workers.c.name == holder.name))
-        connection.execute(workers.insert().values(holder))
+    """List a worker that is starting. It has no model yet, and has replaced no snapshots."""
+    _replace(store, workers.c.name == holder.name, holder)
 
 
 def renew(store: Store, holder: Holder) -> None:
@@ -59,41 +64,43 @@ def renew(store: Store, holder: Holder) -> None:
 
 
 def report(store: Store, holder: Holder) -> None:
-    """A holder also answers for the snapshots of those that stopped in the same folder."""
+    """List a process with its model. It takes over the snapshots of any that stopped in the same
+    state folder, so those are dropped from the list."""
     silent = workers.c.seen_at < holder.seen_at - SILENT_SECONDS
-    replaced = (workers.c.name == holder.name) | ((workers.c.place == holder.place) & silent)
+    stopped_here = (workers.c.place == holder.place) & silent
+    _replace(store, (workers.c.name == holder.name) | stopped_here, holder)
+
+
+def _replace(store: Store, replaced: ColumnElement[bool], holder: Holder) -> None:
     with store.db.write() as connection:
         _refuse_a_second_group(connection, holder)
         connection.execute(workers.delete().where(replaced))
-        connection.execute(workers.insert().values(holder))
+        connection.execute(workers.insert().values(holder._asdict()))
 
 
 def holders(store: Store) -> list[Holder]:
-    with store.db.read() as connection:
-        return [Holder._make(row) for row in connection.execute(select(workers))]
+    return list(map(Holder._make, store.db.rows(_HOLDERS)))
 
 
 def dismiss(store: Store, names: list[str]) -> None:
-    with store.db.write() as connection:
-        connection.execute(workers.delete().where(workers.c.name.in_(names)))
+    store.db.execute(workers.delete().where(workers.c.name.in_(names)))
 
 
 def store_id(store: Store) -> str:
-    """The same for all who share this store. A copy has its secret, but lies somewhere else."""
+    """Equal for all who share this store. It includes the location, so a copy has another."""
     if store.db.file:
         file = store.db.file.stat()
         location = [file.st_dev, file.st_ino]
     else:
-        with store.db.read() as connection:
-            location = list(connection.execute(_POSTGRES_OIDS).one())
+        location = list(store.db.rows(_POSTGRES_OIDS)[0])
     return f"{store.keys.of_id(f'the store at {location}'):016x}"
 
 
 def _refuse_a_second_group(connection: Connection, holder: Holder) -> None:
-    """At every report, since another group may have taken over from a worker that fell silent."""
+    """Checked at every write, since another group may have taken over while a worker was silent."""
     if holder.kafka_group is None or not holder.seen_at:
         return
-    others = select(workers).where(workers.c.kafka_group != holder.kafka_group)
+    others = _HOLDERS.where(workers.c.kafka_group != holder.kafka_group)
     row = connection.execute(others.order_by(workers.c.seen_at.desc())).first()
     if row and (rival := Holder._make(row)).is_running(holder.seen_at):
         raise OtherGroup(rival, holder.kafka_group)

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     false,
@@ -19,10 +20,15 @@ from sqlalchemy import (
 VERSION = "2"
 
 metadata = MetaData()
-# In SQLite only a column spelt INTEGER becomes the row's own key.
+# SQLite stores rows by their primary key only if its type is spelt INTEGER.
 Key = BigInteger().with_variant(Integer(), "sqlite")
 
-# One row. Numbers are never used twice, even after an erasure.
+
+def _partial_index(name: str, column: str, sqlite: str, postgresql: str) -> Index:
+    return Index(name, column, sqlite_where=text(sqlite), postgresql_where=text(postgresql))
+
+
+# One row. A message's `seq` and a label's position are never used twice, even after an erasure.
 counters = Table(
     "counters",
     metadata,
@@ -66,14 +72,14 @@ messages = Table(
     Column("votes", LargeBinary),
     Column("audit_chance", Double),
     Column("sent_at", Double),  # its record's time, which schema 1 did not keep
-    Index(
-        "messages_queued", "seq", sqlite_where=text("queued = 1"), postgresql_where=text("queued")
-    ),
-    Index(
+    Column("origin", BigInteger),  # see `streamer.text.document.Extracted`
+    Column("first_subject", BigInteger),  # set if its revision was known before it was stored
+    _partial_index("messages_queued", "seq", "queued = 1", "queued"),
+    _partial_index(
         "messages_audited",
         "seq",
-        sqlite_where=text("queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL"),
-        postgresql_where=text("queued AND flagged AND audit_chance IS NOT NULL"),
+        "queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL",
+        "queued AND flagged AND audit_chance IS NOT NULL",
     ),
 )
 
@@ -90,7 +96,7 @@ def _key_table(name: str) -> Table:
 
 new_keys, settled_keys = _key_table("new_keys"), _key_table("settled_keys")
 
-# See `streamer.store.messages.revisions` for these two.
+# See `streamer.store.messages.revisions` for these three.
 tracked_ids = Table(
     "tracked_ids",
     metadata,
@@ -107,9 +113,18 @@ revisions = Table(
     Column("state", Integer, nullable=False),
     Column("sent_at", Double, nullable=False),
     Column("seq", BigInteger),
+    Column("origin_unknown", Boolean, nullable=False),
     Index("revisions_by_number", "key", "number"),
     Index("revisions_by_time", "key", "state", "sent_at", "number", "subject"),
     Index("revisions_by_age", "state", "seq"),
+    _partial_index("revisions_of_unknown_origin", "key", "origin_unknown = 1", "origin_unknown"),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("alias", Key, primary_key=True, autoincrement=False),
+    Column("subject", BigInteger, nullable=False, index=True),
 )
 
 labels = Table(
@@ -131,7 +146,7 @@ labels = Table(
     Column("audit", Boolean, nullable=False),
     Column("learn", Boolean, nullable=False),
     Column("undone", Boolean, nullable=False),
-    # These four follow from the subject's rows that are not undone: see `chain`.
+    # These four, and `outranked`, are derived from the subject's rows: see `precedence`.
     Column("effective", Boolean, nullable=False),
     Column("answer", Boolean, nullable=False),
     Column("replaces", LargeBinary),
@@ -144,48 +159,31 @@ labels = Table(
     Column("traits", Text),
     Column("source", Text),  # the name of a seed row's file
     Column("automatic", Boolean, nullable=False, server_default=false()),
-    # Derived too: the model learns this row, but a later `learn: false` one counts in the figures.
+    # The model learns this row, but a later one with `learn: false` counts in the figures.
     Column("outranked", Boolean, nullable=False, server_default=false()),
-    # It may have meant a text of its id that was sent by this time, and has yet to come.
+    # The label may move to a text of its id that was sent by this time and arrives later.
     Column("rebinds_until", Double),
-    # What the feedback stated, to bind it again by.
+    # The feedback's own `revision` and `audit`, which are needed to bind it again.
     Column("named_revision", Integer),
     Column("says_audit", Boolean, nullable=False, server_default=false()),
     # A generation with an earlier cutoff reads `former_labels` in place of this row.
     Column("rewritten_at", BigInteger, nullable=False, server_default="0"),
+    Column("channel", Text),
     Index("labels_by_message", "message_key", "rebinds_until"),
     # Partial, since SQLite would prefer an index that starts with a flag to one on an id.
-    *(
-        Index(name, "position", sqlite_where=text(sqlite), postgresql_where=text(postgresql))
-        for name, sqlite, postgresql in (
-            ("labels_seeds", "seed = 1", "seed"),
-            ("labels_feedback", "seed = 0", "NOT seed"),
-            ("labels_answers", "answer = 1", "answer"),
-        )
-    ),
+    _partial_index("labels_seeds", "position", "seed = 1", "seed"),
+    _partial_index("labels_feedback", "position", "seed = 0", "NOT seed"),
+    _partial_index("labels_answers", "position", "answer = 1", "answer"),
 )
 
-# What the generations with a cutoff in [`rewritten_at`, `until`) read: see `log`.
+# Labels as they were before they moved. A generation reads one if its cutoff is at least
+# `rewritten_at` and less than `until`: see `log`.
 former_labels = Table(
     "former_labels",
     metadata,
-    Column("until", BigInteger, primary_key=True, autoincrement=False),
-    Column("position", BigInteger, primary_key=True, autoincrement=False),
-    Column("rewritten_at", BigInteger, nullable=False),
-    Column("message_key", BigInteger),
-    Column("subject", BigInteger, nullable=False),
-    Column("truth", LargeBinary),
-    Column("replaces", LargeBinary),
-    Column("superseded_at", BigInteger),
-    Column("labelled_at", Double, nullable=False),
-    Column("learn", Boolean, nullable=False),
-    Column("answer", Boolean, nullable=False),
-    Column("automatic", Boolean, nullable=False),
-    Column("served", LargeBinary),
-    Column("signals", LargeBinary),
-    Column("author", Text),
-    Column("text", Text, nullable=False),
-    Column("traits", Text),
+    Column("until", BigInteger, nullable=False),
+    *(Column(column.name, column.type, nullable=column.nullable) for column in labels.c),
+    PrimaryKeyConstraint("until", "position"),
 )
 
 waiting = Table(
@@ -208,11 +206,11 @@ tombstones = Table(
     metadata,
     Column("key", Key, primary_key=True, autoincrement=False),
     Column("erased_at", Double, nullable=False),
-    # Schema 1 kept no hash of the erased texts, so any text under such an id may be one of them.
+    # The store could not recognise the erased texts if they came again, so it bars the whole id.
     Column("texts_unknown", Boolean, nullable=False, server_default=true()),
 )
 
-# The evidence for blocking. The last five columns are a `learning.evidence.BlockingAudit`.
+# The evidence for blocking. The last five columns are a `quality.evidence.BlockingAudit`.
 audits = Table(
     "audits",
     metadata,
@@ -269,15 +267,45 @@ sessions = Table(
     Column("expires_at", Double, nullable=False),
 )
 
-# What moderators have in hand, and what they have just sent: see `queue` and `decisions`.
-leases = Table(
-    "leases",
+# The rest are the review page's: see `streamer.store.review`.
+claims = Table(
+    "claims",
     metadata,
-    Column("seq", BigInteger, primary_key=True, autoincrement=False),
-    Column("moderator", Text, primary_key=True),
-    Column("state", Text, primary_key=True),
-    Column("since", Double, primary_key=True),
-    Column("settles", Boolean, nullable=False),
-    Column("said", LargeBinary),
-    Column("earlier", LargeBinary),
+    Column("seq", Key, primary_key=True, autoincrement=False),
+    Column("moderator", Text, nullable=False),
+    Column("since", Double, nullable=False),
 )
+
+skips = Table(
+    "skips",
+    metadata,
+    Column("seq", BigInteger, nullable=False, index=True),
+    Column("moderator", Text, nullable=False),
+    Column("since", Double, nullable=False),
+)
+
+ungrouped = Table(
+    "ungrouped",
+    metadata,
+    Column("seq", BigInteger, nullable=False),
+    Column("since", Double, nullable=False),
+)
+
+
+def _decision_table(name: str, *more: Column[bool]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("seq", BigInteger, primary_key=True, autoincrement=False),
+        Column("moderator", Text, primary_key=True),
+        Column("decided_at", Double, primary_key=True),
+        Column("label", LargeBinary, nullable=False),
+        Column("previous", LargeBinary, nullable=False),
+        Column("dequeues", Boolean, nullable=False),
+        Column("confirmed", Boolean, nullable=False),  # by Kafka
+        *more,
+    )
+
+
+outbox = _decision_table("outbox", Column("is_undo", Boolean, primary_key=True))
+undo_stack = _decision_table("undo_stack")

@@ -37,7 +37,7 @@ class Snapshots:
             draft.touch(mode=0o600)
             with draft.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays)
-            # Another worker's write may have swept this draft away; its snapshot will do.
+            # Another worker may have deleted this draft, and then saves its own snapshot.
             with suppress(FileNotFoundError):
                 draft.replace(self._folder / f"{generation}.npz")
         except OSError as error:

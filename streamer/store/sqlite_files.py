@@ -10,7 +10,7 @@ from streamer.errors import Unavailable, UsageError
 
 
 class StoreReplaced(UsageError, Unavailable):
-    """Requests are answered as in an outage, but only a person can end it."""
+    """Requests fail as they do in an outage, but waiting will not mend this."""
 
 
 class SqliteFiles:

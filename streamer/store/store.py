@@ -17,13 +17,15 @@ from streamer.quality.evidence import Audit
 from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings, Settings, describe
 from streamer.store import generations, migrate, policies
+from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
-from streamer.store.keys import Keys, subject_of
-from streamer.store.labels import log
-from streamer.store.labels.joining import Joiner, Receipt, drop_waiting
+from streamer.store.keys import Keys
+from streamer.store.labels import log, waiting_labels
+from streamer.store.labels.joining import Joiner, Receipt
+from streamer.store.labels.precedence import STANDS
 from streamer.store.labels.submission import Source, Submission
-from streamer.store.messages import audits, expiry, recent, revisions, traffic
+from streamer.store.messages import audits, expiry, recent, traffic
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.schema import VERSION, counters, labels, messages, waiting
 from streamer.store.tombstones import erased_rows
@@ -58,9 +60,8 @@ class Store:
             raise absent
         if version != VERSION:
             with self.db.write() as connection:
-                _set_up(self.db, connection, settings)
-        with self.db.read() as connection:
-            self.keys = Keys(connection.execute(select(counters.c.secret)).scalar_one())
+                _set_up(connection, settings)
+        self.keys = Keys(self.db.values(select(counters.c.secret))[0])
 
     def __enter__(self) -> Self:
         return self
@@ -88,8 +89,7 @@ class Store:
         has grown again gives another stamp."""
         query = select(*labels.c["position", "fingerprint", "recorded_at"])
         query = query.where(labels.c.position <= position).order_by(labels.c.position.desc())
-        with self.db.read() as connection:
-            return tuple(connection.execute(query.limit(1)).first() or ())
+        return next(map(tuple, self.db.rows(query.limit(1))), ())
 
     def policy(self) -> PolicySettings | None:
         """The policy of the worker that started last."""
@@ -104,8 +104,8 @@ class Store:
         """How many messages there are, and how many labels of each kind."""
         count = select(func.count())
         queries = {
-            "seed": count.where(log.IS_SEED, log.STANDS),
-            "feedback": count.where(log.IS_FEEDBACK, log.STANDS),
+            "seed": count.where(log.IS_SEED, STANDS),
+            "feedback": count.where(log.IS_FEEDBACK, STANDS),
             "undone": count.where(labels.c.undone),
             "waiting": count.select_from(waiting),
         }
@@ -114,7 +114,7 @@ class Store:
             return connection.execute(count.select_from(messages)).scalar_one(), found
 
     def announce(self) -> None:
-        """A server that is started in the wrong folder finds an empty store, and must say so."""
+        """Log which store is in use. An empty one may mean a start in the wrong folder."""
         with self.db.read() as connection:
             has_labels = fixed_task(connection) is not None
         where = self.db.file.absolute() if self.db.file else self.db.name
@@ -153,7 +153,7 @@ class Store:
             return generations.begin(connection, "new class", now, task).task
 
     def tidy(self, now: float) -> None:
-        """Start the generation that makes changed labels exact, unless another worker has."""
+        """Start a generation that learns only the standing labels, if any label has changed."""
         with self.db.write() as connection:
             if log.head(connection).stale_since is not None:
                 generations.begin(connection, generations.TIDY, now)
@@ -170,33 +170,24 @@ class Store:
     ) -> Remembered:
         with self.db.write() as connection:
             authors = [message.author for message in batch]
-            unkept = erased_rows(self.db, connection, self.keys, keys, authors, sent)
+            unkept = erased_rows(connection, self.keys, keys, authors, sent)
             if self._retention.keep == "reviewed":
                 unkept |= {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
-            stored, arrived = recent.insert(
-                self.db, connection, batch, keys, known, sent, judgement, unkept, now
+            stored, edited = recent.insert(
+                connection, batch, keys, known, sent, judgement, unkept, generation, now
             )
-            traffic.count(connection, judgement, stored.fresh, now)
-            asked = [
-                (keys[at], subject_of(batch[at].id, batch[at].document), candidate)
-                for at in stored.fresh
-                if (candidate := judgement.candidates[at]) and at not in unkept
-            ]
-            audits.record(self.db, connection, generation, asked, now)
-            if not (arrived or connection.execute(select(counters.c.waiting)).scalar_one()):
+            if not (edited or waiting_labels.count(connection)):
                 return stored
-            joiner = Joiner(self.db, connection, self.keys, now)
-            joiner.rebind(arrived)
-            return stored._replace(joined=joiner.release(keys))
+            joined = Joiner(connection, self.keys, now).texts_arrived(keys, edited)
+            return stored._replace(joined=sum(row.effective for row in joined))
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
         with self.db.write() as connection:
-            joiner = Joiner(self.db, connection, self.keys, now)
-            return joiner.submit(batch, self._retention.max_waiting)
+            return Joiner(connection, self.keys, now).submit(batch, self._retention.max_waiting)
 
     def known_keys(self, keys: Sequence[int]) -> KnownKeys:
         with self.db.read() as connection:
-            return recent.known_keys(self.db, connection, keys)
+            return recent.known_keys(connection, keys)
 
     def traffic_since(self, since: float) -> Traffic:
         with self.db.read() as connection:
@@ -206,21 +197,20 @@ class Store:
         return now - self._retention.days * 86400
 
     def expire_messages(self, now: float) -> int:
-        if expired := expiry.expire(self.db, self.expired_before(now)):
-            revisions.expire(self.db)
         expiry.drop_former_labels(self.db, now)
-        return expired
+        return expiry.expire(self.db, self.expired_before(now))
 
     def overdue_labels(self, now: float) -> dict[int, Source]:
         """Some labels whose message never came. They stay until `drop_waiting`."""
         due = waiting.c.received_at < self.expired_before(now)
         with self.db.read() as connection:
-            rows = connection.execute(select(waiting).where(due).limit(500))
-            return {row.fingerprint: Source._make(row[4:]) for row in rows}
+            return {
+                row.fingerprint: row.source for row in waiting_labels.read(connection, due, 500)
+            }
 
     def drop_waiting(self, fingerprints: Sequence[int]) -> None:
         with self.db.write() as connection:
-            drop_waiting(self.db, connection, fingerprints)
+            waiting_labels.drop(connection, among(waiting.c.fingerprint, fingerprints))
 
 
 def store_url(settings: Settings) -> str:
@@ -235,9 +225,9 @@ def make_private(folder: Path) -> None:
         folder.chmod(0o700)
 
 
-def _set_up(db: Database, connection: Connection, settings: Settings) -> None:
+def _set_up(connection: Connection, settings: Settings) -> None:
     migrate.upgrade(connection)
-    log.relink_all(db, connection, time.time())
+    log.relink_all(connection, time.time())
     if connection.execute(select(counters)).first() is None:
         start = {"last_message": 0, "last_label": 0, "waiting": 0}
         connection.execute(counters.insert().values(secret=secrets.token_bytes(32), **start))

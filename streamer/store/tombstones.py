@@ -1,11 +1,11 @@
-"""What was sent before an erasure, checked on the way in. `revisions` knows the erased texts."""
+"""Turn away what was sent before its id or author was erased."""
 
 import re
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from streamer.store.database import Database
+from streamer.store.bulk import among
 from streamer.store.keys import Keys
 from streamer.store.schema import tombstones
 
@@ -14,33 +14,32 @@ _MAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
 
 
 def canonical(author: str) -> str:
-    """A mail address is one person's in any case. Other names may differ by case alone."""
+    """Lower-case a mail address. Other names keep their case, which may tell two people apart."""
     return author.lower() if "@" in author and _MAIL_ADDRESS.fullmatch(author) else author
 
 
 def erased_rows(
-    db: Database,
     connection: Connection,
     keys: Keys,
     id_keys: Sequence[int | None],
     authors: Sequence[str | None],
     sent: Sequence[float],
 ) -> set[int]:
-    """The rows that were sent before their id or their author was erased."""
+    """The places of the rows that were sent before their id or their author was erased."""
     if connection.execute(_ANY).first() is None:
         return set()
     spellings = {author: canonical(author) for author in set(authors) if author is not None}
     names = list({*spellings, *spellings.values()})
     name_keys = dict(zip(names, keys.of_authors(names).tolist(), strict=True))
-    asked = db.among(tombstones.c.key, [*filter(None, id_keys), *name_keys.values()])
+    asked = among(tombstones.c.key, [*filter(None, id_keys), *name_keys.values()])
     found = connection.execute(select(tombstones).where(asked)).all()
     if not found:
         return set()
     erased_at = {stone.key: stone.erased_at for stone in found}
-    closed = {stone.key for stone in found if stone.texts_unknown}
+    barred = {stone.key for stone in found if stone.texts_unknown}
     erased = set()
     for row, (key, author, at) in enumerate(zip(id_keys, authors, sent, strict=True)):
         by_author = () if author is None else (name_keys[author], name_keys[spellings[author]])
-        if key in closed or any(at <= erased_at.get(stone, -1.0) for stone in (key, *by_author)):
+        if key in barred or any(at <= erased_at.get(stone, -1.0) for stone in (key, *by_author)):
             erased.add(row)
     return erased

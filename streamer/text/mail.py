@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamer.events import storable
 from streamer.text import mail_traits
-from streamer.text.document import Document
+from streamer.text.document import Document, extracted
 from streamer.text.html import HtmlReader
 from streamer.text.mail_parts import MimeReader, Part
 
@@ -25,7 +25,18 @@ class Mail(NamedTuple):
 
 def read_mail(raw: bytes) -> Document:
     """Raises `Unreadable` only past the limits on MIME depth and parts."""
-    return parse_mail(raw).document
+    return from_mail(parse_mail(raw).document, raw)
+
+
+def from_mail(document: Document, raw: bytes, note: str = "") -> Document:
+    """Mark a document with the mail that it was read from, and put any note before its text.
+
+    Line endings and trailing blank lines are no part of the origin, since programs that save or
+    pass on a mail change them.
+    """
+    if note:
+        document = document._replace(text=f"{note}\n{document.text}")
+    return extracted(document, raw.replace(b"\r", b"").rstrip(b"\n"), note.encode())
 
 
 def parse_mail(raw: bytes) -> Mail:
@@ -124,7 +135,7 @@ def _ends(text: str, room: int) -> str:
 
 
 def _share(texts: list[str], room: int) -> str:
-    """Join the texts. Each has an equal claim on the room, and leaves what it does not need."""
+    """Join the texts. They share the room equally, and a short one leaves its share to the rest."""
     if len(texts) == 1:
         return _ends(texts[0], room)
     texts = list(dict.fromkeys(texts))

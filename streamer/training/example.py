@@ -23,3 +23,4 @@ class Example(NamedTuple):
     replaces: Truth | None = None  # the label that this one corrects
     at: float = 0.0
     automatic: bool = False  # a machine gave the label
+    channel: str | None = None

@@ -1,4 +1,4 @@
-"""Messages as the templates show them. An open audit's verdict never gets this far."""
+"""Messages as the templates show them. An open audit's verdict is hidden, so as not to bias it."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from streamer.decisions.explain import WORD, words_of
-from streamer.store.messages.recent import StoredMessage
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import search
 from streamer.task import Label, Task
 from streamer.verdict import Verdict, decode_verdict, label_of

@@ -19,7 +19,7 @@ class Choice(NamedTuple):
 
 def choices(task: Task, verdict: Verdict | None, truth: Truth | None) -> list[Choice]:
     """Of many classes, the chosen, the likeliest and the normal one come first. An open audit has
-    no verdict here, so its order tells nothing."""
+    no verdict here, so the order does not give it away."""
     ticks = truth if isinstance(truth, dict) else {truth: True}
     chosen = [name for name in task.classes if ticks.get(name)]
     keys = {name: key for key, name in enumerate(task.classes[:KEYS], 1)}

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from streamer.events import MAX_ID_LENGTH, storable
-from streamer.store.messages.recent import StoredMessage
-from streamer.store.review import confirming, decisions, edits, search
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review import edits, search, undo_stack, upkeep
+from streamer.store.review.current_labels import current_labels
 from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
@@ -33,7 +34,7 @@ def find(
     by: Literal["text", "author", "id"] = "text",
     before: Before = None,
 ) -> Response:
-    confirming.reconcile(context.store, time.time())
+    upkeep.reconcile(context.store.db, time.time())
     q, found = storable(q), search.Found([])
     # Spaces around a pasted value are seldom meant, but an id or a name may have them.
     for wanted in filter(None, dict.fromkeys([q.strip(), q])):
@@ -46,7 +47,7 @@ def find(
         q=q,
         by=by,
         cards=[cards.excerpt(message, sought, EXCERPT_CHARACTERS) for message in found.messages],
-        words=decisions.last_words(context.store, found.messages),
+        labels=current_labels(context.store.db, found.messages),
         older=found.older,
         rows=search.history(context.store, id=q.strip())[0] if by == "id" else [],
     )
@@ -78,7 +79,7 @@ def history(
 
 
 def _message(context: WebContext, seq: int) -> StoredMessage:
-    confirming.reconcile(context.store, time.time())
+    upkeep.reconcile(context.store.db, time.time())
     if message := search.by_seq(context.store, seq):
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
@@ -93,17 +94,17 @@ def _show(
     chosen: Truth | None = None,
 ) -> Response:
     task, card = context.task, cards.marked_card(context, message, SHOWN_CHARACTERS)
-    word = decisions.last_words(context.store, [message])[message.seq]
+    label = current_labels(context.store.db, [message])[message.seq]
     return page(
         request,
         "message",
         503 if problem else 200,
         task=task,
         card=card,
-        edit=edits.edit_of(context.store, message),
-        choices=choices(task, card.verdict, chosen or word.truth),
-        word=word,
+        edit=edits.edit_of(context.store.db, message),
+        choices=choices(task, card.verdict, chosen or label.truth),
+        label=label,
         rows=search.history(context.store, id=message.id)[0],
-        last=decisions.latest(context.store, moderator, time.time()),
+        last=undo_stack.latest(context.store.db, moderator, time.time()),
         problem=problem,
     )

@@ -1,4 +1,4 @@
-"""Hand a moderator the next message, with those that are nearly the same."""
+"""Choose a moderator's next message, with those that are nearly the same."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -6,8 +6,8 @@ from itertools import accumulate
 import numpy as np
 
 from streamer.settings import ModelSettings
-from streamer.store.messages.recent import StoredMessage
-from streamer.store.review import confirming, edits, queue
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review import claims, edits, queue, ungrouping, upkeep
 from streamer.store.review.queue import Candidate
 from streamer.store.store import Store
 from streamer.task import Label
@@ -25,24 +25,24 @@ _featurise = Featuriser(ModelSettings(features=("characters",), ngram_min=4, ngr
 
 
 def next_group(store: Store, moderator: str, now: float) -> list[StoredMessage]:
-    """Newest first. What the moderator holds already stays theirs, and does not grow."""
-    confirming.reconcile(store, now)
-    group = _take(store, moderator, queue.in_hand(store, moderator), now)
+    """Newest first. A group that the moderator has claimed already is shown again as it was."""
+    upkeep.reconcile(store.db, now)
+    group = _take(store, moderator, claims.claimed_by(store.db, moderator), now)
     while not group and (seqs := _next_item(store, moderator, now)):
         group = _take(store, moderator, seqs, now)
     return group
 
 
 def _take(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list[StoredMessage]:
-    group = queue.hold(store, moderator, seqs, now)
-    outdated = edits.follow(store, moderator, group, now)
+    group = claims.claim(store.db, moderator, seqs, now)
+    outdated = edits.follow(store.db, moderator, group, now)
     return [message for message in group if message.seq not in outdated]
 
 
 def _next_item(store: Store, moderator: str, now: float) -> list[int]:
-    if audit := queue.oldest_flagged_audit(store, moderator, now):
+    if audit := queue.oldest_flagged_audit(store.db, moderator, now):
         return [audit]
-    waiting = queue.candidates(store, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
+    waiting = queue.candidates(store.db, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
     return like_the_first(store, waiting) if waiting else []
 
 
@@ -52,11 +52,11 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
         return [first.seq]
     label = _label(first)
     peers = [other for other in waiting if _may_group(other) and _label(other) == label]
-    apart = queue.texts_apart(store)
+    apart = ungrouping.texts(store.db)
     if len(first.start) > MOST_CHARACTERS or first.start in apart:
         # Too long to read side by side, or unticked before: only the very same text goes with it.
         alike = [peer.seq for peer in peers if peer.start == first.start]
-        return sorted(queue.same_text(store, first.seq, alike), reverse=True)[:MOST_MESSAGES]
+        return sorted(queue.same_text(store.db, first.seq, alike), reverse=True)[:MOST_MESSAGES]
     peers = [p for p in peers if len(p.start) <= MOST_CHARACTERS and p.start not in apart]
     likeness = _likeness(list(dict.fromkeys(peer.start for peer in peers)))
     closest = sorted(likeness, key=lambda text: -likeness[text])[:MOST_TEXTS]
@@ -67,7 +67,7 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
 
 
 def _may_group(candidate: Candidate) -> bool:
-    # An audit stands alone: the company that it kept would tell its verdict.
+    # An audit stands alone: the messages grouped with it would give its verdict away.
     return not candidate.audit and bool(candidate.start.strip())
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from streamer.events import Feedback
-from streamer.store.messages.recent import StoredMessage
-from streamer.store.review import confirming, decisions
-from streamer.store.review.decisions import Change, Decision, Word
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review import outbox
+from streamer.store.review.current_labels import current_labels, learnt_by
+from streamer.store.review.decisions import Change, Decision, HumanLabel
 from streamer.task import Truth
 from streamer.web.cards import is_open_audit
 from streamer.web.context import Unconfirmed, WebContext
@@ -21,64 +22,66 @@ def label(
     from_queue: bool,
 ) -> None:
     """Only the queue answers audits: a message that someone looked for is no random sample."""
-    words, changes = decisions.last_words(context.store, batch), []
-    late = decisions.arrived_late(context.store, moderator, list(words))
+    db, changes = context.store.db, []
+    current = current_labels(db, batch)
+    first_tries = outbox.arrived_unconfirmed(db, moderator, list(current))
     for message in batch:
-        last, first_try = words[message.seq], late.get(message.seq)
-        said = Word(truth, True, moderator, _after(last, now), logged=False)
-        if first_try and (from_queue or first_try.said.truth == truth):
-            changes.append(first_try._replace(said=said))
+        previous, first_try = current[message.seq], first_tries.get(message.seq)
+        new = HumanLabel(truth, True, moderator, _after(previous, now), logged=False)
+        if first_try and (from_queue or first_try.label.truth == truth):
+            changes.append(first_try._replace(label=new))
         else:
-            settles = message.queued and (from_queue or not is_open_audit(message))
-            changes.append(Change(message, said, last, settles))
-    decision = Decision(now, changes)
-    decisions.record(context.store, moderator, decision)
-    _send(context, [_feedback(c.message, c.said, from_queue) for c in changes])
-    confirming.confirm(context.store, moderator, decision)
+            dequeues = message.queued and (from_queue or not is_open_audit(message))
+            changes.append(Change(message, new, previous, dequeues))
+    decision = Decision(moderator, now, changes)
+    outbox.record(db, decision)
+    _send(context, [_feedback(change.message, change.label, from_queue) for change in changes])
+    outbox.confirm(db, decision)
 
 
-def undo(context: WebContext, moderator: str, decision: Decision, now: float) -> list[Change]:
-    """Retract the labels, and restore any earlier ones under their authors' names, except where
-    someone else has spoken since."""
-    words = decisions.last_words(context.store, [change.message for change in decision.changes])
-    changes, batch = [], []
+def undo(context: WebContext, decision: Decision, now: float) -> list[Change]:
+    """Retract the labels, and restore any earlier ones under their authors' names. A message that
+    someone else has labelled since is left as it is."""
+    db, changes, batch = context.store.db, [], []
+    current = current_labels(db, [change.message for change in decision.changes])
     for change in decision.changes:
-        message, _, earlier, settles = change
-        if not change.stands(last := words[message.seq]):
+        message, previous = change.message, change.previous
+        if not change.stands(undone := current[message.seq]):
             continue
-        said = Word(None, True, moderator, _after(last, now), logged=False)
-        batch.append(_feedback(message, said))
-        # A label for the figures alone leaves the one before it in the model.
-        beneath = [] if earlier.learn else [decisions.learnt_by(context.store, message, earlier.at)]
-        # The retraction takes an audit's answer with it, so one from before is given again.
-        was_answered = not (settles or message.queued)
-        for word in (*beneath, earlier):
-            if word.truth is not None:
-                said = word._replace(at=_after(said, now), logged=False)
-                batch.append(_feedback(message, said, was_answered))
-        changes.append(Change(message, said, last, settles))
-    decisions.record_undo(context.store, moderator, Decision(decision.at, changes))
+        new = HumanLabel(None, True, decision.moderator, _after(undone, now), logged=False)
+        batch.append(_feedback(message, new))
+        # If the previous label was for the metrics only, the model had learnt a still older one.
+        learnt = [] if previous.learn else [learnt_by(db, message, previous.at)]
+        # A retraction also withdraws an audit's answer, so an earlier answer is given again.
+        was_answered = not (change.dequeues or message.queued)
+        for restored in (*learnt, previous):
+            if restored.truth is not None:
+                new = restored._replace(at=_after(new, now), logged=False)
+                batch.append(_feedback(message, new, was_answered))
+        changes.append(Change(message, new, undone, change.dequeues))
+    reversal = decision._replace(changes=changes)
+    outbox.record_undo(db, reversal)
     _send(context, batch)
-    confirming.confirm_undo(context.store, moderator, decision, changes, now)
+    outbox.confirm_undo(db, decision, reversal, now)
     return changes
 
 
-def _after(earlier: Word, now: float) -> float:
-    """The later stamp wins, so a correction must outrank a label from a clock that runs ahead.
-    Whole milliseconds come back from the topic unchanged."""
+def _after(earlier: HumanLabel, now: float) -> float:
+    """A time for a label that must outrank an earlier one, whose clock may have run ahead. It is in
+    whole milliseconds, which come back from the topic unchanged."""
     return round(max(now, earlier.at + 0.002), 3)
 
 
-def _feedback(message: StoredMessage, said: Word, answers_audit: bool = False) -> Feedback:
+def _feedback(message: StoredMessage, label: HumanLabel, answers_audit: bool = False) -> Feedback:
     return Feedback.model_validate(
         {
             "id": message.id,
             "revision": message.revision,
-            "labels" if isinstance(said.truth, dict) else "label": said.truth,
-            "moderator": said.moderator,
-            "timestamp": datetime.fromtimestamp(said.at, UTC),
+            "labels" if isinstance(label.truth, dict) else "label": label.truth,
+            "moderator": label.moderator,
+            "timestamp": datetime.fromtimestamp(label.at, UTC),
             "audit": answers_audit and message.audit_chance is not None,
-            "learn": said.learn,
+            "learn": label.learn,
         }
     )
 

@@ -4,8 +4,8 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
-from streamer.store.messages.recent import StoredMessage
-from streamer.store.review import confirming, decisions, edits, queue
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review import claims, edits, outbox, queue, undo_stack, ungrouping, upkeep
 from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
@@ -41,13 +41,14 @@ def label(request: Request, context: Context, moderator: SignedIn, form: Form) -
     if not seqs:
         problem = "Nothing was labelled. Tick the messages that your label is for, or skip."
         return _show(request, context, name, next_group(store, name, now), 422, problem, truth)
-    confirming.reconcile(store, now)
-    queue.set_apart(store, name, _unticked(form), now)
-    covered = {message.seq: message for message in queue.hold(store, name, seqs, now)}
-    covered |= {seq: c.message for seq, c in decisions.arrived_late(store, name, seqs).items()}
+    upkeep.reconcile(store.db, now)
+    ungrouping.add(store.db, _unticked(form), now)
+    covered = {message.seq: message for message in claims.claim(store.db, name, seqs, now)}
+    first_tries = outbox.arrived_unconfirmed(store.db, name, seqs)
+    covered |= {seq: change.message for seq, change in first_tries.items()}
     if not covered:
-        last = decisions.latest(store, name, now)
-        is_repeat = last and set(last.seqs) == set(seqs) and last.changes[0].said.truth == truth
+        last = undo_stack.latest(store.db, name, now)
+        is_repeat = last and set(last.seqs) == set(seqs) and last.changes[0].label.truth == truth
         return see_other("/" if is_repeat else "/?note=taken")
     group = [covered[seq] for seq in sorted(covered, reverse=True)]
     try:
@@ -60,39 +61,39 @@ def label(request: Request, context: Context, moderator: SignedIn, form: Form) -
 @router.post("/skip")
 def skip(context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    queue.set_apart(context.store, moderator.name, _unticked(form), now)
-    queue.skip(context.store, moderator.name, numbers(form, "shown"), now)
+    ungrouping.add(context.store.db, _unticked(form), now)
+    claims.skip(context.store.db, moderator.name, numbers(form, "shown"), now)
     return see_other("/")
 
 
 @router.post("/unskip")
 def unskip(context: Context, moderator: SignedIn, _: Form) -> Response:
-    queue.release(context.store, moderator.name)
+    claims.release(context.store.db, moderator.name)
     return see_other("/")
 
 
 @router.post("/undo")
 def undo(request: Request, context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    confirming.reconcile(context.store, now)
-    decision = decisions.latest(context.store, moderator.name, now)
+    upkeep.reconcile(context.store.db, now)
+    decision = undo_stack.latest(context.store.db, moderator.name, now)
     # A page left open must not undo some later decision that it never showed.
     if decision is None or form.get("decision") != str(decision.at):
         return see_other("/?note=nothing")
     try:
-        changes = labelling.undo(context, moderator.name, decision, now)
+        changes = labelling.undo(context, decision, now)
     except Unconfirmed as cause:
         group = next_group(context.store, moderator.name, now)
         return _show(request, context, moderator.name, group, 503, unconfirmed("undo", cause))
     if len(changes) < len(decision.changes):
         return see_other("/?note=overtaken")
     return see_other(
-        "/?note=undone" if changes[0].settles else f"/messages/{changes[0].message.seq}"
+        "/?note=undone" if changes[0].dequeues else f"/messages/{changes[0].message.seq}"
     )
 
 
 def _unticked(form: Fields) -> set[int]:
-    """To untick every message sets none apart from the others."""
+    """The messages that were unticked from a group. If all were, none differs from the rest."""
     ticked = set(numbers(form, "seq"))
     return set(numbers(form, "shown")) - ticked if ticked else set()
 
@@ -115,14 +116,14 @@ def _show(
         status,
         task=task,
         card=card,
-        edit=edits.edit_of(context.store, group[0]) if group else None,
+        edit=edits.edit_of(context.store.db, group[0]) if group else None,
         choices=choices(task, card.verdict if card else None, chosen),
         variants=cards.variants(group) if len(group) > 1 else [],
         seqs=[message.seq for message in group],
-        waiting=queue.length(context.store, MOST_COUNTED),
+        waiting=queue.length(context.store.db, MOST_COUNTED),
         most=MOST_COUNTED,
         lacks_labels=not group and context.scorer.lacks_labels,
-        last=decisions.latest(context.store, moderator, time.time()),
+        last=undo_stack.latest(context.store.db, moderator, time.time()),
         note=note,
         problem=problem,
     )

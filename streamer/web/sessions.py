@@ -1,4 +1,4 @@
-"""Signing in, and the forms of those who have."""
+"""Signing in and out, and reading a signed-in moderator's forms."""
 
 import hmac
 import re
@@ -11,7 +11,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from streamer.events import storable
 from streamer.store import roster
-from streamer.store.review import queue, tokens
+from streamer.store.review import claims, tokens
 from streamer.store.store import Store
 from streamer.web.context import Context
 from streamer.web.guard import is_cross_site, read_body
@@ -89,7 +89,7 @@ def sign_in(
         cookie_name(context.store),
         tokens.open_session(context.store, secret, time.time()),
         max_age=tokens.SESSION_SECONDS,
-        # The browser's own word for the scheme holds behind any proxy.
+        # The Origin header gives the scheme that the browser used, even behind a proxy.
         secure=request.headers.get("origin", "").startswith("https:"),
         httponly=True,
         # Sent with a link from another site, and not with its forms.
@@ -105,7 +105,7 @@ def _on_this_server(address: str) -> str:
 
 @router.post("/sign-out")
 def sign_out(request: Request, context: Context, moderator: SignedIn, _: Form) -> Response:
-    queue.release(context.store, moderator.name)
+    claims.release(context.store.db, moderator.name)
     tokens.close_session(context.store, request.cookies[cookie_name(context.store)])
     response = see_other("/sign-in")
     response.delete_cookie(cookie_name(context.store))

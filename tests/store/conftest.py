@@ -1,10 +1,17 @@
-from contextlib import ExitStack
+import shutil
+import sqlite3
+from contextlib import ExitStack, closing
 from itertools import count
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData
 
 from streamer.settings import Settings
-from tests.store.rig import Rig
+from streamer.store.database import Database
+from streamer.store.store import store_url
+from tests.store.rig import VERSION_1, Rig
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -32,3 +39,40 @@ def open_rig(settings, tmp_path):
 @pytest.fixture
 def rig(open_rig):
     return open_rig()
+
+
+def load_into_postgres(file, url):
+    """The same rows, in the tables that the file's own schema version has there."""
+    db, tables = Database(url), MetaData()
+    with closing(sqlite3.connect(file)) as source, db.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "streamer.store:migrations")
+        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
+        tables.reflect(connection, only=lambda name, _: name != "alembic_version")
+        for name, table in tables.tables.items():
+            rows = source.execute(f"SELECT * FROM {name}")
+            values = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]
+            target = tables.tables["settled_keys"] if name == "new_keys" else table
+            if values:
+                connection.execute(target.insert(), values)
+    db.close()
+
+
+@pytest.fixture
+def open_released(settings):
+    """Opens a store that 0.1 wrote, after statements that leave it as that version could have."""
+    with ExitStack() as stack:
+
+        def open_released(name, *statements):
+            settings.state.mkdir()
+            file = shutil.copy(VERSION_1 / name, settings.state / "streamer.db")
+            with closing(sqlite3.connect(file)) as database:
+                database.executescript(";".join(statements))
+            if settings.store:
+                load_into_postgres(file, store_url(settings))
+            rig = Rig(settings)
+            rig.now += 1000
+            stack.enter_context(rig.store)
+            return rig
+
+        yield open_released

@@ -17,10 +17,10 @@ from streamer.cli.label_rows import describe
 from streamer.settings import Settings
 from streamer.store import erasing, roster, schema
 from streamer.store.labels import outcomes
-from streamer.store.labels.log import unpack_served
-from streamer.store.messages.recent import revisions_of, unpack_signals
-from streamer.store.review import confirming, decisions, queue, tokens
-from streamer.store.review.decisions import Change, Decision, Word
+from streamer.store.labels.chain import unpack_served
+from streamer.store.messages.stored import unpack_signals
+from streamer.store.review import claims, outbox, search, tokens, undo_stack
+from streamer.store.review.decisions import Change, Decision, HumanLabel
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, Rig
 from tests.support.label_log import logged
 
@@ -61,10 +61,10 @@ def fill(rig):
     rig.label("corrected", "ham", moderator="mod-2")
     roster.report(store, roster.Holder("worker", "worker.example", "place-0", 1, rig.now))
     held, sent = (stored(store, [id])[0] for id in ("held", "sent"))
-    queue.hold(store, "mod-1", [held.seq], rig.now)
-    change = Change(sent, Word("spam", True, "mod-2", rig.now, False), Word(), True)
-    decisions.record(store, "mod-2", decision := Decision(rig.now, [change]))
-    confirming.confirm(store, "mod-2", decision)
+    claims.claim(store.db, "mod-1", [held.seq], rig.now)
+    change = Change(sent, HumanLabel("spam", True, "mod-2", rig.now, False), HumanLabel(), True)
+    outbox.record(store.db, decision := Decision("mod-2", rig.now, [change]))
+    outbox.confirm(store.db, decision)
     secrets = {
         name: tokens.create(store, name, role, rig.now + n)
         for n, (name, role) in enumerate(
@@ -76,9 +76,7 @@ def fill(rig):
 
 
 def stored(store, ids):
-    with store.db.read() as connection:
-        found = revisions_of(store.db, connection, store.keys.of_ids(ids).tolist())
-    return [message for id in ids for message in found.get(id, [])]
+    return [message for id in ids for message in reversed(search.by_id(store, id).messages)]
 
 
 def contents(store):
@@ -111,9 +109,9 @@ def contents(store):
         "moderators": moderators,
         "workers": [[h.name, h.host, h.place, h.generation, h.seen_at] for h in holders],
         "tokens": tokens.every(store),
-        "in_hand": queue.in_hand(store, "mod-1"),
+        "in_hand": claims.claimed_by(store.db, "mod-1"),
         "to_undo": [
-            [c.message.id, c.said] for c in decisions.latest(store, "mod-2", START).changes
+            [c.message.id, c.label] for c in undo_stack.latest(store.db, "mod-2", START).changes
         ],
     }
     return json.loads(json.dumps(found))

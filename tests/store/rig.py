@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import cache
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 from sqlalchemy import event, func, select
@@ -27,6 +28,7 @@ from streamer.text.document import Document
 from streamer.training.example import Example
 from tests.support.label_log import logged
 
+VERSION_1 = Path(__file__).with_name("version_1")
 SAMPLE = [json.loads(line) for line in MESSAGES.read_text(encoding="utf-8").splitlines()]
 SPAM, OTHER_SPAM = (
     "WINNER! Claim your FREE prize now at http://prize.example",
@@ -55,7 +57,7 @@ def fixed_judge():
 class Rig:
     def __init__(self, settings):
         self.settings, self.store, self.now = settings, Store(settings), START
-        self._reader, self._offsets = Reader(settings.input), count()
+        self.reader, self._offsets = Reader(settings.input), count()
         self.store.configure(None, SMALL, self.now)
 
     def seed(self, rows):
@@ -64,7 +66,7 @@ class Rig:
     def serve(self, messages, audit=False, sent=None):
         self.now += 1
         policy = PolicySettings(audit_flagged=audit, audit_other=audit, review_budget=0)
-        batch = [self._reader.message(json.dumps(message).encode()) for message in messages]
+        batch = [self.reader.message(json.dumps(message).encode()) for message in messages]
         times = sent if isinstance(sent, list) else [sent or self.now] * len(batch)
         return ScoringService(self.store, policy).serve(fixed_judge(), batch, times, self.now)[1]
 
@@ -78,7 +80,7 @@ class Rig:
         return Source("feedback", 0, next(self._offsets), self.now, None, value)
 
     def deliver(self, *records):
-        batch = [(*self._reader.feedback(record.value), record) for record in records]
+        batch = [(*self.reader.feedback(record.value), record) for record in records]
         scoring = ScoringService(self.store, self.settings.policy)
         return scoring.take_labels(fixed_judge(), batch, self.now)
 

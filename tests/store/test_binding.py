@@ -9,11 +9,12 @@ import pytest
 
 from streamer.service.replayer import LogReplayer
 from streamer.store import erasing, schema
-from streamer.store.labels import log
+from streamer.store.labels import log, precedence
 from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.submission import Source
+from streamer.task import Task
 from tests.store.lasting import stored
-from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, digests
+from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SMALL, SPAM, START, digests
 from tests.support.label_log import logged
 
 
@@ -106,7 +107,7 @@ def test_an_audit_is_answered_even_if_a_later_label_came_first(rig):
     answer, later = rig.record("m", "ham", audit=True), rig.record("m", "spam")
     rig.fates(later)
     rig.fates(answer)
-    (row,) = logged(rig.store, log.STANDS)
+    (row,) = logged(rig.store, precedence.STANDS)
     assert (unpack_truth(row.truth), row.answer) == ("spam", True)
 
 
@@ -158,9 +159,9 @@ def outcome(rig):
 
     return {
         "bound": sorted((row.source_offset, row.text) for row in rig.log()),
-        "stands": chosen(log.STANDS),
-        "answers": chosen(log.STANDS & schema.labels.c.answer),
-        "learnt": chosen(log.LEARNT),
+        "stands": chosen(precedence.STANDS),
+        "answers": chosen(precedence.STANDS & schema.labels.c.answer),
+        "learnt": chosen(precedence.LEARNT),
         "waiting": rig.count(schema.waiting),
     }
 
@@ -199,7 +200,7 @@ def test_what_a_worker_has_read_of_the_log_never_changes(rig):
     serving = LogReplayer(rig.store, rig.store.head().generation)
     play(rig, *traffic(chance, ids=25), chance, 0.25, follow)
     assert len(readers) > 2 and rig.count(schema.former_labels) > 20
-    learnt = {row.subject: unpack_truth(row.truth) for row in logged(rig.store, log.LEARNT)}
+    learnt = {row.subject: unpack_truth(row.truth) for row in logged(rig.store, precedence.LEARNT)}
     for generation, _, examples in readers.values():
         assert examples == read(generation, 0)
         known = {}
@@ -270,7 +271,7 @@ def test_a_retraction_takes_an_audits_answer_with_it(rig, order):
     records = rig.record("m", "ham", audit=True), rig.record("m", None), rig.record("m", "spam")
     for at in order:
         rig.deliver(records[at])
-    (row,) = logged(rig.store, log.STANDS)
+    (row,) = logged(rig.store, precedence.STANDS)
     assert (unpack_truth(row.truth), row.answer) == ("spam", False)
     assert [message.queued for message in stored(rig.store, ["m"])] == [True]
 
@@ -293,3 +294,11 @@ def test_a_date_in_digits_is_not_a_moment_of_the_1970s(rig, date):
     rig.label("m", "spam")
     rig.now += 2 * DAY
     assert rig.label("m", "ham", timestamp=date) == "learnt"
+
+
+def test_a_label_that_clears_only_some_classes_takes_the_newest_text_too(rig):
+    rig.serve([{"id": "m", "text": text} for text in (SPAM, HAM)])
+    rig.store.configure(Task(kind="multilabel", classes=("spam", "insult")), SMALL, rig.now)
+    for found in (False, True):
+        rig.label("m", None, labels={"spam": found})
+    assert rig.standing() == [("m", HAM, {"spam": False}), ("m", SPAM, {"spam": True})]

@@ -14,8 +14,8 @@ from streamer.service.scoring import ScoringService
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store import erasing, policies, schema
 from streamer.store.labels import outcomes
-from streamer.store.messages.recent import unpack_signals
-from streamer.store.review import queue
+from streamer.store.messages.stored import unpack_signals
+from streamer.store.review import claims, queue
 from streamer.task import Task
 from streamer.text.document import Document
 from streamer.training.text_set import TextSet, text_digest
@@ -109,8 +109,8 @@ def test_answers_for_bad_messages_alone_never_earn_blocking(service, how):
 
 def test_a_skipped_audit_is_a_mistake_until_someone_answers_it(service, rig):
     verdicts = service.serve(SPAM, OTHER_SPAM, ids=["edited"] * 2)[:1]
-    queue.hold(rig.store, "one", [1], rig.now)
-    queue.skip(rig.store, "one", [1, 2], rig.now)
+    claims.claim(rig.store.db, "one", [1], rig.now)
+    claims.skip(rig.store.db, "one", [1, 2], rig.now)
     assert "1 passed over" in service.blocking().missing[0]
     service.answer(verdicts, revision=1)
     assert "1 were right, 0 wrong and 0 passed over" in service.blocking().missing[0]
@@ -134,10 +134,10 @@ def test_evidence_lapses_with_its_model_or_its_answers(service, rig, change):
 
 def test_audits_whose_answers_are_undone_wait_again(service, rig):
     service.answer(service.wave(5), moderator="one")
-    lengths = [queue.length(rig.store, 99)]
+    lengths = [queue.length(rig.store.db, 99)]
     for undone in (True, False):
         rig.undo(undone, moderator="one")
-        lengths.append(queue.length(rig.store, 99))
+        lengths.append(queue.length(rig.store.db, 99))
     assert lengths == [0, 5, 0]
 
 

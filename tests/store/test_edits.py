@@ -27,6 +27,8 @@ def test_edits_in_one_batch_are_not_compared_with_each_other(rig, monkeypatch):
 
 ACTIONS = {
     "edit": lambda rig, n: rig.serve(edits(n, n + 1)),
+    "edit by an author": lambda rig, n: rig.send("m", f"edit {n}", author="u1"),
+    "mail": lambda rig, n: rig.serve([{"id": "m", "email": f"Subject: edit {n}\n\n"}]),
     "redelivery": lambda rig, n: rig.serve(edits(5, 6)),
     "label": lambda rig, n: rig.label("m", "spam"),
     "old label": lambda rig, n: rig.label("m", "spam", timestamp=n),

@@ -6,6 +6,8 @@ from streamer.store.labels import outcomes
 from streamer.store.review import queue, search
 from tests.store.rig import HAM, SPAM, vm_steps
 
+MAIL = "Subject: Prize\n\nClaim it now"
+
 
 def fill(rig, numbers):
     """Seeds, and for each number an edited, an answered, an unsent and a waiting message."""
@@ -25,6 +27,8 @@ def late_edit(rig, n):
 
 ACTIONS = {
     "message": lambda rig, n: rig.send(f"new{n}", SPAM, author="u1"),
+    "mail": lambda rig, n: rig.serve([{"id": f"e{n}", "email": MAIL}]),
+    "label with a mail": lambda rig, n: rig.label(f"e{n}", "spam", email=MAIL),
     "edit": lambda rig, n: rig.send(f"e{n}", SPAM),
     "late edit": late_edit,
     "message after its label": lambda rig, n: rig.send(f"w{n}", SPAM),
@@ -38,7 +42,7 @@ ACTIONS = {
     "expiry": lambda rig, n: rig.store.expire_messages(rig.now),
     "overdue labels": lambda rig, n: rig.store.overdue_labels(rig.now),
     "figures": lambda rig, n: outcomes.window(rig.store, 5),
-    "next audit": lambda rig, n: queue.oldest_flagged_audit(rig.store, "one", rig.now),
+    "next audit": lambda rig, n: queue.oldest_flagged_audit(rig.store.db, "one", rig.now),
     "history of an id": lambda rig, n: search.history(rig.store, id=f"e{n}"),
 }
 

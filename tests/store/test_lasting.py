@@ -3,65 +3,25 @@
 import json
 import shutil
 import sqlite3
-from contextlib import ExitStack, closing
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 
 import pytest
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import MetaData
 
 from streamer.intake.reader import Reader
 from streamer.settings import InputSettings
 from streamer.store import erasing
-from streamer.store.database import Database
 from streamer.store.labels.submission import COMMAND, Source, Submission
-from streamer.store.review import tokens
-from streamer.store.store import store_url
+from streamer.store.review import claims, queue, tokens, undo_stack, upkeep
+from streamer.store.review.current_labels import current_labels
 from streamer.text.document import Document
 from tests.store.lasting import contents, stored
-from tests.store.rig import DAY, HAM, OTHER_SPAM, SPAM, START, Rig
-
-RELEASED_SCHEMAS = [1]
-
-
-@pytest.fixture(params=RELEASED_SCHEMAS)
-def copy(request, tmp_path):
-    return shutil.copytree(Path(__file__).with_name(f"version_{request.param}"), tmp_path / "state")
-
-
-def load_into_postgres(file, url):
-    """The same rows, in the tables that the file's own schema version has there."""
-    db, tables = Database(url), MetaData()
-    with closing(sqlite3.connect(file)) as source, db.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "streamer.store:migrations")
-        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
-        tables.reflect(connection, only=lambda name, _: name != "alembic_version")
-        for name, table in tables.tables.items():
-            rows = source.execute(f"SELECT * FROM {name}")
-            values = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]
-            target = tables.tables["settled_keys"] if name == "new_keys" else table
-            connection.execute(target.insert(), values)
-    db.close()
+from tests.store.rig import DAY, HAM, OTHER_SPAM, SPAM, START, VERSION_1
 
 
 @pytest.fixture
-def open_old(copy, settings):
-    """Opens the store, after statements that leave it as the release could have."""
-    with ExitStack() as stack:
-
-        def open_old(*statements):
-            with closing(sqlite3.connect(copy / "streamer.db")) as database:
-                database.executescript(";".join(statements))
-            if settings.store:
-                load_into_postgres(copy / "streamer.db", store_url(settings))
-            rig = Rig(settings)
-            rig.now += 1000
-            stack.enter_context(rig.store)
-            return rig
-
-        yield open_old
+def open_old(open_released):
+    return partial(open_released, "streamer.db")
 
 
 @pytest.fixture
@@ -70,12 +30,12 @@ def old(open_old):
 
 
 @pytest.fixture
-def expected(copy):
-    return json.loads((copy / "expected.json").read_text(encoding="utf-8"))
+def expected():
+    return json.loads((VERSION_1 / "expected.json").read_text(encoding="utf-8"))
 
 
-def test_the_fixture_has_rows_in_every_table(copy):
-    with closing(sqlite3.connect(copy / "streamer.db")) as database:
+def test_the_fixture_has_rows_in_every_table(tmp_path):
+    with closing(sqlite3.connect(shutil.copy(VERSION_1 / "streamer.db", tmp_path))) as database:
         names = [
             n for (n,) in database.execute("SELECT name FROM sqlite_master WHERE type='table'")
         ]
@@ -95,6 +55,34 @@ def test_its_tokens_and_session_still_sign_in(old, expected):
     assert tokens.of_secret(old.store, secrets["forum"]).role == "client"
     assert tokens.of_secret(old.store, secrets["mod-3"]) is None
     assert tokens.of_session(old.store, secrets["session"], old.now).name == "mod-1"
+
+
+def test_its_labels_get_the_channels_of_their_stored_messages(old):
+    found = [(row.message_id, row.channel) for row in old.log() if row.channel]
+    assert found == [("edited", "general")] * 2
+
+
+def test_its_claims_skips_labels_and_undos_hold(open_released):
+    old = open_released("first_run.db")
+    db, now = old.store.db, START + 60
+    upkeep.reconcile(db, now)
+    skipped, sent, undone = batch = stored(old.store, ["skipped", "sent", "undone"])
+
+    def offered(moderator):
+        return {each.seq for each in queue.candidates(db, moderator, now, 9, 1)} & {
+            message.seq for message in batch
+        }
+
+    assert list(map(offered, ["one", "two", "three"])) == [
+        set(),
+        {skipped.seq},
+        {skipped.seq, undone.seq},
+    ]
+    assert claims.claimed_by(db, "three") == [undone.seq]
+    labels = current_labels(db, [sent, undone]).values()
+    assert [(each.truth, each.moderator) for each in labels] == [("ham", "two"), (None, "three")]
+    assert undo_stack.latest(db, "two", now).seqs == [sent.seq]
+    assert undo_stack.latest(db, "three", now) is None
 
 
 def test_its_model_builds(old):
@@ -179,4 +167,4 @@ def test_a_record_is_known_by_the_fingerprint_that_the_release_gave_it(topic, fi
     value = json.dumps({"id": "m", "label": "spam", **fields}).encode()
     feedback, document = Reader(InputSettings()).feedback(value)
     source = Source(topic, 0, 5, START, None, value)
-    assert released in Submission(feedback, source, document).fingerprints
+    assert released in Submission(feedback, source, document).fingerprints()

@@ -43,7 +43,7 @@ def test_undo_equals_never_having_seen_the_labels_and_restore_reverses_it(rig, o
 
 def test_erasure_equals_never_having_seen_the_author(rig, open_rig):
     teach(rig).model(save=True)
-    erased = forget(rig.store, rig.settings.state, None, "troll", retry=0)
+    erased = forget(rig.store, rig.settings.state, None, "troll", wait_seconds=0)
     assert erased[:3] == (14, 14, 0)
     assert rig.learnt() == teach(open_rig(other=True), without="rogue").learnt()
     assert Snapshots(rig.settings.state).generations() == [erased.generation]
@@ -222,7 +222,7 @@ def test_erasure_is_not_reported_while_a_worker_may_hold_the_old_model(rig):
 
     def attempt(seen_at, **options):
         roster.report(rig.store, roster.Holder("w", "far-away", "its-folder", 1, seen_at))
-        return forget(rig.store, rig.settings.state, "m", None, retry=0, **options)
+        return forget(rig.store, rig.settings.state, "m", None, wait_seconds=0, **options)
 
     with pytest.raises(Unavailable, match="far-away still serve"):
         attempt(seen_at=float(2**40))

@@ -11,7 +11,7 @@ from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages.recent import KnownKeys
-from streamer.store.review import decisions, search
+from streamer.store.review import search, undo_stack
 from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS
 from streamer.web import grouping, labelling
@@ -62,8 +62,8 @@ class Floor:
         labelling.label(self.context, moderator, found, truth, self.tick(), False)
 
     def undo(self, moderator):
-        decision = decisions.latest(self.store, moderator, self.now)
-        return labelling.undo(self.context, moderator, decision, self.tick())
+        decision = undo_stack.latest(self.store.db, moderator, self.now)
+        return labelling.undo(self.context, decision, self.tick())
 
     def report(self, id, label, ahead=0, **more):
         stamp = datetime.fromtimestamp(self.tick() + ahead, UTC)

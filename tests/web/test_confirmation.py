@@ -2,9 +2,10 @@
 
 import pytest
 
-from streamer.store.labels import log, undoing
-from streamer.store.review import decisions, queue, search
+from streamer.store.labels import precedence
+from streamer.store.review import queue, search, undo_stack
 from tests.support.kafka_helpers import wait_until
+from tests.support.label_log import logged
 from tests.web.rig import HAM, OTHER_SPAM, SPAM, TAGS, lose_confirmations
 
 ALL, NONE = None, 0
@@ -39,7 +40,7 @@ def test_a_label_and_its_retry_are_one_decision(floor, arriving, retry_is_confir
     floor.undo("one")
     floor.work()
     assert (floor.ids("one"), floor.standing("a"), floor.standing("b")) == (["b", "a"], [], [])
-    assert decisions.latest(floor.store, "one", floor.now) is None
+    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
 
 
 @pytest.mark.parametrize("audit", [False, True])
@@ -54,7 +55,7 @@ def test_an_undo_that_arrives_unconfirmed_puts_the_message_back(floor, audit, de
     assert floor.ids("two") == []
     floor.work()
     assert (floor.ids("one"), floor.standing("a")) == (["a"], [])
-    assert decisions.latest(floor.store, "one", floor.now) is None
+    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
 
 
 def test_an_undo_that_never_arrives_leaves_the_label_and_can_be_sent_again(floor):
@@ -67,7 +68,7 @@ def test_an_undo_that_never_arrives_leaves_the_label_and_can_be_sent_again(floor
     floor.undo("one")
     floor.label("one", "spam")
     floor.work()
-    assert (floor.ids("one"), queue.length(floor.store, 10)) == ([], 0)
+    assert (floor.ids("one"), queue.length(floor.store.db, 10)) == ([], 0)
     assert floor.standing("a") == [(b'"spam"', True)]
 
 
@@ -80,7 +81,7 @@ def test_an_undo_that_arrives_twice_takes_back_one_decision(floor):
             floor.undo("one")
     floor.work()
     assert (floor.ids("one"), floor.standing("a")) == ([], [(b'"ham"', True)])
-    assert [change.said.truth for change in floor.undo("one")] == [None]
+    assert [change.label.truth for change in floor.undo("one")] == [None]
 
 
 @pytest.mark.parametrize("author", ["two", None])
@@ -114,7 +115,7 @@ def test_undo_restores_the_training_beneath_a_label_for_the_figures(floor):
     floor.correct("one", "a", "ham")
     floor.undo("one")
     floor.work()
-    found = [undoing.latest(floor.store, rows, 9)[1] for rows in (log.LEARNT, log.STANDS)]
+    found = [logged(floor.store, rows) for rows in (precedence.LEARNT, precedence.STANDS)]
     assert [(r.truth, r.moderator) for (r,) in found] == [(b'"spam"', "two"), (b'"ham"', "three")]
 
 

@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from streamer.errors import UsageError
 from streamer.store import erasing, schema
-from streamer.store.labels import log, undoing
-from streamer.store.review import decisions, queue, search, tokens
+from streamer.store.labels import precedence, undoing
+from streamer.store.review import claims, queue, search, tokens, undo_stack
 from streamer.web import grouping
 from tests.support.label_log import logged
 from tests.web.floor import NOW
@@ -40,7 +40,7 @@ def test_flagged_audits_come_first_from_the_oldest_and_then_the_rest_from_the_ne
 
 
 def answers(floor):
-    return [row.truth for row in logged(floor.store, log.STANDS) if row.answer]
+    return [row.truth for row in logged(floor.store, precedence.STANDS) if row.answer]
 
 
 def test_undo_leaves_an_audit_answered_only_if_it_was_before(floor):
@@ -68,14 +68,14 @@ def test_an_answer_from_the_page_that_is_undone_by_command_waits_again(floor):
     assert floor.ids("one") == ["a"]
 
 
-def test_an_item_stays_in_hand_until_it_is_skipped_or_left(floor):
+def test_an_item_stays_claimed_until_it_is_skipped_or_left(floor):
     floor.arrive(a=SPAM)
     (held,) = floor.take("one")
     floor.arrive(b=OTHER_SPAM)
     assert floor.ids("one") == ["a"]
-    queue.skip(floor.store, "one", [held.seq], floor.now)
+    claims.skip(floor.store.db, "one", [held.seq], floor.now)
     assert (floor.ids("one"), floor.ids("two"), floor.ids("three")) == (["b"], ["a"], [])
-    floor.tick(queue.HOLD_SECONDS)
+    floor.tick(queue.CLAIM_SECONDS)
     assert (floor.ids("three"), floor.ids("one")) == (["b"], [])
 
 
@@ -84,11 +84,11 @@ def test_a_labelled_item_stays_away_however_late_the_worker_is(floor):
     floor.label("one", "spam")
     floor.tick(86400)
     assert floor.ids("one") == floor.ids("two") == []
-    assert queue.length(floor.store, 10) == 0
+    assert queue.length(floor.store.db, 10) == 0
     floor.work()
     assert floor.ids("one") == []
-    with floor.store.db.read() as connection:
-        assert connection.execute(select(schema.leases)).all() == []
+    tables = schema.claims, schema.outbox, schema.undo_stack
+    assert [floor.store.db.count(select(table)) for table in tables] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("audit", [False, True])
@@ -112,7 +112,7 @@ def test_undo_steps_back_through_labels_that_no_worker_has_read(floor):
     floor.report("a", "spam", learn=False)
     floor.correct("one", "a", "ham")
     floor.correct("one", "a", "spam")
-    assert [change.said.truth for _ in range(2) for change in floor.undo("one")] == ["ham", "spam"]
+    assert [change.label.truth for _ in range(2) for change in floor.undo("one")] == ["ham", "spam"]
     floor.work()
     assert (floor.standing("a"), floor.ids("one")) == ([(b'"spam"', False)], [])
 
@@ -157,12 +157,12 @@ def test_a_long_text_is_grouped_only_with_its_exact_copies(floor):
     assert list(map(floor.ids, "vwxyz")) == [["e"], ["d"], ["c"], ["b", "a"], ["other"]]
 
 
-def test_an_erased_message_leaves_the_hand_and_the_undo(floor):
+def test_an_erased_message_leaves_the_claims_and_the_undo_stack(floor):
     floor.arrive(author="u1", a=SPAM, b=OTHER_SPAM)
     floor.label("one", "spam")
     assert floor.ids("one") == ["a"]
     erasing.erase(floor.store, None, "u1", floor.now)
-    assert decisions.latest(floor.store, "one", floor.now) is None
+    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
     assert floor.ids("one") == []
 
 
@@ -173,10 +173,10 @@ def test_an_edited_message_waits_under_its_newest_text(floor):
     floor.arrive(label="ham", action="allow", a=HAM)
     assert floor.ids("one") == ["copy"]
     assert [(m.id, m.text) for m in floor.take("two")] == [("a", HAM)]
-    assert queue.length(floor.store, 10) == 2
+    assert queue.length(floor.store.db, 10) == 2
     floor.label("two", "ham")
     floor.work()
-    assert (floor.ids("two"), queue.length(floor.store, 10)) == ([], 1)
+    assert (floor.ids("two"), queue.length(floor.store.db, 10)) == ([], 1)
 
 
 def test_the_newest_text_is_the_one_sent_last_whenever_it_arrives(floor):
@@ -190,7 +190,7 @@ def test_a_label_on_either_text_of_an_edited_message_ends_its_wait(floor):
     floor.label("one", "spam")
     floor.arrive(label="ham", action="allow", a=HAM, b=HAM)
     floor.report("a", "ham", revision=2)
-    assert (floor.ids("one"), queue.length(floor.store, 10)) == ([], 0)
+    assert (floor.ids("one"), queue.length(floor.store.db, 10)) == ([], 0)
 
 
 def test_an_audit_is_answered_on_its_own_text_after_an_edit(floor):

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import Connection, select, union_all
 
-from streamer.store.database import Database
+from streamer.store.bulk import among
 from streamer.store.keys import subject_of
 from streamer.store.labels import log
-from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.chain import LogRow, pack_served, pack_truth, unpack_served, unpack_truth
 from streamer.store.labels.submission import Submission
-from streamer.store.messages.recent import StoredMessage, pack_signals, untracked_messages
 from streamer.store.messages.revisions import ERASED, ONLY_LABELLED, Revision, Revisions
-from streamer.store.review import settling
+from streamer.store.messages.stored import StoredMessage, messages_where, pack_signals
+from streamer.store.review import dequeuing
 from streamer.store.schema import labels, messages
 from streamer.task import Task, Truth
 from streamer.text.document import Document
@@ -27,142 +27,183 @@ _AWAITS_ITS_MESSAGE = (
 )
 
 
-class _Text(NamedTuple):
+class TextErased(Exception):
+    """The label names, or brings, a text that has been erased."""
+
+
+class _Copy(NamedTuple):
     """What a label copies from its message, so as to outlive it."""
 
     document: Document
     author: str | None
+    channel: str | None
     signals: bytes | None
     served: Served | None
     served_at: float | None
 
 
 class Binder:
-    """For some ids, within one transaction."""
+    """Binds the labels of some ids, within one transaction."""
 
-    def __init__(self, db: Database, connection: Connection, task: Task, keys: list[int]) -> None:
-        self._db, self._connection, self._task = db, connection, task
-        self._revisions = Revisions(db, connection, keys)
-        self._untracked = untracked_messages(db, connection, self._revisions, keys)
-        self._texts: dict[int, _Text | None] = {}
-        # By key, the earliest time of a new text in a label.
+    def __init__(self, connection: Connection, task: Task, keys: list[int], now: float) -> None:
+        self._connection, self._task, self._now = connection, task, now
+        self.revisions = Revisions(connection, keys)
+        self._untracked = self.revisions.untracked(keys)
+        self._copies: dict[int, _Copy | None] = {}  # by subject
+        # By key, the time of the earliest label that brought a new text.
         self.texts_from_labels: dict[int, float] = {}
 
-    def preload(self, batch: Sequence[Submission]) -> None:
-        """Look up at once the texts that these labels bring."""
-        brought = (subject_of(item.feedback.id, item.document) for item in batch if item.document)
-        self._revisions.load(list(brought))
-
-    def revision_for(
-        self, item: Submission, key: int, at: float, truth: Truth | None
-    ) -> Revision | None:
-        feedback, known = item.feedback, self._revisions
-        if only := self._untracked.pop(key, None):
-            known.add(revision := only.as_revision())
-            self._texts[revision.subject] = self._of_message(only)
-            if item.document is None:
-                return revision if feedback.revision in (None, revision.number) else None
-        if item.document is None:
-            return known.revision_for(key, feedback.revision, at, self._is_normal(truth))
-        subject = subject_of(feedback.id, item.document)
-        if subject not in known.by_subject:
-            known.add(Revision(subject, key, feedback.revision or 1, ONLY_LABELLED, at, None))
-            self.texts_from_labels[key] = min(at, self.texts_from_labels.get(key, at))
-        elif known.by_subject[subject].state == ERASED or self._text(known.by_subject[subject]):
-            return known.by_subject[subject]
-        signals = pack_signals(item.signals)
-        self._texts[subject] = _Text(item.document, feedback.author, signals, item.served, None)
-        return known.by_subject[subject]
-
-    def columns(
-        self, revision: Revision | None, at: float, is_named: bool, says_audit: bool
-    ) -> dict[str, Any] | None:
-        """What a label's row takes from this revision. None if there is no text to take."""
-        text = revision and revision.state != ERASED and self._text(revision)
-        if not (revision and text):
+    def bind(self, item: Submission, key: int, fingerprint: int, at: float) -> LogRow | None:
+        """The label's row for the log, or None if it must wait for its message."""
+        feedback = item.feedback
+        truth = None if feedback.given is None else self._task.resolve(feedback.given)
+        revision = self._revision_for(item, key, at, truth)
+        is_named = item.document is not None or feedback.revision is not None
+        # A label that names no text waits instead, since it may mean one that is on its way.
+        if is_named and revision and revision.state == ERASED:
+            raise TextErased
+        says_audit = feedback.audit and not feedback.automatic
+        if not (columns := self._columns(revision, at, is_named, says_audit)):
             return None
-        served = text.served if text.served and text.served.fits(self._task) else None
-        rebinds_until = None if is_named else max(at, revision.sent_at)
-        return {
-            "subject": revision.subject,
-            "revision": revision.number,
-            # Known only from a label: bind again when any message with this id arrives.
-            "rebinds_until": math.inf if revision.seq is None else rebinds_until,
-            "audit": says_audit and bool(served and served.audit_chance),
-            "served": log.pack_served(served),
-            "served_at": text.served_at,
-            "signals": text.signals,
-            "author": text.author,
-            "text": text.document.text,
-            "traits": text.document.traits or None,
-        }
+        if item.document is not None:
+            columns["rebinds_until"] = None
+            columns["channel"] = columns["channel"] or feedback.channel
+        return LogRow(
+            fingerprint=fingerprint,
+            message_key=key,
+            message_id=feedback.id,
+            truth=pack_truth(truth),
+            moderator=feedback.moderator,
+            labelled_at=at,
+            source_partition=item.source.partition,
+            source_offset=item.source.offset,
+            recorded_at=self._now,
+            learn=feedback.learn,
+            automatic=feedback.automatic,
+            named_revision=feedback.revision,
+            says_audit=says_audit,
+            **columns,
+        )
 
-    def append(self, rows: list[LogRow], now: float) -> None:
-        self._revisions.save()
-        log.append(self._db, self._connection, rows, now)
-        settling.after_logging(self._db, self._connection, rows)
+    def append(self, rows: list[LogRow]) -> None:
+        self.revisions.save()
+        log.append(self._connection, rows, self._now)
+        dequeuing.after_logging(self._connection, rows)
 
-    def rebind(self, rows: Sequence[LogRow], now: float) -> None:
-        """Move those that would be bound otherwise if they came now."""
-        self._revisions.load([row.subject for row in rows if row.rebinds_until is None])
+    def rebind(self, rows: Sequence[LogRow]) -> None:
+        """Move those of these labels that would be bound otherwise if they came now."""
+        self.revisions.load([row.subject for row in rows if row.rebinds_until is None])
         moves = [(row, moved) for row in rows if (moved := self._bound_again(row)) != row]
         if moves:
-            log.append(self._db, self._connection, [], now, moves)
-            settling.after_moving(self._db, self._connection, moves)
+            log.append(self._connection, [], self._now, moves)
+            dequeuing.after_moving(self._connection, moves)
+
+    def _revision_for(
+        self, item: Submission, key: int, at: float, truth: Truth | None
+    ) -> Revision | None:
+        feedback, document, revisions = item.feedback, item.document, self.revisions
+        if only := self._untracked.pop(key, None):
+            tracked = revisions.track(only)
+            self._copies[tracked.subject] = self._of_message(only)
+            if document is None:
+                return tracked if feedback.revision in (None, tracked.number) else None
+        if document is None:
+            return self._meant(key, feedback.revision, at, truth)
+        # The label does not say when its mail was sent, so no revision is too old for it.
+        found = revisions.find(key, feedback.id, document, sent_at=-math.inf)
+        if found is None:
+            subject = subject_of(feedback.id, document)
+            found = Revision(subject, key, feedback.revision or 1, ONLY_LABELLED, at, None)
+            revisions.add(found, feedback.id, document.origin)
+            self.texts_from_labels[key] = min(at, self.texts_from_labels.get(key, at))
+        elif found.state == ERASED or self._copy_of(found):
+            return found
+        self._copies[found.subject] = _Copy(
+            document,
+            feedback.author,
+            feedback.channel,
+            pack_signals(item.signals),
+            item.served,
+            None,
+        )
+        return found
+
+    def _meant(
+        self, key: int, number: int | None, at: float, truth: Truth | None
+    ) -> Revision | None:
+        """A post is often approved once its abuse has been edited out. So a label that finds no
+        fault, even one that leaves some classes unknown, is not drawn to a flagged revision."""
+        prefer_flagged = truth is None or self._task.is_flagged(truth)
+        return self.revisions.meant_by_label(key, number, at, prefer_flagged)
 
     def _bound_again(self, row: LogRow) -> LogRow:
         at, number = row.labelled_at, row.named_revision
         if row.rebinds_until is not None:
-            is_normal = self._is_normal(unpack_truth(row.truth))
-            revision = self._revisions.revision_for(row.message_key or 0, number, at, is_normal)
-            return replace(
-                row, **self.columns(revision, at, number is not None, row.says_audit) or {}
-            )
-        # It brought its text. If that message has now come, it takes the author and verdict.
-        own = self._revisions.by_subject.get(row.subject)
-        if own and own.seq is not None and (columns := self.columns(own, at, True, row.says_audit)):
-            columns["author"] = columns["author"] or row.author
-            return replace(row, **columns)
+            revision = self._meant(row.message_key or 0, number, at, unpack_truth(row.truth))
+            return replace(row, **self._columns(revision, at, number is not None, row.says_audit))
+        # It brought its text, and keeps it. If the message has now come, it takes the rest.
+        own = self.revisions.by_subject.get(row.subject)
+        if own and own.seq is not None and (taken := self._columns(own, at, True, row.says_audit)):
+            taken |= {"text": row.text, "traits": row.traits}
+            taken |= {name: taken[name] or getattr(row, name) for name in ("author", "channel")}
+            return replace(row, **taken)
         return row
 
-    def _is_normal(self, truth: Truth | None) -> bool:
-        return truth is not None and self._task.flags and not self._task.is_flagged(truth)
+    def _columns(
+        self, revision: Revision | None, at: float, is_named: bool, says_audit: bool
+    ) -> dict[str, Any]:
+        """The columns that a label takes from this revision. Empty if its text is not there."""
+        if revision is None or revision.state == ERASED or not (copy := self._copy_of(revision)):
+            return {}
+        served = copy.served if copy.served and copy.served.fits(self._task) else None
+        rebinds_until = None if is_named else max(at, revision.sent_at)
+        return {
+            "subject": revision.subject,
+            "revision": revision.number,
+            # If only a label brought this text, bind again when any message with the id arrives.
+            "rebinds_until": math.inf if revision.seq is None else rebinds_until,
+            "audit": says_audit and bool(served and served.audit_chance),
+            "served": pack_served(served),
+            "served_at": copy.served_at,
+            "signals": copy.signals,
+            "author": copy.author,
+            "channel": copy.channel,
+            "text": copy.document.text,
+            "traits": copy.document.traits or None,
+        }
 
-    def _text(self, revision: Revision) -> _Text | None:
-        if revision.subject not in self._texts:
-            self._texts[revision.subject] = self._read_text(revision)
-        return self._texts[revision.subject]
+    def _copy_of(self, revision: Revision) -> _Copy | None:
+        if revision.subject not in self._copies:
+            self._copies[revision.subject] = self._read_copy(revision)
+        return self._copies[revision.subject]
 
-    def _read_text(self, revision: Revision) -> _Text | None:
-        query = select(messages).where(messages.c.seq == revision.seq)
-        if revision.state != ONLY_LABELLED and (found := self._connection.execute(query).first()):
-            return self._of_message(StoredMessage._make(found))
-        query = select(labels).where(labels.c.subject == revision.subject)
-        row = self._connection.execute(query.order_by(labels.c.position.desc()).limit(1)).first()
-        if row is None:
-            return None
-        document, served = Document(row.text, row.traits or ""), log.unpack_served(row.served)
-        return _Text(document, row.author, row.signals, served, row.served_at)
+    def _read_copy(self, revision: Revision) -> _Copy | None:
+        """From its message or, once that has expired, from its latest label."""
+        if revision.state != ONLY_LABELLED:
+            for message in messages_where(self._connection, messages.c.seq == revision.seq):
+                return self._of_message(message)
+        for row in log.latest(self._connection, labels.c.subject == revision.subject, limit=1):
+            served = unpack_served(row.served)
+            return _Copy(row.document, row.author, row.channel, row.signals, served, row.served_at)
+        return None
 
-    def _of_message(self, message: StoredMessage) -> _Text:
-        votes = orjson.loads(message.votes) if message.votes else None
-        served = Served.of(decode_verdict(message.verdict), votes, message.audit_chance, self._task)
-        return _Text(message.document, message.author, message.signals, served, message.received_at)
+    def _of_message(self, row: StoredMessage) -> _Copy:
+        votes = orjson.loads(row.votes) if row.votes else None
+        served = Served.of(decode_verdict(row.verdict), votes, row.audit_chance, self._task)
+        return _Copy(row.document, row.author, row.channel, row.signals, served, row.received_at)
 
 
-def labels_to_rebind(
-    db: Database, connection: Connection, arrived: dict[int, float]
-) -> list[LogRow]:
+def labels_to_rebind(connection: Connection, arrived: dict[int, float]) -> list[LogRow]:
     """The labels that may have meant a text that has just come. `arrived` gives, by key, when the
     earliest of those texts was sent."""
     if not arrived:
         return []
-    theirs = select(*labels.c["position", "message_key", "rebinds_until"]).where(
-        db.among(labels.c.message_key, arrived)
-    )
+    theirs = select(*labels.c["position", "message_key", "rebinds_until"])
+    theirs = theirs.where(among(labels.c.message_key, arrived))
     late = theirs.where(labels.c.rebinds_until >= min(arrived.values()))
-    found = connection.execute(union_all(late, theirs.where(_AWAITS_ITS_MESSAGE)))
     positions = [
-        position for position, key, until in found if until is None or until >= arrived[key]
+        row.position
+        for row in connection.execute(union_all(late, theirs.where(_AWAITS_ITS_MESSAGE)))
+        if row.rebinds_until is None or row.rebinds_until >= arrived[row.message_key]
     ]
-    return log.rows_where(connection, db.among(labels.c.position, positions)) if positions else []
+    return log.rows_where(connection, among(labels.c.position, positions)) if positions else []

@@ -1,10 +1,5 @@
-"""Which of the labels on one subject take effect.
+"""A row of the label log. The rows of one subject are its *chain*."""
 
-Every label is logged, even one that loses or merely agrees: undoing another may make it count.
-"""
-
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
@@ -13,13 +8,14 @@ import orjson
 from streamer.store.packing import pack
 from streamer.task import Truth
 from streamer.text.document import Document
+from streamer.verdict import Served
 
 
 @dataclass(slots=True, kw_only=True)
 class LogRow:
-    """The columns of `labels`, in order."""
+    """The columns of `labels`, which `schema` explains."""
 
-    position: int
+    position: int = 0  # until it is logged
     fingerprint: int
     subject: int
     message_key: int | None
@@ -52,6 +48,7 @@ class LogRow:
     named_revision: int | None = None
     says_audit: bool = False
     rewritten_at: int = 0
+    channel: str | None = None
 
     @property
     def document(self) -> Document:
@@ -68,10 +65,8 @@ class LogRow:
         return "retraction" if self.truth is None else "stands" if self.learn else "metrics only"
 
 
-as_tuple = attrgetter(*(field.name for field in fields(LogRow)))
-DERIVED = ("effective", "answer", "replaces", "superseded_at", "outranked", "rewritten_at")
-derived = attrgetter(*DERIVED)
-_stated = attrgetter("truth", "learn", "automatic")
+COLUMNS = tuple(field.name for field in fields(LogRow))
+as_tuple = attrgetter(*COLUMNS)
 
 
 def pack_truth(truth: Truth | None) -> bytes | None:
@@ -82,67 +77,9 @@ def unpack_truth(packed: bytes | None) -> Truth | None:
     return None if packed is None else orjson.loads(packed)
 
 
-def is_learnt(row: LogRow) -> bool:
-    return row.status == "stands"
+def pack_served(served: Served | None) -> bytes | None:
+    return None if served is None else pack(tuple(served))
 
 
-def link(rows: Iterable[LogRow]) -> None:
-    """Set the derived columns of one subject's rows, given in log order.
-
-    The highest-ranking row counts in the figures. The model learns the highest that has `learn`,
-    but no machine's label once a person has spoken.
-    """
-    best: LogRow | None = None
-    best_to_learn: LogRow | None = None
-    # The rows in force. Each says what its best row says, and may be an earlier one.
-    counted: LogRow | None = None
-    learnt: LogRow | None = None
-    # The ranks of the latest audit answer, and of the latest retraction.
-    last_answer = last_retraction = (False, -math.inf, 0, 0, 0)
-    for row in rows:
-        row.effective = row.answer = row.outranked = False
-        row.replaces = row.superseded_at = None
-        if row.undone:
-            continue
-        if row.truth is None:
-            last_retraction = max(last_retraction, _rank(row))
-        elif row.audit:
-            last_answer = max(last_answer, _rank(row))
-        answered = last_answer > last_retraction
-        best = max(best or row, row, key=_rank)
-        if row.learn:
-            best_to_learn = max(best_to_learn or row, row, key=_rank)
-        if best_to_learn and best_to_learn.automatic and not best.automatic:
-            best_to_learn = None
-        teaches = _label(best_to_learn) != _label(learnt)
-        # An audit's answer counts even if a report of the same label is stamped later.
-        answers = answered and counted is not None and bool(counted.truth) and not counted.answer
-        counts = _stated(row) == _stated(best) and (
-            teaches or answers or _label(row) != _label(counted)
-        )
-        if counted and not counts:
-            # The standing label was logged earlier and stamped later, so it takes the answer over.
-            counted.answer = answered and counted.truth is not None
-        if not (counts or teaches):
-            continue
-        row.effective, row.answer = True, answered and row.truth is not None
-        if counts:
-            if counted and counted is not learnt:
-                counted.superseded_at = row.position
-            elif counted and not (teaches or row.learn):
-                counted.outranked = True
-            counted = row
-        row.outranked = not counts
-        if teaches or row.learn:
-            if learnt:
-                learnt.superseded_at, row.replaces = row.position, learnt.truth
-            learnt = row if row.learn else None
-
-
-def _rank(row: LogRow) -> tuple[bool, float, int, int, int]:
-    return not row.automatic, row.labelled_at, row.source_partition, row.source_offset, row.position
-
-
-def _label(row: LogRow | None) -> object:
-    """Equal for two rows if neither adds to the other. A retraction equals no row at all."""
-    return _stated(row) if row and row.truth else None
+def unpack_served(packed: bytes | None) -> Served | None:
+    return None if packed is None else Served(*orjson.loads(packed))

@@ -1,9 +1,9 @@
 """The label log: appending rows, and reading them back as a generation's examples.
 
 Workers read the log as it grows, so what a generation reads at a position must never change. Yet
-a label may move to another text. Its subjects' rows are then rewritten as if it had always been
-there, for generations to come. Those that exist read the rows as they were, from `former_labels`,
-and after them one more that corrects what they have learnt.
+a label may move to another text. The rows of both texts are then rewritten, for later generations,
+as if the label had always been there. Generations that exist already read the old rows from
+`former_labels`, followed by one more row that corrects what they have learnt.
 """
 
 import itertools
@@ -12,72 +12,68 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-import orjson
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    ColumnElement,
-    CompoundSelect,
-    Connection,
-    Table,
-    and_,
-    bindparam,
-    false,
-    func,
-    select,
-    true,
-    union_all,
-)
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, func, select, true
 
 from streamer.store import generations
-from streamer.store.database import Database
+from streamer.store.bulk import among, insert_rows
 from streamer.store.generations import Generation
-from streamer.store.labels.chain import (
-    DERIVED,
-    LogRow,
-    as_tuple,
-    derived,
-    is_learnt,
-    link,
-    unpack_truth,
-)
-from streamer.store.messages.recent import unpack_signals
-from streamer.store.packing import pack
+from streamer.store.labels.chain import COLUMNS, LogRow, as_tuple, unpack_served, unpack_truth
+from streamer.store.labels.precedence import DERIVED, is_learnt, link
+from streamer.store.messages.stored import unpack_signals
 from streamer.store.schema import counters, former_labels, labels
 from streamer.text.document import Document
 from streamer.training.example import Example
-from streamer.verdict import Served
 
-_IN_FORCE = and_(labels.c.effective, labels.c.superseded_at.is_(None), labels.c.truth.is_not(None))
-# Each selects at most one row of a subject: the one in the figures, and the one in the model.
-STANDS = and_(_IN_FORCE, ~labels.c.outranked)
-LEARNT = and_(_IN_FORCE, labels.c.learn)
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 
-_EXAMPLE = (
-    "position", "subject", "text", "traits", "truth", "signals", "author", "served", "answer",
-    "replaces", "labelled_at", "superseded_at", "learn", "automatic",
-)  # fmt: skip
+_UPDATED = *DERIVED, "rewritten_at"
+_updated = attrgetter(*_UPDATED)
+_learnt_from = attrgetter(
+    "position", "replaces", "answer", "served", "signals", "author", "channel", "document"
+)
 
 
-def _page_of(columns: Callable[[Table], Iterable[Any]]) -> CompoundSelect[Any]:
-    seed = bindparam("seed", type_=Boolean)
-    after, cutoff = (bindparam(name, type_=BigInteger) for name in ("after", "cutoff"))
+class _PageRow(NamedTuple):
+    """The columns that a generation reads."""
+
+    position: int
+    subject: int
+    text: str
+    traits: str | None
+    truth: bytes | None
+    signals: bytes | None
+    author: str | None
+    channel: str | None
+    served: bytes | None
+    answer: bool
+    replaces: bytes | None
+    labelled_at: float
+    superseded_at: int | None
+    learn: bool
+    automatic: bool
+    effective: bool
+
+
+def _page_of(columns: Callable[[Table], Iterable[Any]]) -> sa.Executable:
+    seed = bindparam("seed", type_=sa.Boolean)
+    after, cutoff = (bindparam(name, type_=sa.BigInteger) for name in ("after", "cutoff"))
     now, before = labels.c, former_labels.c
-    both = union_all(
-        select(*columns(labels), now.effective).where(
+    both = sa.union_all(
+        select(*columns(labels)).where(
             now.seed == seed, now.position > after, now.rewritten_at <= cutoff
         ),
-        select(*columns(former_labels), true()).where(
+        select(*columns(former_labels)).where(
             ~seed, before.position > after, before.rewritten_at <= cutoff, before.until > cutoff
         ),
     )
     return both.order_by("position").limit(bindparam("limit"))
 
 
-_PAGE = _page_of(lambda table: table.c[_EXAMPLE])
+_PAGE = _page_of(lambda table: table.c[_PageRow._fields])
 _LENGTHS = _page_of(lambda table: (func.length(table.c.text), table.c.position))
 _RELINKED_AT_ONCE = 5000
 _PAGE_CHARACTERS = 4_000_000
@@ -97,8 +93,8 @@ class Page(NamedTuple):
 
 
 def head(connection: Connection) -> Head:
-    position, stale_since = connection.execute(_COUNTERS).one()
-    return Head(generations.newest(connection), position, stale_since)
+    row = connection.execute(_COUNTERS).one()
+    return Head(generations.newest(connection), row.last_label, row.stale_since)
 
 
 def page(
@@ -107,63 +103,72 @@ def page(
     where = {"seed": seed, "after": after, "cutoff": generation.cutoff, "limit": limit}
     ends = list(itertools.accumulate(connection.scalars(_LENGTHS, where).all()))
     limit = min(limit, bisect(ends, _PAGE_CHARACTERS) + 1)
-    rows = connection.execute(_PAGE, where | {"limit": limit}).all()
+    rows = list(map(_PageRow._make, connection.execute(_PAGE, where | {"limit": limit}).all()))
     examples = [example for row in rows if (example := _example(row, seed, generation.cutoff))]
     return Page(examples, rows[-1].position if rows else after, len(rows) < limit)
 
 
-def _example(row: Sequence[Any], seed: bool, cutoff: int) -> Example | None:
-    (position, subject, text, traits, truth, signals, author, served, answer, replaces,
-     labelled_at, superseded_at, learn, automatic, effective) = row  # fmt: skip
-    if not effective or (superseded_at is not None and superseded_at <= cutoff):
+def _example(row: _PageRow, seed: bool, cutoff: int) -> Example | None:
+    if not row.effective or (row.superseded_at is not None and row.superseded_at <= cutoff):
         return None
-    truth, replaces = truth if learn else None, replaces if position > cutoff else None
+    truth = row.truth if row.learn else None
+    replaces = row.replaces if row.position > cutoff else None
     if truth is None and replaces is None:
         return None
     return Example(
-        subject,
-        Document(text, traits or ""),
-        unpack_truth(truth),
-        unpack_signals(signals),
-        author,
-        seed,
-        unpack_served(served),
-        answer,
-        unpack_truth(replaces),
-        labelled_at,
-        automatic=automatic,
+        key=row.subject,
+        document=Document(row.text, row.traits or ""),
+        truth=unpack_truth(truth),
+        signals=unpack_signals(row.signals),
+        author=row.author,
+        seed=seed,
+        served=unpack_served(row.served),
+        answer=row.answer,
+        replaces=unpack_truth(replaces),
+        at=row.labelled_at,
+        automatic=row.automatic,
+        channel=row.channel,
     )
 
 
-def pack_served(served: Served | None) -> bytes | None:
-    return None if served is None else pack(tuple(served))
-
-
-def unpack_served(packed: bytes | None) -> Served | None:
-    return None if packed is None else Served(*orjson.loads(packed))
-
-
-def rows_where(connection: Connection, condition: ColumnElement[bool]) -> list[LogRow]:
-    found = connection.execute(select(labels).where(condition).order_by(labels.c.position))
+def rows_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[LogRow]:
+    """In log order."""
+    found = connection.execute(select(labels).where(*conditions).order_by(labels.c.position))
     return [LogRow(**row) for row in found.mappings()]
 
 
+def latest(connection: Connection, *conditions: ColumnElement[bool], limit: int) -> list[LogRow]:
+    """From the newest back."""
+    query = select(labels).where(*conditions).order_by(labels.c.position.desc()).limit(limit)
+    return [LogRow(**row) for row in connection.execute(query).mappings()]
+
+
+def number(connection: Connection, rows: Sequence[LogRow]) -> int:
+    """Give these rows the log's next positions. Returns the last position in use."""
+    advance = counters.update().values(last_label=counters.c.last_label + len(rows))
+    last: int = connection.execute(advance.returning(counters.c.last_label)).scalar_one()
+    for position, row in enumerate(rows, last - len(rows) + 1):
+        row.position = position
+    return last
+
+
+def insert(connection: Connection, rows: Iterable[LogRow]) -> None:
+    insert_rows(connection, labels, COLUMNS, list(map(as_tuple, rows)))
+
+
 def append(
-    db: Database,
     connection: Connection,
     rows: Sequence[LogRow],
     now: float,
     moves: Sequence[tuple[LogRow, LogRow]] = (),
 ) -> None:
-    """Give the rows their positions, and work out which take effect. Each of `moves` is a logged
-    row, and the same row on another text."""
+    """Log these rows, and work out which take effect. Each of `moves` is a logged row, and the
+    same row bound to another text."""
     if not (rows or moves):
         return
-    last = connection.execute(select(counters.c.last_label)).scalar_one()
-    for row in rows:
-        row.position = last = last + 1
+    last = number(connection, rows)
     subjects = {row.subject for row in itertools.chain(rows, *moves)}
-    stored = rows_where(connection, db.among(labels.c.subject, subjects))
+    stored = rows_where(connection, among(labels.c.subject, subjects))
     moved = {new.position: new for _, new in moves}
     relinked = [moved.get(row.position) or copy(row) for row in stored]
     before, after = _chains(stored), _linked([*relinked, *rows])
@@ -175,53 +180,50 @@ def append(
             former += _rewrite(before[subject], after[subject], last)
     _save_derived(connection, stored, relinked)
     if moved:
-        connection.execute(labels.delete().where(db.among(labels.c.position, moved)))
-    db.insert_rows(connection, labels, list(map(as_tuple, (*moved.values(), *rows))))
-    db.insert_rows(connection, former_labels, former)
-    values: dict[str, Any] = {"last_label": last}
+        connection.execute(labels.delete().where(among(labels.c.position, moved)))
+    insert(connection, [*moved.values(), *rows])
+    insert_rows(connection, former_labels, ("until", *COLUMNS), former)
     if is_stale:
-        values["stale_since"] = func.coalesce(counters.c.stale_since, now)
-    connection.execute(counters.update().values(values))
+        stale_since = func.coalesce(counters.c.stale_since, now)
+        connection.execute(counters.update().values(last_label=last, stale_since=stale_since))
 
 
 def _taught(chain: list[LogRow], end: int) -> list[tuple[object, ...]]:
     """What a worker that has read up to this position has learnt from a subject's feedback."""
     return [
-        (row.position, row.replaces, row.answer, row.served, row.signals, row.author)
+        _learnt_from(row)
         for row in chain
         if row.effective and (row.learn or row.replaces) and row.position <= end and not row.seed
     ]
 
 
 def _rewrite(before: list[LogRow], after: list[LogRow], at: int) -> list[tuple[object, ...]]:
-    """Hide a subject's rows from the generations that exist. Returns what those read instead."""
+    """Hide a subject's rows from existing generations. Returns the `former_labels` that they read
+    instead: the rows as they were and, if the label has changed, a correction at position `at`."""
     former = [row for row in before if row.effective]
     old, new = (next(filter(is_learnt, chain), None) for chain in (before, after))
-    said = [row and (row.truth, row.answer, row.automatic) for row in (old, new)]
-    if (row := new or old) and said[0] != said[1]:
+    old_label, new_label = (row and (row.truth, row.answer, row.automatic) for row in (old, new))
+    if (row := new or old) and old_label != new_label:
         change: dict[str, Any] = {"truth": new and new.truth, "replaces": old and old.truth}
         former.append(replace(row, position=at, rewritten_at=0, **change))
     for row in after:
         row.rewritten_at = at
-    names = former_labels.c.keys()
-    return [
-        tuple(at if name == "until" else getattr(row, name) for name in names) for row in former
-    ]
+    return [(at, *as_tuple(row)) for row in former]
 
 
-def relink(db: Database, connection: Connection, subjects: Iterable[int]) -> bool:
+def relink(connection: Connection, subjects: Iterable[int]) -> bool:
     """Derive these subjects' columns again, for a new generation. Returns whether any changed."""
-    stored = rows_where(connection, db.among(labels.c.subject, subjects))
+    stored = rows_where(connection, among(labels.c.subject, subjects))
     _linked(relinked := list(map(copy, stored)))
     return _save_derived(connection, stored, relinked)
 
 
-def relink_all(db: Database, connection: Connection, now: float) -> None:
-    """After an upgrade, which may have changed which label stands. No snapshot outlives one."""
+def relink_all(connection: Connection, now: float) -> None:
+    """For an upgrade, which may change which label stands. Snapshots are rebuilt then anyway."""
     contested = select(labels.c.subject).group_by(labels.c.subject).having(func.count() > 1)
     subjects = connection.scalars(contested).all()
     for start in range(0, len(subjects), _RELINKED_AT_ONCE):
-        if relink(db, connection, subjects[start : start + _RELINKED_AT_ONCE]):
+        if relink(connection, subjects[start : start + _RELINKED_AT_ONCE]):
             stale_since = func.coalesce(counters.c.stale_since, now)
             connection.execute(counters.update().values(stale_since=stale_since))
 
@@ -242,9 +244,9 @@ def _linked(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
 
 def _save_derived(connection: Connection, before: list[LogRow], after: list[LogRow]) -> bool:
     changed = [
-        {"at": row.position, **dict(zip(DERIVED, derived(row), strict=True))}
+        {"at": row.position, **dict(zip(_UPDATED, _updated(row), strict=True))}
         for was, row in zip(before, after, strict=True)
-        if derived(row) != derived(was)
+        if _updated(row) != _updated(was)
     ]
     if changed:
         connection.execute(labels.update().where(labels.c.position == bindparam("at")), changed)

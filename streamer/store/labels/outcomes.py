@@ -4,18 +4,18 @@ from collections import Counter, defaultdict
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Connection, Select, select, true
 
 from streamer.quality.figures import Quality, audit_quality, labelled_quality
 from streamer.quality.outcomes import Outcome, Traffic
 from streamer.store import generations
-from streamer.store.labels.log import IS_FEEDBACK, STANDS
+from streamer.store.labels.chain import unpack_served, unpack_truth
+from streamer.store.labels.log import IS_FEEDBACK
+from streamer.store.labels.precedence import STANDS, TIME_ORDER
 from streamer.store.messages import traffic
 from streamer.store.schema import labels
 from streamer.store.store import Store
 from streamer.task import Task, Truth, agrees
-from streamer.verdict import Served
 
 
 class Basis(NamedTuple):
@@ -62,27 +62,27 @@ def window(store: Store, size: int) -> Window:
 
 def _basis(connection: Connection, newest_first: Select[Any, Any, Any], task: Task) -> Basis:
     rows = connection.execute(newest_first).all()[::-1]
-    outcomes = [Outcome(Served(*orjson.loads(row.served)), orjson.loads(row.truth)) for row in rows]
+    pairs = ((unpack_served(row.served), unpack_truth(row.truth)) for row in rows)
+    outcomes = [Outcome(served, truth) for served, truth in pairs if served and truth]
     since = min((row.served_at or 0.0 for row in rows), default=0.0)
     return Basis([o for o in outcomes if o.served.fits(task)], traffic.since(connection, since))
 
 
 def moderators(store: Store) -> list[Moderator]:
-    """Each moderator's last word on each message counts once."""
+    """Each moderator's latest label on each message counts once."""
     query = select(*labels.c["subject", "moderator", "truth", "served"])
     query = query.where(IS_FEEDBACK, ~labels.c.undone)
-    order = labels.c["subject", "labelled_at", "source_partition", "source_offset", "position"]
     tallies: dict[str | None, Counter[str]] = defaultdict(Counter)
     with store.db.read() as connection:
-        rows = connection.execute(query.order_by(*order))
+        rows = connection.execute(query.order_by(labels.c.subject, *TIME_ORDER))
         for _, chain in groupby(rows, key=lambda row: row.subject):
             last = {row.moderator: row for row in chain}
-            said = {name: orjson.loads(row.truth) for name, row in last.items() if row.truth}
-            for name, truth in said.items():
-                tally, served = tallies[name], last[name].served
-                tally.update(labels=1, judged=int(bool(served)), shared=int(len(said) > 1))
-                tally["model"] += bool(served) and not agrees(orjson.loads(served)[0], truth)
-                tally["others"] += any(_conflict(truth, other) for other in said.values())
+            truths = {name: t for name, row in last.items() if (t := unpack_truth(row.truth))}
+            for name, truth in truths.items():
+                tally, served = tallies[name], unpack_served(last[name].served)
+                tally.update(labels=1, judged=int(bool(served)), shared=int(len(truths) > 1))
+                tally["model"] += served is not None and not agrees(served.label, truth)
+                tally["others"] += any(_conflict(truth, other) for other in truths.values())
     return [
         Moderator(
             name,

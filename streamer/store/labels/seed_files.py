@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
-from streamer.store.labels.log import IS_SEED, LEARNT
+from streamer.store.labels.log import IS_SEED
+from streamer.store.labels.precedence import LEARNT
 from streamer.store.schema import labels
 from streamer.store.store import Store
 
@@ -15,7 +16,7 @@ class SeedFile(NamedTuple):
     name: str
     seeded_at: float  # when its newest row was added
     rows: int
-    standing: int  # the others are undone, or another file has the say on their text
+    standing: int  # the others are undone, or a later file has labelled their text
     undone: int
 
 
@@ -32,12 +33,16 @@ def list_seed_files(store: Store) -> list[SeedFile]:
 def seed_files(connection: Connection) -> list[SeedFile]:
     """In the order in which they were seeded."""
     run = case((labels.c.source.is_(None), labels.c.recorded_at))
-    counts = func.count(), func.count().filter(LEARNT), func.count().filter(labels.c.undone)
-    query = select(labels.c.source, func.max(labels.c.recorded_at), *counts).where(IS_SEED)
-    found = connection.execute(
-        query.group_by(labels.c.source, run).order_by(func.min(labels.c.position))
+    query = select(
+        labels.c.source,
+        func.max(labels.c.recorded_at).label("at"),
+        func.count().label("rows"),
+        func.count().filter(LEARNT).label("standing"),
+        func.count().filter(labels.c.undone).label("undone"),
     )
-    return [SeedFile(name_of(source, at), at, *numbers) for source, at, *numbers in found]
+    query = query.where(IS_SEED).group_by(labels.c.source, run)
+    found = connection.execute(query.order_by(func.min(labels.c.position)))
+    return [SeedFile(name_of(r.source, r.at), r.at, r.rows, r.standing, r.undone) for r in found]
 
 
 def rows_of(name: str, files: Sequence[SeedFile]) -> ColumnElement[bool]:

@@ -12,20 +12,24 @@ from sqlalchemy import Connection, bindparam, select
 
 from streamer.errors import UsageError
 from streamer.settings import ModelSettings, PolicySettings, Settings
-from streamer.store import generations, policies
-from streamer.store.database import Database
+from streamer.store import generations
+from streamer.store.bulk import among
 from streamer.store.generations import fixed_task
 from streamer.store.labels import log
-from streamer.store.labels.chain import LogRow, as_tuple, pack_truth
-from streamer.store.labels.log import IS_SEED, LEARNT
+from streamer.store.labels.chain import LogRow, pack_truth
+from streamer.store.labels.log import IS_SEED
+from streamer.store.labels.precedence import LEARNT
 from streamer.store.labels.seed_files import name_of, seed_files
-from streamer.store.schema import counters, labels
+from streamer.store.labels.seed_origins import subjects_of
+from streamer.store.schema import labels
 from streamer.store.store import NoStore, Store
 from streamer.store.tombstones import erased_rows
 from streamer.task import Task
 from streamer.training.example import Example
 
 _CHUNK = 10_000
+
+Seed = tuple[str | None, Example]  # the row's id in its file, if any, and its example
 
 
 class Stored(NamedTuple):
@@ -65,47 +69,49 @@ def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]
 def policy_in_force(settings: Settings) -> PolicySettings:
     """The workers' policy, if any have run. Creates nothing."""
     try:
-        with Store(settings, create=False) as store, store.db.read() as connection:
-            return policies.stored(connection) or settings.policy
+        with Store(settings, create=False) as store:
+            return store.policy() or settings.policy
     except NoStore:
         return settings.policy
 
 
 def standing_labels(store: Store, keys: Sequence[int]) -> dict[int, bytes]:
     with store.db.read() as connection:
-        return seed_labels(store.db, connection, keys)
+        return seed_labels(connection, keys)
 
 
-def seed_labels(db: Database, connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:
+def seed_labels(connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:
     """The packed label that stands for each of these seeds that has one."""
     query = select(labels.c.subject, labels.c.truth).where(IS_SEED, LEARNT)
     found: dict[int, bytes] = {}
     for start in range(0, len(keys), _CHUNK):
-        same = db.among(labels.c.subject, keys[start : start + _CHUNK])
+        same = among(labels.c.subject, keys[start : start + _CHUNK])
         found |= {row.subject: row.truth for row in connection.execute(query.where(same))}
     return found
 
 
 def add_seeds(
     store: Store,
-    seeds: Sequence[tuple[str | None, Example]],
+    seeds: Sequence[Seed],
     task: Task,
     settings: ModelSettings,
     now: float,
     progress: Callable[[int], None] = lambda _: None,
     sources: Sequence[str] | None = None,
 ) -> Seeded:
-    """All or nothing. Each seed is its file's own id, if any, and its example. `sources` names
-    each one's file. Seeds that change no label, as when a file is renamed, leave no rows."""
+    """Store all of the seeds or none. `sources` names each one's file. Seeds that change no label,
+    as when a file is renamed, leave no rows."""
     names = [None] * len(seeds) if sources is None else sources
     with store.db.write() as connection:
         if fixed_task(connection) not in (None, task):
             raise UsageError("the store's labels changed while the files were read: try again")
+        subjects = subjects_of(connection, [example for _, example in seeds], names)
         with connection.begin_nested() as writing:
             seeder = _Seeder(store, connection, now)
             seeder.drop_undone(set(sources or ()))
             for start in range(0, len(seeds), _CHUNK):
-                seeder.add(seeds[start : start + _CHUNK], names[start : start + _CHUNK])
+                chunk = slice(start, start + _CHUNK)
+                seeder.add(seeder.rows(seeds[chunk], subjects[chunk], names[chunk]))
                 progress(min(start + _CHUNK, len(seeds)))
             if not seeder.changed:
                 writing.rollback()
@@ -116,10 +122,10 @@ def add_seeds(
 
 
 class _Seeder:
-    """One transaction's worth of seeds."""
+    """Adds seeds within one transaction."""
 
     def __init__(self, store: Store, connection: Connection, now: float) -> None:
-        self._db, self._keys, self._connection, self._now = store.db, store.keys, connection, now
+        self._keys, self._connection, self._now = store.keys, connection, now
         self._undone_files = {f.name for f in seed_files(connection) if f.undone == f.rows}
         self.tally = Seeded()
         self.changed = False
@@ -130,19 +136,15 @@ class _Seeder:
             self._connection.execute(labels.delete().where(labels.c.source == source))
         self._undone_files -= sources
 
-    def add(
-        self, seeds: Sequence[tuple[str | None, Example]], sources: Sequence[str | None]
-    ) -> None:
-        rows = self._rows(seeds, sources)
+    def add(self, rows: Sequence[LogRow]) -> None:
         kept = len(rows)
-        self.tally.erased += len(seeds) - kept
         chains = self._chains(rows)
         rows = [row for row in rows if not _is_stored(row, chains[row.subject])]
         known = [row.subject for row in rows if chains[row.subject]]
-        before = seed_labels(self._db, self._connection, known)
+        before = seed_labels(self._connection, known)
         self._write(rows, chains)
-        log.relink(self._db, self._connection, known)
-        after = seed_labels(self._db, self._connection, known)
+        log.relink(self._connection, known)
+        after = seed_labels(self._connection, known)
         added = len(rows) - len(known) + len(after.keys() - before.keys())
         relabelled = sum(after.get(key) != truth for key, truth in before.items())
         self.tally.added += added
@@ -152,7 +154,7 @@ class _Seeder:
 
     def _chains(self, rows: Sequence[LogRow]) -> dict[int, list[Stored]]:
         """What earlier files said of each text, in log order."""
-        same = self._db.among(labels.c.subject, (row.subject for row in rows))
+        same = among(labels.c.subject, (row.subject for row in rows))
         chains = defaultdict(list)
         for old in map(Stored._make, self._connection.execute(_STORED.where(same))):
             if old.seed:
@@ -160,48 +162,46 @@ class _Seeder:
         return chains
 
     def _write(self, rows: Sequence[LogRow], chains: dict[int, list[Stored]]) -> None:
-        db, connection = self._db, self._connection
-        position = connection.execute(select(counters.c.last_label)).scalar_one()
+        connection = self._connection
         new, outdated, mended = [], [], []
         for row in rows:
             chain = chains[row.subject]
             if own := _own(row, chain):
                 if own is _last(chain):
-                    # In place, which gives the model of a file that was always right.
+                    # Mending it in place gives the same model as if the file had always been right.
                     mended.append(
                         {"at": own.position, "truth": row.truth, "automatic": row.automatic}
                     )
                     continue
                 outdated.append(own.position)
             for old in chain:
-                # Whatever this machine's clock says, the row must come last.
+                # The new row must outrank the old, even if this machine's clock is behind.
                 row.labelled_at = max(row.labelled_at, old.labelled_at)
                 row.undone |= self._was_undone_alone(old) and _agree(old, row)
-            row.position = position = position + 1
-            new.append(as_tuple(row))
-        connection.execute(labels.delete().where(db.among(labels.c.position, outdated)))
+            new.append(row)
+        connection.execute(labels.delete().where(among(labels.c.position, outdated)))
         if mended:
             connection.execute(labels.update().where(labels.c.position == bindparam("at")), mended)
-        db.insert_rows(connection, labels, new)
-        connection.execute(counters.update().values(last_label=position))
+        log.number(connection, new)
+        log.insert(connection, new)
         self.changed |= bool(mended or outdated)
 
     def _was_undone_alone(self, row: Stored) -> bool:
         return row.undone and name_of(row.source, row.recorded_at) not in self._undone_files
 
-    def _rows(
-        self, seeds: Sequence[tuple[str | None, Example]], sources: Sequence[str | None]
+    def rows(
+        self, seeds: Sequence[Seed], subjects: Sequence[int], sources: Sequence[str | None]
     ) -> list[LogRow]:
-        """Without those of an erased id or author."""
+        """The seeds as rows of the log, without those of an erased id or author."""
         hashed = self._keys.of_ids(id or "" for id, _ in seeds).tolist()
         keys = [key if id else None for key, (id, _) in zip(hashed, seeds, strict=True)]
         authors, sent = [example.author for _, example in seeds], [0.0] * len(seeds)
-        erased = erased_rows(self._db, self._connection, self._keys, keys, authors, sent)
+        erased = erased_rows(self._connection, self._keys, keys, authors, sent)
+        self.tally.erased += len(erased)
         return [
             LogRow(
-                position=0,
-                fingerprint=example.key,
-                subject=example.key,
+                fingerprint=subjects[at],
+                subject=subjects[at],
                 message_key=keys[at],
                 message_id=id,
                 seed=True,
@@ -210,6 +210,7 @@ class _Seeder:
                 recorded_at=self._now,
                 effective=True,
                 author=example.author,
+                channel=example.channel,
                 text=example.document.text,
                 traits=example.document.traits or None,
                 source=sources[at],

@@ -1,5 +1,6 @@
 """Feedback on its way into the log."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamer.events import Feedback, believable
@@ -8,7 +9,8 @@ from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS, Signals
 from streamer.verdict import Served
 
-# Starts the `topic` of a command's line, and the rest tells which input. No topic has a space.
+# For a line that `streamer feedback` reads, `Source.topic` is this and then the input's name. It
+# cannot be mistaken for a Kafka topic, whose name has no space.
 COMMAND = "streamer feedback"
 
 
@@ -35,21 +37,26 @@ class Submission(NamedTuple):
         stamp = self.feedback.timestamp
         return given_at(stamp.timestamp() if stamp else None, self.source.timestamp, received_at)
 
-    @property
-    def fingerprints(self) -> list[int]:
-        """Its own, which is equal for a record that is delivered again or sent again with its own
-        timestamp. Then, for a machine's label, that of the same label by a person.
+    def fingerprints(self, readings: Iterable[Document] = ()) -> list[int]:
+        """The hashes by which the log may know this record already. The first is its own, and is
+        equal for a record that is delivered again, or sent again with its own timestamp.
 
-        Stores hold these, so what goes into them must never change.
+        Schema 1 hashed a mail's text in place of its origin, and knew no `automatic`. So the other
+        hashes are made in that way, from `readings`: the texts of the labels on this id.
+        Stores hold these hashes, so what goes into them must never change.
         """
-        f, where = self.feedback, None if self.feedback.timestamp else self.source[:3]
+        f, source, document = self.feedback, self.source, self.document
         stated = f.id, f.revision, f.given, f.moderator, f.audit, f.learn
+        where = None if f.timestamp else (source.topic, source.partition, source.offset)
         at = f.stamp_as_epoch
         # A line's time is when it was read, which differs each time.
-        if at is None and not self.source.topic.startswith(COMMAND):
-            at = self.source.timestamp
-        plain = digest(*stated, at, where, self.document and tuple(self.document))
-        return [digest(plain, "automatic"), plain] if f.automatic else [plain]
+        if at is None and not source.topic.startswith(COMMAND):
+            at = source.timestamp
+        bodies: list[object] = [document and (document.text, document.traits)]
+        if document and document.origin:
+            bodies = [document.origin, *((old.text, old.traits) for old in readings)]
+        hashes = [digest(*stated, at, where, body) for body in bodies]
+        return [digest(hashes[0], "automatic"), *hashes] if f.automatic else hashes
 
 
 def given_at(stated: float | None, record_time: float, received_at: float) -> float:

@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select, true
+from sqlalchemy import ColumnElement, and_, func, select, true
 
 from streamer.errors import UsageError
 from streamer.events import epoch_seconds
 from streamer.store import generations
-from streamer.store.labels import log
+from streamer.store.bulk import among
+from streamer.store.labels import log, waiting_labels
 from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.precedence import LEARNT
 from streamer.store.labels.seed_files import rows_of, seed_files
 from streamer.store.labels.submission import given_at
-from streamer.store.review import settling
+from streamer.store.review import dequeuing
 from streamer.store.schema import labels, waiting
 from streamer.store.store import Store
 from streamer.task import Task
@@ -54,15 +56,14 @@ class Choice(NamedTuple):
 def latest(store: Store, choice: Choice, limit: int) -> tuple[int, list[LogRow]]:
     """How many rows match, and the newest of them."""
     condition = choice.condition(store)
-    query = select(labels).where(condition).order_by(labels.c.position.desc()).limit(limit)
     with store.db.read() as connection:
         total = connection.execute(select(func.count()).select_from(labels).where(condition))
-        return total.scalar_one(), [LogRow(**row) for row in connection.execute(query).mappings()]
+        return total.scalar_one(), log.latest(connection, condition, limit=limit)
 
 
 def learnt(store: Store, choice: Choice) -> Iterator[LogRow]:
     """The chosen labels that the model learns, from the oldest."""
-    query = select(labels).where(choice.condition(store), log.LEARNT).order_by(labels.c.position)
+    query = select(labels).where(choice.condition(store), LEARNT).order_by(labels.c.position)
     with store.db.read() as connection:
         for row in connection.execute(query.execution_options(yield_per=_PAGE)).mappings():
             yield LogRow(**row)
@@ -78,11 +79,11 @@ def still_waiting(store: Store, choice: Choice) -> list[int]:
     found = []
     with store.db.read() as connection:
         for row in connection.execute(query.execution_options(yield_per=_PAGE)):
-            said = orjson.loads(row.feedback)
-            at = given_at(epoch_seconds(said.get("timestamp")), row.source_time, row.received_at)
+            stated = orjson.loads(row.feedback)
+            at = given_at(epoch_seconds(stated.get("timestamp")), row.source_time, row.received_at)
             if (
-                choice.undone in (None, said.get("undone", False))
-                and choice.moderator in (None, said.get("moderator"))
+                choice.undone in (None, stated.get("undone", False))
+                and choice.moderator in (None, stated.get("moderator"))
                 and at >= (choice.since or 0)
             ):
                 found.append(row.fingerprint)
@@ -100,7 +101,7 @@ def set_undone(
     `still_waiting`, and some of those may have been logged since."""
     condition = choice.condition(store)
     if early:
-        condition |= store.db.among(labels.c.fingerprint, early)
+        condition |= among(labels.c.fingerprint, early)
     update = labels.update().where(condition, labels.c.undone != undone).values(undone=undone)
     with store.db.write() as connection:
         changed = connection.execute(update.returning(*labels.c["subject", "seed", "truth"])).all()
@@ -108,12 +109,12 @@ def set_undone(
             _check_fit({row.truth for row in changed}, generations.newest(connection).task)
         subjects = [row.subject for row in changed]
         for start in range(0, len(subjects), _PAGE):
-            log.relink(store.db, connection, page := subjects[start : start + _PAGE])
-            settling.update_audits(store.db, connection, page, now)
+            log.relink(connection, page := subjects[start : start + _PAGE])
+            dequeuing.update_audits(connection, page, now)
         if subjects:
             of_seed = " of a seed" if any(row.seed for row in changed) else ""
             generations.begin(connection, ("undo" if undone else "restore") + of_seed, now)
-        return len(subjects) + _mark_waiting(store, connection, early, undone)
+        return len(subjects) + waiting_labels.set_undone(connection, early, undone)
 
 
 def _check_fit(truths: set[bytes | None], task: Task) -> None:
@@ -124,17 +125,3 @@ def _check_fit(truths: set[bytes | None], task: Task) -> None:
                 "nothing was restored: some of these labels belong to another task than today's, "
                 f"which is {task.kind} with the labels {', '.join(task.classes)}"
             )
-
-
-def _mark_waiting(store: Store, connection: Connection, early: Sequence[int], undone: bool) -> int:
-    """The mark goes with the label into the log, when its message comes."""
-    query = select(waiting.c.fingerprint, waiting.c.feedback)
-    marked = [
-        {"of": of, "feedback": orjson.dumps(orjson.loads(said) | {"undone": undone}).decode()}
-        for of, said in connection.execute(
-            query.where(store.db.among(waiting.c.fingerprint, early))
-        )
-    ]
-    if marked:
-        connection.execute(waiting.update().where(waiting.c.fingerprint == bindparam("of")), marked)
-    return len(marked)

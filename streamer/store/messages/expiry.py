@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from streamer.store.database import Database
-from streamer.store.messages import message_index
+from streamer.store.messages import message_index, revisions
 from streamer.store.schema import counters, former_labels, generations, messages
 
 EXPIRY_STEP = 2000
@@ -11,16 +11,13 @@ _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
 
 
 def messages_ever_stored(db: Database) -> int:
-    with db.read() as connection:
-        return int(connection.execute(select(counters.c.last_message)).scalar_one())
+    return int(db.values(select(counters.c.last_message))[0])
 
 
 def expire(db: Database, before: float) -> int:
     """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
     oldest = select(messages.c.seq, messages.c.received_at).order_by(messages.c.seq)
-    with db.read() as connection:
-        head = connection.execute(oldest.limit(1)).first()
-    if head is None or head.received_at >= before:
+    if not any(row.received_at < before for row in db.rows(oldest.limit(1))):
         return 0
     with db.write() as connection:
         rows = connection.execute(oldest.limit(EXPIRY_STEP)).all()
@@ -30,6 +27,7 @@ def expire(db: Database, before: float) -> int:
             connection.execute(messages.delete().where(messages.c.seq < end))
             last = connection.execute(select(counters.c.last_message)).scalar_one()
             message_index.prune(connection, first, end, kept=last + 1 - end)
+            revisions.expire(connection)
     db.shrink()
     return due
 
@@ -39,8 +37,5 @@ def drop_former_labels(db: Database, now: float) -> None:
     replaced = generations.c.created_at < now - _SWITCH_SECONDS
     cutoff = select(func.max(generations.c.cutoff)).where(replaced).scalar_subquery()
     unread = former_labels.c.until <= cutoff
-    with db.read() as connection:
-        if connection.execute(select(former_labels.c.until).where(unread).limit(1)).first() is None:
-            return
-    with db.write() as connection:
-        connection.execute(former_labels.delete().where(unread))
+    if db.values(select(former_labels.c.until).where(unread).limit(1)):
+        db.execute(former_labels.delete().where(unread))

@@ -10,38 +10,50 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    CompoundSelect,
     Connection,
     Insert,
     Select,
     Table,
-    false,
+    exists,
     or_,
     select,
     union_all,
 )
 
-from streamer.store.database import Database
+from streamer.store.bulk import among, each_of
 from streamer.store.keys import KEY_SPACE
 from streamer.store.schema import messages, new_keys, settled_keys
 
-# The sweep goes round once in this many messages.
+# The slices cover the whole key space once in this many messages.
 SWEEP_PERIOD = 1 << 17
 
 
-def seqs_of(db: Database, keys: Iterable[int]) -> CompoundSelect[int]:
+def has_key(connection: Connection, keys: Iterable[int]) -> ColumnElement[bool]:
+    """Matches the messages with these keys."""
     keys = sorted(keys)
-    tables = (new_keys, settled_keys) if db.is_sqlite else (settled_keys,)
-    return union_all(*(select(t.c.seq).where(db.among(t.c.key, keys)) for t in tables))
+    seqs = (select(table.c.seq).where(among(table.c.key, keys)) for table in _tables(connection))
+    return messages.c.seq.in_(union_all(*seqs))
 
 
-def add(db: Database, connection: Connection, first: int, end: int) -> None:
+def stored_keys(connection: Connection, keys: Iterable[int]) -> set[int]:
+    """Those that have a stored message."""
+    key = each_of(connection, sorted(keys))
+    found = (exists().where(t.c.key == key, t.c.seq == messages.c.seq) for t in _tables(connection))
+    return set(connection.scalars(select(key).where(or_(*found))))
+
+
+def _tables(connection: Connection) -> list[Table]:
+    """The first takes new keys. PostgreSQL needs no small table."""
+    return [new_keys, settled_keys] if connection.dialect.name == "sqlite" else [settled_keys]
+
+
+def add(connection: Connection, first: int, end: int) -> None:
     """Index the messages numbered from `first` up to `end`."""
     stored = select(messages.c.key, messages.c.seq).where(messages.c.seq >= first)
-    table = new_keys if db.is_sqlite else settled_keys
+    table = _tables(connection)[0]
     connection.execute(_copy(stored.order_by(messages.c.key), table))
-    # Whole slices of 256 spare most small batches the work.
-    if db.is_sqlite and first >> 8 != end >> 8:
+    # A slice is moved once in 256 messages, so most small batches have none to move.
+    if table is new_keys and first >> 8 != end >> 8:
         due = _slice(new_keys, first >> 8, end >> 8, SWEEP_PERIOD >> 8)
         connection.execute(_copy(select(new_keys).where(due), settled_keys))
         connection.execute(new_keys.delete().where(due))
@@ -62,7 +74,8 @@ def prune(connection: Connection, first: int, end: int, kept: int) -> None:
 
 
 def _slice(table: Table, first: int, end: int, period: int) -> ColumnElement[bool]:
+    """Matches the keys whose turn comes with the messages from `first` up to `end`."""
     start, width = first % period, KEY_SPACE // period
     stop = start + min(end - first, period)
     spans = [(start, min(stop, period)), *([(0, stop - period)] if stop > period else [])]
-    return or_(false(), *(table.c.key.between(a * width, b * width - 1) for a, b in spans))
+    return or_(*(table.c.key.between(a * width, b * width - 1) for a, b in spans))

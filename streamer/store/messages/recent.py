@@ -1,105 +1,50 @@
-"""Recent messages, each with the signals it was scored on and its verdict as served."""
+"""Store a batch of messages with their verdicts, telling edits from redeliveries."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Connection, select
 
 from streamer.decisions.judge import Judgement
-from streamer.events import believable
 from streamer.intake.reader import Incoming
-from streamer.store.database import Database
-from streamer.store.keys import subject_of
-from streamer.store.messages import message_index
-from streamer.store.messages.revisions import ERASED, FLAGGED, STORED, Revision, Revisions
+from streamer.store.bulk import among, insert_rows
+from streamer.store.messages import audits, message_index, traffic
+from streamer.store.messages.revisions import ERASED, Revisions
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
 from streamer.store.schema import counters, messages
-from streamer.text.document import Document
-from streamer.training.example import NO_SIGNALS, Signals
+from streamer.training.example import NO_SIGNALS
 from streamer.verdict import needs_moderator
 
 # Built once: for a batch of one, building a statement costs more than running it.
 _LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()
 
 
-class StoredMessage(NamedTuple):
-    """The columns of `messages`, in order."""
-
-    seq: int
-    key: int
-    id: str
-    revision: int
-    received_at: float
-    flagged: bool
-    queued: bool
-    verdict: bytes
-    text: str
-    traits: str | None
-    author: str | None
-    channel: str | None
-    signals: bytes | None
-    votes: bytes | None
-    audit_chance: float | None
-    sent_at: float | None = None
-
-    @property
-    def document(self) -> Document:
-        return Document(self.text, self.traits or "")
-
-    def as_revision(self) -> Revision:
-        subject, state = subject_of(self.id, self.document), FLAGGED if self.flagged else STORED
-        sent_at = believable(self.sent_at or self.received_at, self.received_at)
-        return Revision(subject, self.key, self.revision, state, sent_at, self.seq)
-
-
 class Remembered(NamedTuple):
     verdicts: list[bytes]  # for every message; a redelivery gets the first verdict again
-    fresh: list[int]  # the rows that were no redelivery
-    joined: int = 0  # waiting labels that found their message
+    fresh: list[int]  # the places in the batch of those that were no redelivery
+    joined: int = 0  # how many waiting labels found their message
 
 
 class KnownKeys(NamedTuple):
-    """Those of a batch's keys whose ids had been seen when this message was the store's last."""
+    """Those of a batch's keys that had a stored message, and the store's last `seq` at the time."""
 
     keys: Set[int] = frozenset()
-    last_message: int | None = None  # None if nobody looked
+    last_message: int | None = None  # None if the keys were not looked up
 
 
-def pack_signals(signals: Signals) -> bytes | None:
-    return None if signals == NO_SIGNALS else pack(signals)
+class _Match(NamedTuple):
+    """What is known of a message whose id has been seen before."""
+
+    number: int  # of its revision
+    verdict: bytes | None = None  # set for a redelivery of a stored message
+    subject: int | None = None  # None for a new revision
+    is_erased: bool = False
 
 
-def unpack_signals(packed: bytes | None) -> Signals:
-    return NO_SIGNALS if packed is None else tuple(orjson.loads(packed))
-
-
-def revisions_of(
-    db: Database, connection: Connection, keys: Iterable[int]
-) -> dict[str, list[StoredMessage]]:
-    """For each id that is stored, its revisions from the oldest."""
-    query = select(messages).where(messages.c.seq.in_(message_index.seqs_of(db, keys)))
-    found = defaultdict(list)
-    for row in connection.execute(query.order_by(messages.c.seq)):
-        found[row.id].append(StoredMessage._make(row))
-    return dict(found)
-
-
-def untracked_messages(
-    db: Database, connection: Connection, known: Revisions, keys: Iterable[int]
-) -> dict[int, StoredMessage]:
-    """By key, the one message of each stored id that is not tracked."""
-    untracked = set(keys).difference(known.last_number) if known.last_number else keys
-    query = select(messages).where(messages.c.seq.in_(message_index.seqs_of(db, untracked)))
-    return {row.key: StoredMessage._make(row) for row in connection.execute(query)}
-
-
-def known_keys(db: Database, connection: Connection, keys: Sequence[int]) -> KnownKeys:
+def known_keys(connection: Connection, keys: Sequence[int]) -> KnownKeys:
     last_message = connection.execute(_LAST).scalar_one()
-    known = Revisions(db, connection, keys)
-    found = {*known.last_number, *untracked_messages(db, connection, known, keys)}
-    return KnownKeys(found, last_message)
+    return KnownKeys(message_index.stored_keys(connection, keys), last_message)
 
 
 class _Edits:
@@ -107,100 +52,106 @@ class _Edits:
 
     def __init__(
         self,
-        db: Database,
         connection: Connection,
         batch: Sequence[Incoming],
         keys: list[int],
-        maybe_stored: Iterable[int],
+        maybe: Iterable[int],
     ) -> None:
-        self.known = known = Revisions(db, connection, keys)
-        # Every id that was seen before, with its only message, or None if it is tracked.
-        self.seen: dict[int, Any] = dict.fromkeys(known.last_number)
-        self.seen |= untracked_messages(db, connection, known, maybe_stored)
+        """Of the `keys`, only those in `maybe` can have a stored message."""
+        self.revisions = revisions = Revisions(connection, keys)
+        # By key, every id that was seen before: its only message's row, or None if it is tracked.
+        self.seen: dict[int, Any] = dict.fromkeys(revisions.last_number)
+        self.seen |= revisions.untracked(maybe)
+        # By key, when the earliest of an id's new revisions was sent.
         self.arrived: dict[int, float] = {}
-        self._verdicts: dict[int, bytes] = {}  # by `seq`
-        if known.last_number:
-            tracked = (m for m, key in zip(batch, keys, strict=True) if key in known.last_number)
-            known.load([subject_of(message.id, message.document) for message in tracked])
-            seqs = db.among(messages.c.seq, (r.seq or 0 for r in known.by_subject.values()))
+        self._verdicts: dict[int | None, bytes] = {}  # by `seq`
+        if revisions.last_number:
+            revisions.preload((k, m.id, m.document) for k, m in zip(keys, batch, strict=True))
+            seqs = among(messages.c.seq, (r.seq or 0 for r in revisions.by_subject.values()))
             found = connection.execute(select(messages.c.seq, messages.c.verdict).where(seqs))
             self._verdicts = {row.seq: row.verdict for row in found}
 
-    def place(self, message: Incoming, key: int) -> tuple[bytes | None, int, bool]:
-        """Its first verdict if it is stored, its revision's number, and whether it was erased."""
+    def match(self, message: Incoming, key: int, sent_at: float) -> _Match:
+        document = message.document
         if self.seen[key] is not None:
-            only = StoredMessage._make(self.seen[key])
-            if only.document == message.document:
-                return only.verdict, only.revision, False
+            only, origin = StoredMessage._make(self.seen[key]), document.origin
+            if only.document == document if origin is None else only.origin == origin:
+                return _Match(only.revision, only.verdict)
             self._track(only)
-        same = self.known.by_subject.get(subject_of(message.id, message.document))
-        is_erased = same is not None and same.state == ERASED
-        if same is None or same.seq is None:
-            return None, self.known.last_number[key] + 1, is_erased
-        return self._verdicts.get(same.seq), same.number, is_erased
+        same = self.revisions.find(key, message.id, document, sent_at)
+        next_number = self.revisions.last_number[key] + 1
+        if same is None:
+            return _Match(next_number)
+        number = next_number if same.seq is None else same.number
+        return _Match(number, self._verdicts.get(same.seq), same.subject, same.state == ERASED)
 
     def add(self, message: StoredMessage) -> None:
-        sent_at = self._track(message).sent_at
+        sent_at = self._track(message)
         self.arrived[message.key] = min(sent_at, self.arrived.get(message.key, sent_at))
 
-    def _track(self, message: StoredMessage) -> Revision:
-        self.known.add(revision := message.as_revision())
+    def _track(self, message: StoredMessage) -> float:
+        """Returns when the message was sent."""
         self.seen[message.key], self._verdicts[message.seq] = None, message.verdict
-        return revision
+        return self.revisions.track(message).sent_at
 
 
 def insert(
-    db: Database,
     connection: Connection,
     batch: Sequence[Incoming],
     keys: list[int],
     known: KnownKeys,
     sent: Sequence[float],
     judgement: Judgement,
-    unkept: set[int],
+    unkept: Set[int],
+    generation: int,
     now: float,
 ) -> tuple[Remembered, dict[int, float]]:
-    """Stores all but the rows in `unkept`, to which it adds any that repeat an erased text.
+    """Store the messages, except redeliveries, erased texts and the places in `unkept`.
 
-    Also returns, for each id that has a new text besides others, when the earliest was sent.
+    Also returns, for each id that was seen before, when the earliest of its new texts was sent.
     """
     last = connection.execute(_LAST).scalar_one()
-    # The index need be searched for every key again only if another writer came between.
-    edits = _Edits(db, connection, batch, keys, known.keys if known.last_message == last else keys)
-    seen = edits.seen
-    first = seq = last + 1
-    published, fresh, rows = [], [], []
-    for at, columns in enumerate(zip(batch, keys, sent, *judgement, strict=True)):
-        message, key, sent_at, verdict, signals, flagged, chance, votes, _ = columns
-        id, (text, traits), author, channel, _ = message
-        revision = 1
+    # The index needs a second search only if another writer has stored messages since the first.
+    edits = _Edits(connection, batch, keys, known.keys if known.last_message == last else keys)
+    seen, first = edits.seen, last + 1
+    verdicts, signals, votes = judgement.verdicts, judgement.signals, judgement.votes
+    flagged, chances, candidates = judgement.flagged, judgement.audit_chances, judgement.candidates
+    published, fresh, asked = [], [], []
+    rows: list[tuple[Any, ...]] = []
+    for at, (message, key, verdict) in enumerate(zip(batch, keys, verdicts, strict=True)):
+        revision, subject, is_erased = 1, None, False
         if was_seen := key in seen:
-            earlier, revision, is_erased = edits.place(message, key)
-            if earlier:
-                published.append(earlier)
+            match = edits.match(message, key, sent[at])
+            if match.verdict:
+                published.append(match.verdict)
                 continue
+            revision, subject, is_erased = match.number, match.subject, match.is_erased
             verdict = verdict | {"revision": revision}
-            if is_erased:
-                unkept.add(at)
         published.append(encoded := pack(verdict))
         fresh.append(at)
-        if at in unkept:
+        if is_erased or at in unkept:
             continue
-        queued = needs_moderator(verdict)
+        document = message.document
+        # The fields of `StoredMessage`, as a plain tuple, which is much cheaper to make and insert.
         row = (
-            seq, key, id, revision, now, flagged, queued, encoded, text, traits or None, author,
-            channel, None if signals is NO_SIGNALS else pack(signals), votes and pack(votes),
-            chance, sent_at,
+            first + len(rows), key, message.id, revision, now, flagged[at],
+            needs_moderator(verdict), encoded, document.text, document.traits or None,
+            message.author, message.channel,
+            None if signals[at] is NO_SIGNALS else pack(signals[at]), votes[at] and pack(votes[at]),
+            chances[at], sent[at], document.origin, subject,
         )  # fmt: skip
         rows.append(row)
         if was_seen:
             edits.add(StoredMessage._make(row))
         else:
             seen[key] = row
-        seq += 1
+        if candidate := candidates[at]:
+            asked.append((StoredMessage._make(row), candidate))
     if rows:
-        db.insert_rows(connection, messages, rows)
-        message_index.add(db, connection, first, seq)
-        connection.execute(_SET_COUNTERS, {"last_message": seq - 1})
-    edits.known.save()
+        insert_rows(connection, messages, StoredMessage._fields, rows)
+        message_index.add(connection, first, first + len(rows))
+        connection.execute(_SET_COUNTERS, {"last_message": last + len(rows)})
+    edits.revisions.save()
+    traffic.count(connection, judgement, fresh, now)
+    audits.record(connection, generation, asked, now)
     return Remembered(published, fresh), edits.arrived

@@ -1,122 +1,226 @@
 """Which texts an id has had, so that an edit or a label need not read them all.
 
-Most ids have one message and no label, and cost nothing here. An id is *tracked* from its first
-edit, label or erasure: then each of its texts has a row in `revisions`, which holds no text.
+Most ids have one message and no label, and have no rows here. An id is *tracked* from its first
+edit, label or erasure: each of its texts then has a row in `revisions`, which holds only hashes.
+
+A revision's *subject* hashes the id and the text as it was first read. A later mail reader or
+preset may get another text from the same bytes, so `aliases` leads from those bytes' digest (the
+document's *origin*), and from the other text, back to that subject.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import CompoundSelect, Connection, bindparam, exists, func, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    bindparam,
+    exists,
+    func,
+    select,
+    true,
+    union_all,
+)
 
-from streamer.store.database import Database
-from streamer.store.schema import labels, messages, revisions, tracked_ids
+from streamer.events import believable
+from streamer.store import unknown_origins
+from streamer.store.aliases import read_aliases, write_aliases
+from streamer.store.bulk import among, insert_rows
+from streamer.store.keys import digest, subject_of
+from streamer.store.messages import message_index
+from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.schema import aliases, labels, messages, revisions, tracked_ids
+from streamer.text.document import Document
 
-# A revision's state, in rising priority for a label that names no revision.
+# A revision's state. A label that names no revision prefers the higher.
 ERASED, ONLY_LABELLED, STORED, FLAGGED = range(4)
 
 
 class Revision(NamedTuple):
-    """The columns of `revisions`, in order."""
-
     subject: int
     key: int
     number: int
     state: int
     sent_at: float
     seq: int | None  # of its message, even once that is gone; None if only a label brought it
+    origin_unknown: bool = False  # schema 1 stored it, and then `sent_at` is when it did
 
 
-def _one_of_each(states: Iterable[int], *terms: Any, newest: bool) -> CompoundSelect[Any]:
-    """The first or last revision in each state. Each is one step into the index."""
-    order = [c.desc() if newest else c for c in revisions.c["sent_at", "number", "subject"]]
-    query = select(revisions).where(revisions.c.key == bindparam("key"), *terms)
-    each = (query.where(revisions.c.state == state).order_by(*order).limit(1) for state in states)
-    return union_all(*(select(one.subquery()) for one in each))
+_ALL = select(*revisions.c[Revision._fields])
 
 
-_NEWEST = _one_of_each(
-    (ONLY_LABELLED, STORED, FLAGGED), revisions.c.sent_at <= bindparam("at"), newest=True
-)
-_OLDEST = _one_of_each((ERASED, ONLY_LABELLED, STORED, FLAGGED), newest=False)
-_NUMBERED = select(revisions).where(
-    revisions.c.key == bindparam("key"), revisions.c.number == bindparam("number")
-)
+def _one_in_each_state(*states: int, newest: bool) -> Executable:
+    """One query for each state, since each is then a single step into the index."""
+    query = _ALL.where(revisions.c.key == bindparam("key"))
+    order = revisions.c["sent_at", "number", "subject"]
+    if newest:
+        query = query.where(revisions.c.sent_at <= bindparam("at"))
+    query = query.order_by(*(column.desc() if newest else column for column in order)).limit(1)
+    return union_all(*(select(query.where(revisions.c.state == s).subquery()) for s in states))
+
+
+_NEWEST = _one_in_each_state(ONLY_LABELLED, STORED, FLAGGED, newest=True)
+_OLDEST = _one_in_each_state(ERASED, ONLY_LABELLED, STORED, FLAGGED, newest=False)
+_NUMBERED = _ALL.where(revisions.c.key == bindparam("key"), revisions.c.number == bindparam("n"))
 
 
 class Revisions:
-    """Those of some ids, within one transaction. What is added is written by `save`."""
+    """The revisions of some ids, within one transaction. `save` writes what was added."""
 
-    def __init__(self, db: Database, connection: Connection, keys: Iterable[int]) -> None:
-        self._db, self._connection = db, connection
-        tracked = connection.execute(select(tracked_ids).where(db.among(tracked_ids.c.key, keys)))
+    def __init__(self, connection: Connection, keys: Iterable[int]) -> None:
+        self._connection = connection
+        tracked = connection.execute(select(tracked_ids).where(among(tracked_ids.c.key, keys)))
         self.last_number: dict[int, int] = {row.key: row.last_number for row in tracked}
         self.by_subject: dict[int, Revision] = {}  # those that were loaded or added
+        self._aliases: dict[int, int] = {}
+        self._of_unknown_origin: dict[int, list[int]] = defaultdict(list)  # subjects, by key
         self._unsaved: dict[int, Revision] = {}
+        self._unsaved_aliases: dict[int, int] = {}
 
-    def load(self, subjects: list[int]) -> None:
+    def untracked(self, keys: Iterable[int]) -> dict[int, StoredMessage]:
+        """By key, the only message of each of these ids that is stored and not tracked."""
+        if not (keys := set(keys).difference(self.last_number)):
+            return {}
+        found = messages_where(self._connection, message_index.has_key(self._connection, keys))
+        return {message.key: message for message in found}
+
+    def preload(self, texts: Iterable[tuple[int, str, Document]]) -> None:
+        """Read all that `find` will need for these keys, ids and documents."""
+        subjects, origins, keys = [], [], set()
+        for key, id, document in texts:
+            if key in self.last_number:
+                subjects.append(subject_of(id, document))
+                if document.origin is not None:
+                    origins.append(digest(id, document.origin))
+                    keys.add(key)
+        if keys:
+            self._aliases |= read_aliases(self._connection, [*origins, *subjects])
+            self._load(revisions.c.origin_unknown == true(), among(revisions.c.key, keys))
+        self.load([*subjects, *self._aliases.values()])
+
+    def load(self, subjects: Collection[int]) -> None:
         if subjects:
-            query = select(revisions).where(self._db.among(revisions.c.subject, subjects))
-            found = map(Revision._make, self._connection.execute(query))
-            self.by_subject |= {revision.subject: revision for revision in found}
+            self._load(among(revisions.c.subject, subjects))
 
-    def add(self, revision: Revision) -> None:
-        self.by_subject[revision.subject] = self._unsaved[revision.subject] = revision
-        # A label may state any number, and must not shift those of the messages to come.
+    def find(self, key: int, id: str, document: Document, sent_at: float) -> Revision | None:
+        """The revision that has this document's origin, or else its text."""
+        subject = subject_of(id, document)
+        if document.origin is None:
+            return self.by_subject.get(subject)
+        origin = digest(id, document.origin)
+        found = (
+            self._aliases.get(origin)
+            or (subject if subject in self.by_subject else self._aliases.get(subject))
+            or self._guess(key, document, sent_at)
+        )
+        if found is None:
+            return None
+        self._alias(origin, found)
+        self._alias(subject, found)
+        if self.by_subject[found].origin_unknown:
+            self.add(self.by_subject[found]._replace(origin_unknown=False))
+        return self.by_subject[found]
+
+    def add(self, revision: Revision, id: str = "", origin: int | None = None) -> None:
+        self._keep(revision)
+        self._unsaved[revision.subject] = revision
+        if origin is not None:
+            self._alias(digest(id, origin), revision.subject)
+        # A label may state any number, which must not shift the numbers of later messages.
         number = 0 if revision.seq is None else revision.number
         self.last_number[revision.key] = max(number, self.last_number.get(revision.key, 0))
 
-    def save(self) -> None:
-        if not self._unsaved:
-            return
-        db, connection = self._db, self._connection
-        keys = {revision.key for revision in self._unsaved.values()}
-        connection.execute(revisions.delete().where(db.among(revisions.c.subject, self._unsaved)))
-        connection.execute(tracked_ids.delete().where(db.among(tracked_ids.c.key, keys)))
-        db.insert_rows(connection, revisions, list(map(tuple, self._unsaved.values())))
-        db.insert_rows(connection, tracked_ids, [(key, self.last_number[key]) for key in keys])
-        self._unsaved = {}
+    def track(self, message: StoredMessage) -> Revision:
+        revision = Revision(
+            subject=message.subject,
+            key=message.key,
+            number=message.revision,
+            state=FLAGGED if message.flagged else STORED,
+            sent_at=believable(message.sent_at or message.received_at, message.received_at),
+            seq=message.seq,
+            origin_unknown=message.sent_at is None,
+        )
+        self.add(revision, message.id, message.origin)
+        return revision
 
-    def revision_for(
-        self, key: int, number: int | None, at: float, is_normal: bool
+    def save(self) -> None:
+        connection, unsaved = self._connection, self._unsaved
+        write_aliases(connection, self._unsaved_aliases)
+        if unsaved:
+            numbers = {new.key: self.last_number[new.key] for new in unsaved.values()}
+            connection.execute(revisions.delete().where(among(revisions.c.subject, unsaved)))
+            connection.execute(tracked_ids.delete().where(among(tracked_ids.c.key, numbers)))
+            insert_rows(connection, revisions, Revision._fields, list(map(tuple, unsaved.values())))
+            insert_rows(connection, tracked_ids, ("key", "last_number"), list(numbers.items()))
+        self._unsaved, self._unsaved_aliases = {}, {}
+
+    def meant_by_label(
+        self, key: int, number: int | None, at: float, prefer_flagged: bool
     ) -> Revision | None:
         """The revision that a label means, if it names this number and was given at this time.
 
-        With no number, that is the newest flagged one that had been sent by then, else the newest.
-        A normal label takes the newest, flagged or not: a post is often approved once its abuse
-        has been edited out. Expired ones come last. A label from before them all means the first.
+        With no number, that is the newest that had been sent by then. Expired revisions come last,
+        and a label from before them all means the first.
         """
         if key not in self.last_number:
             return None
         self.save()
         if number is not None:
-            found = self._find(_NUMBERED, key=key, number=number)
-            return max(found, key=lambda r: (r.seq is not None, r.state, _age(r)), default=None)
-        if found := self._find(_NEWEST, key=key, at=at):
-            best_state = STORED if is_normal else FLAGGED
-            return max(found, key=lambda r: (min(r.state, best_state), _age(r)))
-        return min(self._find(_OLDEST, key=key), key=_age)
+            found = self._read(_NUMBERED, key=key, n=number)
+            return max(found, key=lambda r: (r.seq is not None, r.state, _order(r)), default=None)
+        if found := self._read(_NEWEST, key=key, at=at):
+            best_state = FLAGGED if prefer_flagged else STORED
+            return max(found, key=lambda r: (min(r.state, best_state), _order(r)))
+        return min(self._read(_OLDEST, key=key), key=_order)
 
-    def _find(self, query: Any, **values: object) -> list[Revision]:
+    def _guess(self, key: int, document: Document, sent_at: float) -> int | None:
+        """The subject that schema 1 most likely stored for this record. It cannot have stored a
+        record before that was sent, so every later one is an edit."""
+        stored = {}
+        for subject in self._of_unknown_origin[key]:
+            old = self.by_subject[subject]
+            if old.origin_unknown and sent_at <= old.sent_at:
+                of_message = select(*messages.c["text", "traits"]).where(messages.c.seq == old.seq)
+                of_label = select(*labels.c["text", "traits"]).where(labels.c.subject == subject)
+                if row := self._connection.execute(union_all(of_message, of_label)).first():
+                    stored[subject] = Document(row.text, row.traits or "")
+        return unknown_origins.closest(document, stored) if stored else None
+
+    def _alias(self, alias: int, subject: int) -> None:
+        if alias != subject and alias not in self._aliases:
+            self._aliases[alias] = self._unsaved_aliases[alias] = subject
+
+    def _keep(self, revision: Revision) -> None:
+        if revision.origin_unknown and revision.subject not in self.by_subject:
+            self._of_unknown_origin[revision.key].append(revision.subject)
+        self.by_subject[revision.subject] = revision
+
+    def _load(self, *conditions: ColumnElement[bool]) -> None:
+        for revision in self._read(_ALL.where(*conditions)):
+            self._keep(revision)
+
+    def _read(self, query: Executable, **values: Any) -> list[Revision]:
         return list(map(Revision._make, self._connection.execute(query, values)))
 
 
-def _age(revision: Revision) -> tuple[float, int, int]:
+def _order(revision: Revision) -> tuple[float, int, int]:
     return revision.sent_at, revision.number, revision.subject
 
 
-def expire(db: Database) -> None:
-    """After messages have expired. A revision outlives its message only in the labels on it."""
-    with db.write() as connection:
-        due = [revisions.c.state.in_((STORED, FLAGGED))]
-        if oldest := connection.scalar(select(func.min(messages.c.seq))):
-            due.append(revisions.c.seq < oldest)
-        # Their labels stay where they are, even if the topic is read again from its start.
-        theirs = labels.c.subject.in_(select(revisions.c.subject).where(*due))
-        connection.execute(labels.update().where(theirs).values(rebinds_until=None))
-        unlabelled = ~exists().where(labels.c.subject == revisions.c.subject)
-        dropped = revisions.delete().where(*due, unlabelled).returning(revisions.c.key)
-        keys = set(connection.scalars(dropped))
-        connection.execute(revisions.update().where(*due).values(state=ONLY_LABELLED))
-        is_spent = ~exists().where(revisions.c.key == tracked_ids.c.key)
-        connection.execute(tracked_ids.delete().where(db.among(tracked_ids.c.key, keys), is_spent))
+def expire(connection: Connection) -> None:
+    """Drop the revisions whose messages have expired, except those that have labels."""
+    due = [revisions.c.state.in_((STORED, FLAGGED))]
+    if oldest := connection.scalar(select(func.min(messages.c.seq))):
+        due.append(revisions.c.seq < oldest)
+    # Their labels stay where they are, even if the topic is read again from its start.
+    theirs = labels.c.subject.in_(select(revisions.c.subject).where(*due))
+    connection.execute(labels.update().where(theirs).values(rebinds_until=None))
+    drop = revisions.delete().where(*due, ~exists().where(labels.c.subject == revisions.c.subject))
+    dropped = connection.execute(drop.returning(*revisions.c["key", "subject"])).all()
+    connection.execute(revisions.update().where(*due).values(state=ONLY_LABELLED))
+    keys, subjects = {row.key for row in dropped}, [row.subject for row in dropped]
+    connection.execute(aliases.delete().where(among(aliases.c.subject, subjects)))
+    has_none_left = ~exists().where(revisions.c.key == tracked_ids.c.key)
+    connection.execute(tracked_ids.delete().where(among(tracked_ids.c.key, keys), has_none_left))

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from streamer.store.bulk import among
+from streamer.store.database import Database
 from streamer.store.messages import message_index
-from streamer.store.messages.recent import StoredMessage
-from streamer.store.review import decisions, queue
+from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.review import queue
+from streamer.store.review.current_labels import current_labels
 from streamer.store.schema import messages
-from streamer.store.store import Store
 
 
 class Edit(NamedTuple):
@@ -20,48 +22,44 @@ class Edit(NamedTuple):
     is_newer: bool
 
 
-def edit_of(store: Store, message: StoredMessage) -> Edit | None:
-    seqs = _revisions(store, [message]).get(message.id, [])
-    if len(seqs) < 2:
-        return None
-    is_newer = seqs[-1] != message.seq
-    others = _read(store, [seqs[-1 if is_newer else -2]])
-    return Edit(others[0], is_newer) if others else None
+def edit_of(db: Database, message: StoredMessage) -> Edit | None:
+    for seqs in _edited(db, [message]):
+        is_newer = seqs[-1] != message.seq
+        for other in _read(db, [seqs[-1 if is_newer else -2]]):
+            return Edit(other, is_newer)
+    return None
 
 
-def follow(store: Store, moderator: str, group: Sequence[StoredMessage], now: float) -> set[int]:
-    """Let each message wait under its newest text. Returns the revisions that wait no longer.
+def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: float) -> set[int]:
+    """Queue each message's newest text in place of its older ones, and return the older `seq`s.
 
     An edit that the model allowed waits too, since it may be an attempt to get round the filter.
     An audit stays: its question is about the text that was scored.
     """
-    revisions = _revisions(store, group).values()
-    edited = {seqs[-1]: set(seqs[:-1]) for seqs in revisions if len(seqs) > 1}
-    if not edited:
+    if not (older := {seqs[-1]: set(seqs[:-1]) for seqs in _edited(db, group)}):
         return set()
-    words, among = decisions.last_words(store, _read(store, list(edited))), store.db.among
-    outdated = among(messages.c.seq, [seq for earlier in edited.values() for seq in earlier])
+    current = current_labels(db, _read(db, list(older)))
+    outdated = among(messages.c.seq, set().union(*older.values()))
     dequeue = messages.update().where(outdated, ~queue.AUDITED, queue.free_for(moderator, now))
-    with store.db.write() as connection:
+    with db.write() as connection:
         gone = set(connection.scalars(dequeue.values(queued=False).returning(messages.c.seq)))
-        due = [seq for seq, word in words.items() if word.truth is None and gone & edited[seq]]
+        due = [seq for seq, label in current.items() if label.truth is None and gone & older[seq]]
         connection.execute(messages.update().where(among(messages.c.seq, due)).values(queued=True))
     return gone
 
 
-def _revisions(store: Store, batch: Sequence[StoredMessage]) -> dict[str, list[int]]:
-    """For each id, the `seq` of its revisions in the order that they were sent."""
-    stored = messages.c.seq.in_(message_index.seqs_of(store.db, {m.key for m in batch}))
+def _edited(db: Database, batch: Sequence[StoredMessage]) -> list[list[int]]:
+    """For each id that has several texts, their `seq`s in the order in which they were sent."""
     sent_at = func.coalesce(messages.c.sent_at, messages.c.received_at)
-    query = select(messages.c.id, messages.c.seq).where(stored).order_by(sent_at, messages.c.seq)
-    found = defaultdict(list)
-    with store.db.read() as connection:
-        for id, seq in connection.execute(query):
-            found[id].append(seq)
-    return found
+    query = select(messages.c.id, messages.c.seq).order_by(sent_at, messages.c.seq)
+    by_id = defaultdict(list)
+    with db.read() as connection:
+        theirs = message_index.has_key(connection, {message.key for message in batch})
+        for row in connection.execute(query.where(theirs)):
+            by_id[row.id].append(row.seq)
+    return [seqs for seqs in by_id.values() if len(seqs) > 1]
 
 
-def _read(store: Store, seqs: Sequence[int]) -> list[StoredMessage]:
-    with store.db.read() as connection:
-        rows = connection.execute(select(messages).where(store.db.among(messages.c.seq, seqs)))
-        return list(map(StoredMessage._make, rows))
+def _read(db: Database, seqs: Sequence[int]) -> list[StoredMessage]:
+    with db.read() as connection:
+        return messages_where(connection, among(messages.c.seq, seqs))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
+from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow
-from streamer.store.labels.log import IS_FEEDBACK
-from streamer.store.messages.recent import StoredMessage, revisions_of
+from streamer.store.messages import message_index
+from streamer.store.messages.stored import StoredMessage, messages_where
 from streamer.store.schema import labels, messages
 from streamer.store.store import Store
 
@@ -17,7 +18,7 @@ PAGE = 25
 # a slice at a time, and when its time is up, says where to go on.
 SLICE, SCAN_SECONDS = 20_000, 2.0
 
-# A search takes any one of these for any other: keyboards and editors swap them unasked.
+# A search treats the marks in each set as equal, since keyboards and editors swap them.
 _APOSTROPHES, _QUOTES = "'\u2018\u2019\u02bc", '"\u201c\u201d\u201e'
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _LOOSE = re.compile(f"[{_APOSTROPHES}{_QUOTES}{_SPACES}]")
@@ -30,14 +31,14 @@ class Found(NamedTuple):
 
 def by_seq(store: Store, seq: int) -> StoredMessage | None:
     with store.db.read() as connection:
-        row = connection.execute(select(messages).where(messages.c.seq == seq)).first()
-    return None if row is None else StoredMessage._make(row)
+        return next(iter(messages_where(connection, messages.c.seq == seq)), None)
 
 
 def by_id(store: Store, id: str, before: int | None = None) -> Found:
+    older = true() if before is None else messages.c.seq < before
     with store.db.read() as connection:
-        revisions = revisions_of(store.db, connection, [store.keys.of_id(id)]).get(id, [])
-    return _page([m for m in reversed(revisions) if before is None or m.seq < before], None)
+        theirs = message_index.has_key(connection, [store.keys.of_id(id)])
+        return _page(messages_where(connection, theirs, older, limit=PAGE + 1), None)
 
 
 def by_author(store: Store, author: str, before: int | None = None) -> Found:
@@ -63,16 +64,15 @@ def history(
     store: Store, before: int | None = None, moderator: str | None = None, id: str | None = None
 ) -> tuple[list[LogRow], int | None]:
     """A page of feedback, and the `before` of the next."""
-    terms = [IS_FEEDBACK]
+    terms = [log.IS_FEEDBACK]
     if id is not None:
         terms.append(labels.c.message_key == store.keys.of_id(id))
     if moderator is not None:
         terms.append(labels.c.moderator == moderator)
     if before is not None:
         terms.append(labels.c.position < before)
-    query = select(labels).where(*terms).order_by(labels.c.position.desc()).limit(PAGE + 1)
     with store.db.read() as connection:
-        rows = [LogRow(**row) for row in connection.execute(query).mappings()]
+        rows = log.latest(connection, *terms, limit=PAGE + 1)
     return rows[:PAGE], rows[PAGE - 1].position if len(rows) > PAGE else None
 
 
@@ -83,9 +83,8 @@ def _scan(store: Store, condition: ColumnElement[bool], before: int | None) -> F
         oldest, newest = (connection.scalar(select(f(seq))) or 0 for f in (func.min, func.max))
         end = min(before or newest + 1, newest + 1)
         while end > oldest and len(found) <= PAGE:
-            query = select(messages).where(seq < end, seq >= end - SLICE, condition)
-            rows = connection.execute(query.order_by(seq.desc()).limit(PAGE + 1))
-            found += map(StoredMessage._make, rows)
+            in_slice = seq < end, seq >= end - SLICE
+            found += messages_where(connection, *in_slice, condition, limit=PAGE + 1)
             end -= SLICE
             if time.monotonic() >= deadline:
                 break
@@ -97,7 +96,7 @@ def _page(found: list[StoredMessage], unread: int | None) -> Found:
 
 
 def _may_hold(store: Store, column: ColumnElement[str], words: str) -> ColumnElement[bool]:
-    """A quick test that every match passes: SQLite calls Python for each regular expression."""
+    """A quick first filter, which every match passes. Regular expressions are slow in SQLite."""
     piece = max(_LOOSE.split(words), key=len)
     if all(letter.isascii() or len(_cases(letter)) == 1 for letter in piece):
         like = column.contains if store.db.is_sqlite else column.icontains

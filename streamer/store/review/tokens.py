@@ -16,7 +16,7 @@ Role = Literal["moderator", "client"]
 FIRST_NAME = "moderator"
 SESSION_SECONDS = 12 * 3600
 
-# No colon: that marks the labels which a client relays.
+# A name has no colon, since a colon marks the labels that an API client passes on.
 _NAME = re.compile(r"\w[\w .@'-]{0,63}")
 _LIVE = tokens.c.revoked_at.is_(None)
 
@@ -63,8 +63,7 @@ def revoke(store: Store, name: str, now: float) -> None:
 
 
 def every(store: Store) -> list[Token]:
-    with store.db.read() as connection:
-        return list(map(Token._make, connection.execute(_TOKENS.order_by(tokens.c.created_at))))
+    return list(map(Token._make, store.db.rows(_TOKENS.order_by(tokens.c.created_at))))
 
 
 def of_secret(store: Store, secret: str) -> Token | None:
@@ -73,10 +72,14 @@ def of_secret(store: Store, secret: str) -> Token | None:
 
 def open_session(store: Store, secret: str, now: float) -> str:
     session = secrets.token_urlsafe(32)
-    row = _digest(session), _digest(secret), now + SESSION_SECONDS
-    with store.db.write() as connection:
-        connection.execute(sessions.delete().where(sessions.c.expires_at <= now))
-        connection.execute(sessions.insert().values(row))
+    row = {
+        "digest": _digest(session),
+        "token": _digest(secret),
+        "expires_at": now + SESSION_SECONDS,
+    }
+    store.db.execute(
+        sessions.delete().where(sessions.c.expires_at <= now), sessions.insert().values(row)
+    )
     return session
 
 
@@ -88,25 +91,23 @@ def of_session(store: Store, session: str, now: float) -> Token | None:
 
 
 def close_session(store: Store, session: str) -> None:
-    with store.db.write() as connection:
-        connection.execute(sessions.delete().where(sessions.c.digest == _digest(session)))
+    store.db.execute(sessions.delete().where(sessions.c.digest == _digest(session)))
 
 
 def _issue(connection: Connection, name: str, role: Role, now: float) -> str:
     secret = f"streamer_{secrets.token_hex(24)}"
-    connection.execute(tokens.insert().values((_digest(secret), name, role, now, None)))
+    row = {"digest": _digest(secret), "name": name, "role": role, "created_at": now}
+    connection.execute(tokens.insert().values(row))
     return secret
 
 
 def _named(connection: Connection, name: str) -> str | None:
     live = connection.execute(select(tokens.c.digest, tokens.c.name).where(_LIVE)).all()
-    return next((digest for digest, known in live if known.casefold() == name.casefold()), None)
+    return next((row.digest for row in live if row.name.casefold() == name.casefold()), None)
 
 
 def _live(store: Store, condition: ColumnElement[bool]) -> Token | None:
-    with store.db.read() as connection:
-        row = connection.execute(_TOKENS.where(_LIVE, condition)).first()
-    return None if row is None else Token._make(row)
+    return next(map(Token._make, store.db.rows(_TOKENS.where(_LIVE, condition))), None)
 
 
 def _digest(secret: str) -> str:

@@ -1,5 +1,8 @@
 """From the schema of Streamer 0.1."""
 
+from typing import Any
+
+import orjson
 import sqlalchemy as sa
 from alembic import op
 
@@ -12,104 +15,110 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
-    _add_audits()
-    op.add_column("counters", sa.Column("policy", sa.Text()))
-    op.add_column("workers", sa.Column("kafka_group", sa.Text()))
-    op.add_column("labels", sa.Column("source", sa.Text()))
-    for name in ("automatic", "outranked"):
-        op.add_column(
-            "labels", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
-        )
-    op.add_column(
-        "tombstones",
-        sa.Column("texts_unknown", sa.Boolean(), nullable=False, server_default=sa.true()),
-    )
+    _add_columns()
+    _add_tables()
+    _reindex()
     # A label from the future could never be corrected.
     op.execute("UPDATE labels SET labelled_at = recorded_at WHERE labelled_at > recorded_at + 60")
-    _add_rebinding()
-    _reindex_labels()
-    _add_revisions()
     _fill_revisions()
+    op.execute(
+        """UPDATE labels SET channel = messages.channel
+        FROM revisions JOIN messages ON messages.seq = revisions.seq
+        WHERE revisions.subject = labels.subject AND messages.channel IS NOT NULL"""
+    )
+    _split_leases()
 
 
-def _add_rebinding() -> None:
-    """The labels that are there stay on their texts: what they stated was not kept."""
-    op.add_column("messages", sa.Column("sent_at", sa.Double()))
-    for column in (
-        sa.Column("rebinds_until", sa.Double()),
-        sa.Column("named_revision", sa.Integer()),
-        sa.Column("says_audit", sa.Boolean(), nullable=False, server_default=sa.false()),
-        sa.Column("rewritten_at", sa.BigInteger(), nullable=False, server_default="0"),
+def _key(name: str, kind: Any = sa.BigInteger) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any, default: Any = None, index: bool = False) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, server_default=default, index=index)
+
+
+def _add_columns() -> None:
+    """Existing labels stay on their texts, since the revisions that they named were not kept."""
+    for table, column in (
+        ("counters", sa.Column("policy", sa.Text)),
+        ("workers", sa.Column("kafka_group", sa.Text)),
+        ("tombstones", _required("texts_unknown", sa.Boolean, sa.true())),
+        ("traffic", _required("other_audits", sa.BigInteger, "0")),
+        ("messages", sa.Column("sent_at", sa.Double)),
+        ("messages", sa.Column("origin", sa.BigInteger)),
+        ("messages", sa.Column("first_subject", sa.BigInteger)),
+        ("labels", sa.Column("source", sa.Text)),
+        ("labels", _required("automatic", sa.Boolean, sa.false())),
+        ("labels", _required("outranked", sa.Boolean, sa.false())),
+        ("labels", sa.Column("rebinds_until", sa.Double)),
+        ("labels", sa.Column("named_revision", sa.Integer)),
+        ("labels", _required("says_audit", sa.Boolean, sa.false())),
+        ("labels", _required("rewritten_at", sa.BigInteger, "0")),
+        ("labels", sa.Column("channel", sa.Text)),
     ):
-        op.add_column("labels", column)
+        op.add_column(table, column)
+
+
+def _add_tables() -> None:
+    of_labels = sa.inspect(op.get_bind()).get_columns("labels")
     op.create_table(
         "former_labels",
-        sa.Column("until", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("rewritten_at", sa.BigInteger(), nullable=False),
-        sa.Column("message_key", sa.BigInteger()),
-        sa.Column("subject", sa.BigInteger(), nullable=False),
-        sa.Column("truth", sa.LargeBinary()),
-        sa.Column("replaces", sa.LargeBinary()),
-        sa.Column("superseded_at", sa.BigInteger()),
-        sa.Column("labelled_at", sa.Double(), nullable=False),
-        sa.Column("learn", sa.Boolean(), nullable=False),
-        sa.Column("answer", sa.Boolean(), nullable=False),
-        sa.Column("automatic", sa.Boolean(), nullable=False),
-        sa.Column("served", sa.LargeBinary()),
-        sa.Column("signals", sa.LargeBinary()),
-        sa.Column("author", sa.Text()),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("traits", sa.Text()),
+        _required("until", sa.BigInteger),
+        *(sa.Column(c["name"], c["type"], nullable=c["nullable"]) for c in of_labels),
         sa.PrimaryKeyConstraint("until", "position"),
     )
-    if op.get_bind().dialect.name == "postgresql":
-        # The planner would copy sample values into its own tables, out of an erasure's reach.
-        for name in ("author", "text", "traits"):
-            op.execute(f"ALTER TABLE former_labels ALTER {name} SET STATISTICS 0")
+    op.create_table("tracked_ids", _key("key", KEY), _required("last_number", sa.Integer))
+    op.create_table("aliases", _key("alias", KEY), _required("subject", sa.BigInteger, index=True))
+    op.create_table(
+        "revisions",
+        _key("subject", KEY),
+        _required("key", sa.BigInteger),
+        _required("number", sa.Integer),
+        _required("state", sa.Integer),
+        _required("sent_at", sa.Double),
+        sa.Column("seq", sa.BigInteger),
+        _required("origin_unknown", sa.Boolean),
+        sa.Index("revisions_by_number", "key", "number"),
+        sa.Index("revisions_by_time", "key", "state", "sent_at", "number", "subject"),
+        sa.Index("revisions_by_age", "state", "seq"),
+    )
+    op.create_table(
+        "audits",
+        _key("since_generation"),
+        _key("number"),
+        _required("message_key", sa.BigInteger),
+        _required("subject", sa.BigInteger),
+        _required("asked_at", sa.Double),
+        _required("flagged_odds", sa.Double),
+        _required("skipped", sa.Boolean),
+        _required("text_hash", sa.BigInteger),
+        _required("label", sa.Text),
+        _required("score", sa.Double),
+        _required("chance", sa.Double),
+        sa.Column("earned", sa.Double),
+    )
 
 
-def _reindex_labels() -> None:
+def _reindex() -> None:
     for name in ("ix_labels_message_key", "labels_by_origin", "labels_by_answer"):
         op.drop_index(name, "labels")
     op.create_index(op.f("ix_labels_fingerprint"), "labels", ["fingerprint"])
     op.create_index("labels_by_message", "labels", ["message_key", "rebinds_until"])
-    for name, sqlite, postgresql in (
-        ("labels_seeds", "seed = 1", "seed"),
-        ("labels_feedback", "seed = 0", "NOT seed"),
-        ("labels_answers", "answer = 1", "answer"),
+    audited = "queued{0} AND flagged{0} AND audit_chance IS NOT NULL"
+    for name, table, column, sqlite, postgresql in (
+        ("labels_seeds", "labels", "position", "seed = 1", "seed"),
+        ("labels_feedback", "labels", "position", "seed = 0", "NOT seed"),
+        ("labels_answers", "labels", "position", "answer = 1", "answer"),
+        ("messages_audited", "messages", "seq", audited.format(" = 1"), audited.format("")),
+        ("revisions_of_unknown_origin", "revisions", "key", "origin_unknown = 1", "origin_unknown"),
     ):
         op.create_index(
             name,
-            "labels",
-            ["position"],
+            table,
+            [column],
             sqlite_where=sa.text(sqlite),
             postgresql_where=sa.text(postgresql),
         )
-
-
-def _add_revisions() -> None:
-    op.create_table(
-        "tracked_ids",
-        sa.Column("key", KEY, autoincrement=False, nullable=False),
-        sa.Column("last_number", sa.Integer(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
-    )
-    op.create_table(
-        "revisions",
-        sa.Column("subject", KEY, autoincrement=False, nullable=False),
-        sa.Column("key", sa.BigInteger(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("state", sa.Integer(), nullable=False),
-        sa.Column("sent_at", sa.Double(), nullable=False),
-        sa.Column("seq", sa.BigInteger()),
-        sa.PrimaryKeyConstraint("subject"),
-    )
-    op.create_index("revisions_by_number", "revisions", ["key", "number"])
-    op.create_index(
-        "revisions_by_time", "revisions", ["key", "state", "sent_at", "number", "subject"]
-    )
-    op.create_index("revisions_by_age", "revisions", ["state", "seq"])
 
 
 def _fill_revisions() -> None:
@@ -129,7 +138,7 @@ def _fill_revisions() -> None:
             received_at, seq FROM messages WHERE key IN (SELECT key FROM tracked_ids)"""
     )
     insert = sa.text(
-        "INSERT INTO revisions VALUES (:subject, :key, :revision, :state, :received_at, :seq)"
+        "INSERT INTO revisions VALUES (:subject, :key, :revision, :state, :received_at, :seq, true)"
     )
     for rows in (
         connection.execute(stored.execution_options(yield_per=500)).mappings().partitions(500)
@@ -140,37 +149,52 @@ def _fill_revisions() -> None:
         )
     op.execute(
         """INSERT INTO revisions SELECT subject, min(message_key), coalesce(max(revision), 1), 1,
-            min(coalesce(served_at, labelled_at)), CASE WHEN count(served_at) > 0 THEN 0 END
+            min(coalesce(served_at, labelled_at)), CASE WHEN count(served_at) > 0 THEN 0 END, true
         FROM labels WHERE NOT seed
             AND NOT EXISTS (SELECT 1 FROM revisions WHERE revisions.subject = labels.subject)
         GROUP BY subject"""
     )
 
 
-def _add_audits() -> None:
-    op.create_table(
-        "audits",
-        sa.Column("since_generation", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("message_key", sa.BigInteger(), nullable=False),
-        sa.Column("subject", sa.BigInteger(), nullable=False),
-        sa.Column("asked_at", sa.Double(), nullable=False),
-        sa.Column("flagged_odds", sa.Double(), nullable=False),
-        sa.Column("skipped", sa.Boolean(), nullable=False),
-        sa.Column("text_hash", sa.BigInteger(), nullable=False),
-        sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("score", sa.Double(), nullable=False),
-        sa.Column("chance", sa.Double(), nullable=False),
-        sa.Column("earned", sa.Double()),
-        sa.PrimaryKeyConstraint("since_generation", "number"),
+def _split_leases() -> None:
+    """Schema 1 kept claims, skips, labels and undos in one table, told apart by `state`."""
+    for name, state, seq in (
+        ("claims", "held", _key("seq", KEY)),
+        ("skips", "skipped", _required("seq", sa.BigInteger, index=True)),
+    ):
+        op.create_table(name, seq, _required("moderator", sa.Text), _required("since", sa.Double))
+        op.execute(
+            f"INSERT INTO {name} SELECT seq, moderator, since FROM leases WHERE state = '{state}'"
+        )
+    op.create_table("ungrouped", _required("seq", sa.BigInteger), _required("since", sa.Double))
+    outbox = _create_decision_table("outbox", _key("is_undo", sa.Boolean))
+    undo_stack = _create_decision_table("undo_stack")
+    sent = sa.text("SELECT * FROM leases WHERE state IN ('labelled', 'undone')")
+    for row in op.get_bind().execute(sent).all():
+        values = {"seq": row.seq, "moderator": row.moderator, "decided_at": row.since}
+        values |= {"label": _with_names(row.said), "previous": _with_names(row.earlier)}
+        values |= {"dequeues": bool(row.settles), "confirmed": True}
+        op.execute(outbox.insert().values(**values, is_undo=row.state == "undone"))
+        if row.state == "labelled":
+            op.execute(undo_stack.insert().values(values))
+    op.drop_table("leases")
+
+
+def _create_decision_table(name: str, *more: sa.Column[Any]) -> sa.Table:
+    return op.create_table(
+        name,
+        _key("seq"),
+        _key("moderator", sa.Text),
+        _key("decided_at", sa.Double),
+        _required("label", sa.LargeBinary),
+        _required("previous", sa.LargeBinary),
+        _required("dequeues", sa.Boolean),
+        _required("confirmed", sa.Boolean),
+        *more,
     )
-    op.add_column(
-        "traffic", sa.Column("other_audits", sa.BigInteger(), nullable=False, server_default="0")
-    )
-    op.create_index(
-        "messages_audited",
-        "messages",
-        ["seq"],
-        sqlite_where=sa.text("queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL"),
-        postgresql_where=sa.text("queued AND flagged AND audit_chance IS NOT NULL"),
-    )
+
+
+def _with_names(label: bytes) -> bytes:
+    """Schema 1 kept a label's fields as a JSON list."""
+    names = "truth", "learn", "moderator", "at", "logged"
+    return orjson.dumps(dict(zip(names, orjson.loads(label), strict=True)))

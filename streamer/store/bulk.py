@@ -1,0 +1,55 @@
+"""Many values in one statement, in the way that is fast on each database."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Table, func, literal
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from streamer.store import postgres
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among, "sqlite")
+def _among_in_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each('[' || {values} || ']'))"
+
+
+@compiles(_Among, "postgresql")
+def _among_in_postgresql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} = ANY (CAST(string_to_array({values}, ',') AS BIGINT[]))"
+
+
+def among(column: ColumnElement[Any], numbers: Iterable[int]) -> ColumnElement[bool]:
+    """Like `column.in_(numbers)`, but with one parameter however many numbers there are."""
+    with_commas = orjson.dumps(list(numbers)).decode().strip("[]")
+    return _Among(column, literal(with_commas)).as_comparison(1, 2)
+
+
+def each_of(connection: Connection, numbers: list[int]) -> ColumnElement[int]:
+    """A column that has one row for each number."""
+    if connection.dialect.name == "sqlite":
+        return func.json_each(orjson.dumps(numbers).decode()).table_valued("value").c.value
+    return func.unnest(literal(numbers, ARRAY(BigInteger))).column_valued()
+
+
+def insert_rows(
+    connection: Connection, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    """Insert tuples that hold the named columns, without SQLAlchemy's cost for each value."""
+    if not rows:
+        return
+    target = "{} ({})".format(table.name, ", ".join(f'"{name}"' for name in names))
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(names))
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", rows)
+    else:
+        postgres.copy_rows(connection, target, [table.c[name] for name in names], rows)

@@ -1,0 +1,86 @@
+"""Recognise seed mails that are stored already, whatever text today's reader makes of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, exists, select
+
+from streamer.store import unknown_origins
+from streamer.store.aliases import read_aliases, write_aliases
+from streamer.store.keys import digest
+from streamer.store.labels.chain import pack_truth
+from streamer.store.labels.log import IS_SEED
+from streamer.store.schema import aliases, labels
+from streamer.text.document import Document
+from streamer.training.example import Example
+
+
+def subjects_of(
+    connection: Connection, examples: Sequence[Example], sources: Sequence[str | None]
+) -> list[int]:
+    """Each example's own key, or for a mail that was seeded before, the subject that it got then.
+
+    Also notes the origins of the mails that are new.
+    """
+    subjects = [example.key for example in examples]
+    if not (origins := _origins(examples)):
+        return subjects
+    known = read_aliases(connection, origins.values())
+    taken = {subject for at, subject in enumerate(subjects) if at not in origins}
+    new = {}
+    for at, origin in origins.items():
+        if origin in known and known[origin] not in taken:
+            subjects[at] = known[origin]
+            taken.add(known[origin])
+        else:
+            new[at] = examples[at]
+    matched = _match_by_text(connection, new) if new else {}
+    # Mails in one thread resemble each other too. So a match counts only in a file that is plainly
+    # being read again: one where most mails have a match.
+    matches, totals = (Counter(sources[at] for at in places) for places in (matched, origins))
+    for at in new:
+        if at in matched and 2 * matches[sources[at]] > totals[sources[at]]:
+            subjects[at] = matched[at]
+        if subjects[at] in taken:
+            subjects[at] = origins[at]
+        taken.add(subjects[at])
+    write_aliases(connection, {origins[at]: subjects[at] for at in new})
+    return subjects
+
+
+def _origins(examples: Sequence[Example]) -> dict[int, int]:
+    """By place, a hash of each mail's origin and of which copy of that mail it is."""
+    mails = [at for at, example in enumerate(examples) if example.document.origin is not None]
+    copies: Counter[int | None] = Counter()
+    origins = {}
+    for at in sorted(mails, key=lambda at: pack_truth(examples[at].truth) or b""):
+        origin = examples[at].document.origin
+        origins[at] = digest("seed", origin, copies[origin])
+        copies[origin] += 1
+    return origins
+
+
+def _match_by_text(connection: Connection, new: dict[int, Example]) -> dict[int, int]:
+    """Pair mails, one to one, with stored seed mails whose origin is unknown."""
+    has_origin = exists().where(aliases.c.subject == labels.c.subject)
+    query = select(*labels.c["subject", "text", "traits"]).where(IS_SEED, ~has_origin)
+    rows = connection.execute(query.where(labels.c.traits.is_not(None)).order_by(labels.c.position))
+    unpaired = {row.subject: Document(row.text, row.traits) for row in rows}
+    matched = {at: example.key for at, example in new.items() if unpaired.pop(example.key, None)}
+    by_clue = defaultdict(list)
+    for subject, document in unpaired.items():
+        for clue in _clues(document):
+            by_clue[clue].append(subject)
+    for at in sorted(new.keys() - matched.keys()):
+        document = new[at].document
+        alike = (subject for clue in _clues(document) for subject in by_clue[clue])
+        candidates = {subject: unpaired[subject] for subject in alike if subject in unpaired}
+        if candidates and (closest := unknown_origins.closest(document, candidates)):
+            matched[at] = closest
+            del unpaired[closest]
+    return matched
+
+
+def _clues(mail: Document) -> tuple[str, str]:
+    """Its subject line and its traits. A better reader seldom changes both."""
+    return mail.text.partition("\n")[0], mail.traits

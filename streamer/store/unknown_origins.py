@@ -1,0 +1,28 @@
+"""Recognise a text that Streamer 0.1 stored, when today's reader makes another text of its source.
+
+That version kept neither what it received nor a digest of it, so only the words can tell.
+"""
+
+import re
+
+from streamer.text.document import Document
+
+# A better mail reader may change many words and traits, as when it mends a charset. A preset that
+# reads more fields only adds words, so an event that has lost one was edited.
+_LEAST_KEPT_OF_MAIL, _LEAST_KEPT_OF_EVENT = 0.5, 1.0
+
+
+def closest(document: Document, stored: dict[int, Document]) -> int | None:
+    """The subject of the stored text that is most like this one, if any is alike enough."""
+    words, is_mail = _words(document), bool(document.traits)
+    least_kept = _LEAST_KEPT_OF_MAIL if is_mail else _LEAST_KEPT_OF_EVENT
+    differences = {}
+    for subject, old in stored.items():
+        old_words = _words(old)
+        if bool(old.traits) == is_mail and len(old_words & words) >= least_kept * len(old_words):
+            differences[subject] = len(old_words ^ words)
+    return min(differences, key=differences.__getitem__, default=None)
+
+
+def _words(document: Document) -> set[str]:
+    return {*re.findall(r"\w+", document.text), *document.traits.split()}

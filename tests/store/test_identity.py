@@ -1,0 +1,189 @@
+"""A message is known by what was received, whatever text a later reader gets from it."""
+
+import pytest
+
+from streamer.intake import presets, reader
+from streamer.store import erasing, schema
+from streamer.store.keys import digest
+from streamer.store.review import search
+from streamer.text import mail as mail_module
+from streamer.text.document import Document
+from tests.store import first_run as run
+from tests.store.first_run import EVENT, SEED_MAILS, STAMP, mail, revision
+from tests.store.rig import DAY, HAM, SAMPLE, SPAM
+
+both = pytest.mark.parametrize("used", ["new", "migrated"], indirect=True)
+new_only = pytest.mark.parametrize("used", ["new"], indirect=True)
+migrated_only = pytest.mark.parametrize("used", ["migrated"], indirect=True)
+
+
+@pytest.fixture
+def used(request, settings):
+    """A store after `first_run`, by today's code or by the release."""
+    if request.param == "migrated":
+        return request.getfixturevalue("open_released")("first_run.db")
+    rig = request.getfixturevalue("rig")
+    run.first_run(rig)
+    return rig
+
+
+@pytest.fixture
+def change_readers(monkeypatch):
+    """Each call makes the mail reader and the Discord preset read more."""
+
+    def change(rewrite=lambda text: f"{text} more"):
+        parse = mail_module.parse_mail
+
+        def parse_more(raw):
+            read = parse(raw)
+            document = Document(rewrite(read.document.text), f"{read.document.traits} x:y")
+            return read._replace(document=document)
+
+        for module in (mail_module, reader):
+            monkeypatch.setattr(module, "parse_mail", parse_more)
+        paths = presets.PLATFORMS["discord"].paths
+        monkeypatch.setitem(paths, "text", f"[{paths['text']}, poll][]")
+
+    return change
+
+
+def feedback_labels(rig, id):
+    return [label for of, _, label in rig.standing() if of == id]
+
+
+def test_plain_text_keeps_its_subjects_and_seed_keys(rig):
+    rig.serve([{"id": "m", "text": text} for text in (SPAM, HAM, HAM)])
+    rig.label("m", "spam", text=SPAM)
+    ((_, seed),) = run.seed_examples([run.Row(None, Document(HAM), "ham", None, "")])
+    assert (rig.log()[0].subject, seed.key) == (digest("m", SPAM, ""), digest("seed", HAM, ""))
+    assert rig.count(schema.aliases) == 0
+
+
+@both
+def test_a_redelivery_gets_its_first_verdict(used, change_readers):
+    ids = "mail", "labelled", "event"
+    first = [search.by_id(used.store, id).messages[0].verdict for id in ids]
+    for _ in range(2):
+        change_readers()
+        again = [run.send_mail(used, id, STAMP) for id in ids[:2]]
+        again.append(run.send_event(used, sent=STAMP))
+        assert [(each.verdicts, each.fresh) for each in again] == [([v], []) for v in first]
+
+
+@new_only
+def test_a_mail_is_known_when_it_is_sent_again_later_with_other_line_endings(used, change_readers):
+    change_readers(str.upper)
+    again = {"id": "mail", "email": mail("mail").replace("\n", "\r\n")}
+    assert used.serve([again]).fresh == []
+
+
+@both
+def test_a_change_outside_the_text_is_no_edit_and_stays_none(used, change_readers):
+    pinned = EVENT | {"pinned": True}
+    relayed = {"id": "mail", "email": mail("mail").replace("Subject: ", "Subject:  ")}
+    for _ in range(2):
+        assert run.send_event(used, pinned).fresh == used.serve([relayed]).fresh == []
+        change_readers()
+
+
+@both
+def test_a_real_edit_is_still_one(used, change_readers):
+    change_readers()
+    assert revision(run.send_event(used, EVENT | {"content": "Vote here today"})) == 2
+    assert revision(used.serve([{"id": "mail", "email": mail("mail", f"{SPAM} too")}])) == 2
+    assert revision(run.send_event(used, sent=STAMP)) == 1
+
+
+@migrated_only
+def test_an_edit_that_the_release_had_not_read_yet_is_one(used):
+    assert revision(run.send_event(used, EVENT | {"content": "Buy here"}, STAMP)) == 2
+    run.send_event(used, sent=STAMP)
+    assert revision(run.send_event(used, EVENT | {"content": "Vote here now"}, STAMP)) == 3
+
+
+@both
+def test_a_label_that_brings_its_mail_counts_once(used, change_readers):
+    change_readers()
+    assert used.fates(run.own_mail_label(used)) == ["repeated"]
+    for id in ("own", "labelled"):
+        assert used.label(id, "ham", email=mail(id)) == "learnt"
+        assert feedback_labels(used, id) == ["ham"]
+
+
+@both
+def test_a_label_that_brings_another_mail_is_about_that_one(used):
+    used.label("labelled", "ham", email=mail("Minutes", HAM, "ann@club.example"))
+    assert feedback_labels(used, "labelled") == ["spam", "ham"]
+
+
+@both
+def test_an_undone_label_is_not_revived_by_its_record(used, change_readers):
+    used.undo(moderator="one")
+    change_readers()
+    run.send_mail(used, "own", STAMP)
+    assert used.fates(run.own_mail_label(used)) == ["repeated"]
+    assert feedback_labels(used, "own") == []
+
+
+@both
+@pytest.mark.parametrize("id", ["own", "labelled"])
+def test_a_mail_that_only_a_label_holds_joins_that_label(used, change_readers, id):
+    used.now += 8 * DAY
+    used.store.expire_messages(used.now)
+    change_readers()
+    assert revision(run.send_mail(used, id, STAMP)) == 1
+    used.label(id, "ham")
+    assert feedback_labels(used, id) == ["ham"]
+    assert run.send_mail(used, id).fresh == []
+
+
+@both
+def test_what_was_erased_does_not_come_back(used, change_readers):
+    for id in ("mail", "own", "event") * 2:
+        erasing.erase(used.store, id, None, used.now)
+    change_readers(str.upper)
+    run.send_mail(used, "mail")
+    run.send_event(used)
+    assert used.label("own", "spam", email=mail("own")) == "erased"
+    assert [search.by_id(used.store, id).messages for id in ("mail", "event")] == [[], []]
+
+
+@both
+def test_seeds_that_are_read_again_add_nothing(used, change_readers):
+    before = used.log()
+    for _ in range(2):
+        change_readers()
+        tally = run.seed_mails(used, sources=["folder"] * len(SEED_MAILS))
+        assert (tally.added, tally.present, used.log()) == (0, len(SEED_MAILS), before)
+
+
+@both
+def test_a_seed_folder_may_have_grown_and_been_mended(used, change_readers):
+    change_readers()
+    raw, label = SEED_MAILS[5]
+    mails = [*SEED_MAILS, (mail("Minutes", HAM, "ann@club.example"), "ham")]
+    mails[5] = raw, "spam" if label == "ham" else "ham"
+    tally = run.seed_mails(used, mails)
+    assert (tally.added, tally.relabelled) == (1, 1)
+
+
+@both
+def test_new_seed_mails_are_not_taken_for_old_ones_that_they_quote(used):
+    replies = [(f"{raw}Thanks!\n", label) for raw, label in SEED_MAILS[1:4]]
+    others = [(mail(r["id"], r["text"], "ann@club.example"), r["label"]) for r in SAMPLE[30:40]]
+    assert run.seed_mails(used, replies + others).added == 13
+
+
+def test_two_seed_mails_that_read_alike_stay_two(rig, change_readers):
+    twins = [(mail("one"), "spam"), (mail(" one"), "spam")]
+    assert [run.seed_mails(rig, each).added for each in (twins[:1], twins[1:], twins)] == [1, 0, 1]
+    change_readers()
+    assert run.seed_mails(rig, twins).added == 0
+
+
+def test_aliases_expire_with_their_messages(rig):
+    for event in (EVENT, EVENT | {"pinned": True}):
+        run.send_event(rig, event)
+    assert rig.count(schema.aliases) == 2
+    rig.store.expire_messages(rig.now + 8 * DAY)
+    assert rig.count(schema.aliases) == 0
