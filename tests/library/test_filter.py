@@ -158,6 +158,17 @@ def test_bad_input_is_named_and_nothing_is_stored(opened, call, cause):
     assert opened.status() == before
 
 
+def test_filters_with_their_own_folders_share_a_postgresql_store(postgres_url):
+    with (
+        streamer.open("one", create=True, store=postgres_url, model=SMALL) as one,
+        streamer.open("two", store=postgres_url) as two,
+    ):
+        one.feedback(ROWS[:100])
+        assert two.score({"id": "m", "text": SPAM})["label"] == "spam"
+        one.feedback("m", "ham")
+        assert spam_score(two) == spam_score(one) < 0.5
+
+
 def test_a_label_that_the_store_refuses_is_an_error():
     with (
         streamer.open(create=True, retention={"max_waiting": 0}) as opened,
