@@ -1,11 +1,14 @@
-"""Opens the client that the settings name. Neither an inbox nor an outbox needs the broker yet."""
+"""Opens inboxes and outboxes, which connect only when first used, and creates topics."""
 
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
+from importlib import import_module
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka.driver import REQUEST_SECONDS, Admin, Creation, Driver
+from streamer.kafka import config, problems
+from streamer.kafka.driver import Admin, Driver
 from streamer.kafka.embedded import CLUSTER_ID_PREFIX, create_embedded_topics
 from streamer.kafka.inbox import GroupInbox
 from streamer.kafka.interface import Inbox, Outbox
@@ -25,14 +28,14 @@ def open_inbox(
 ) -> Inbox:
     """`resuming` says that the topics have been read before, so the group should have offsets.
 
-    With a `store_id`, it shares its group with no other store. The `outputs` are not read, only
-    reported if they go missing.
+    With a `store_id`, the inbox refuses to share its group with another store's workers.
+    The `outputs` topics are not read, only reported if they go missing.
     """
     return GroupInbox(kafka, _driver(kafka), topics, resuming, store_id, outputs)
 
 
 def open_outbox(kafka: KafkaSettings) -> Outbox:
-    return ConfirmingOutbox(_driver(kafka))
+    return ConfirmingOutbox(kafka, _driver(kafka))
 
 
 def ensure_topics(
@@ -40,33 +43,38 @@ def ensure_topics(
 ) -> list[str]:
     """Create the topics that are missing, and return those that this call created."""
     with closing(_driver(kafka).admin()) as admin:
-        states = admin.describe(topics)
-        if hidden := [topic for topic in topics if states[topic] == "forbidden"]:
+        codes = admin.describe(topics)
+        if hidden := [topic for topic in topics if codes[topic] in problems.TOPIC_FORBIDDEN]:
             raise UsageError(f"Kafka denies the Describe permission on topics {', '.join(hidden)}")
-        missing = [topic for topic in topics if states[topic] == "missing"]
+        missing = [topic for topic in topics if codes[topic] == problems.UNKNOWN_TOPIC]
         if not missing:
             return []
         if admin.cluster_id().startswith(CLUSTER_ID_PREFIX):
             create_embedded_topics(kafka.servers, missing)
             return missing
-        outcomes = {topic: _create(admin, kafka, topic, record_bytes) for topic in missing}
-        if denied := [topic for topic in missing if outcomes[topic] == "forbidden"]:
+        codes = {topic: _create(admin, kafka, topic, record_bytes) for topic in missing}
+        if denied := [topic for topic in missing if codes[topic] in problems.TOPIC_FORBIDDEN]:
             raise UsageError(
                 f"topics {', '.join(denied)} do not exist, and Kafka denies the Create "
                 "permission on them: create them, or grant it"
             )
         _await_topics(admin, missing)
-        return [topic for topic in missing if outcomes[topic] == "created"]
+        return [topic for topic in missing if codes[topic] == problems.NO_ERROR]
 
 
-def _create(admin: Admin, kafka: KafkaSettings, topic: str, record_bytes: int) -> Creation:
+def _create(admin: Admin, kafka: KafkaSettings, topic: str, record_bytes: int) -> int:
+    """The broker's code for a topic that was created, exists already or is forbidden."""
     # Room for a dead letter's base64, and for a key, headers and the rest of a producer's batch.
     max_bytes = min(record_bytes * 4 // 3 + KAFKA_DEFAULT_MAX_BYTES, 2**31 - 1)
-    # Asking beats counting the brokers: only the controller knows of those that are down just now.
+    # Counting the brokers would miss any that are down just now, so try each number in turn.
     for replicas in [kafka.replication] if kafka.replication else [3, 2, 1]:
-        outcome = admin.create(topic, kafka.partitions, replicas, max_bytes)
-        if outcome != "too_few_brokers":
-            return outcome
+        status = admin.create(topic, kafka.partitions, replicas, max_bytes)
+        if status.code in (problems.NO_ERROR, problems.TOPIC_EXISTS, *problems.TOPIC_FORBIDDEN):
+            return status.code
+        if status.code in problems.BAD_TOPIC_REQUEST:
+            raise UsageError(f"Kafka will not create {topic}: {status.text}")
+        if status.code != problems.BAD_REPLICATION:
+            raise problems.explain(kafka, status)
     raise UsageError(
         f"Kafka will not create {topic} with {replicas} replicas: set kafka.replication to a "
         "number that the cluster allows"
@@ -75,18 +83,20 @@ def _create(admin: Admin, kafka: KafkaSettings, topic: str, record_bytes: int) -
 
 def _await_topics(admin: Admin, topics: Sequence[str]) -> None:
     """Brokers hear of a new topic a moment after the controller has confirmed it."""
-    deadline = time.monotonic() + REQUEST_SECONDS
-    while "missing" in admin.describe(topics).values():
+    deadline = time.monotonic() + config.REQUEST_SECONDS
+    while problems.UNKNOWN_TOPIC in admin.describe(topics).values():
         if time.monotonic() > deadline:
             raise Unavailable(f"Kafka is still creating topics {', '.join(topics)}")
         time.sleep(0.05)
 
 
 def _driver(kafka: KafkaSettings) -> Driver:
-    if kafka.client == "confluent":
-        from streamer.kafka import confluent
-
-        return confluent.Driver(kafka)
-    from streamer.kafka import kafka_python
-
-    return kafka_python.Driver(kafka)
+    """Imports only the chosen client, since each takes a while to load."""
+    config.refuse_reserved_options(kafka)
+    module = import_module(f"streamer.kafka.{kafka.client.replace('-', '_')}")
+    module.check_options(kafka)
+    return Driver(
+        admin=partial(module.Admin, kafka),
+        consumer=partial(module.Consumer, kafka),
+        producer=partial(module.Producer, kafka),
+    )

@@ -11,143 +11,80 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from confluent_kafka.cimpl import NewTopic
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka import driver, problems
-from streamer.kafka.driver import (
-    REQUEST_SECONDS,
-    Creation,
-    Failure,
-    Member,
-    OnAssign,
-    Pair,
-    Partition,
-    TopicState,
-)
+from streamer.kafka import config, driver, problems
+from streamer.kafka.config import REQUEST_SECONDS
+from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Status, record_time
 from streamer.kafka.interface import Record
 from streamer.settings import KafkaSettings
 
-CONSUMER_FIXED = {
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-    "auto.offset.reset": "earliest",
-    "isolation.level": "read_committed",
-}
-PRODUCER_FIXED = {
-    "acks": "all",
-    "enable.idempotence": True,
-    "partitioner": "murmur2_random",
-    "delivery.report.only.error": True,
-}
-OTHERS_FIXED = {
-    "auto.commit.enable", "request.required.acks", "transactional.id", "default.topic.config",
-    "enable.partition.eof", "allow.auto.create.topics", "group.id", "bootstrap.servers",
-    "metadata.broker.list", "test.mock.num.brokers", "error_cb", "on_delivery",
-}  # fmt: skip
-# librdkafka decompresses all of a fetch at once, and zstd can shrink a record thousands of times.
-# A broker still sends one whole batch that is larger than this.
-FETCH_BYTES = 32_768
-UNREADABLE = {
-    KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED,
-    KafkaError.UNSUPPORTED_COMPRESSION_TYPE,
-}  # fmt: skip
+CORRUPT = {KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG}
+UNSUPPORTED = {KafkaError._NOT_IMPLEMENTED, KafkaError.UNSUPPORTED_COMPRESSION_TYPE}
 
 
-class Driver:
-    def __init__(self, kafka: KafkaSettings) -> None:
-        problems.refuse_fixed_options(kafka, {*CONSUMER_FIXED, *PRODUCER_FIXED, *OTHERS_FIXED})
-        self._kafka = kafka
-        # With no brokers named, this checks the options and certificates and connects to nothing.
-        _Client(kafka, confluent_kafka.Producer, {**PRODUCER_FIXED, "bootstrap.servers": ""})
-
-    def admin(self) -> "Admin":
-        return Admin(self._kafka, AdminClient, {})
-
-    def consumer(self, topics: Sequence[str], on_assign: OnAssign, id_suffix: str) -> "Consumer":
-        options = self._kafka.options | {
-            "client.id": f"{self._kafka.options.get('client.id', 'streamer')}{id_suffix}",
-            # Only a producer has a use for it, but no fetch may be smaller.
-            "message.max.bytes": 1000,
-        }
-        return Consumer(self._kafka.model_copy(update={"options": options}), topics, on_assign)
-
-    def producer(self, timeout: float) -> "Producer":
-        return Producer(self._kafka)
-
-
-def _common(kafka: KafkaSettings) -> dict[str, Any]:
-    config = {
-        "bootstrap.servers": kafka.servers,
-        "client.id": "streamer",
-        "security.protocol": kafka.security_protocol,
-        "sasl.mechanism": kafka.sasl_mechanism if kafka.password else None,
-        "sasl.username": kafka.username,
-        "sasl.password": kafka.password and kafka.password.get_secret_value(),
-        "ssl.ca.location": kafka.ca_file,
-        "ssl.certificate.location": kafka.cert_file,
-        "ssl.key.location": kafka.key_file or kafka.cert_file,
-        "allow.auto.create.topics": "false",
-        "enable.metrics.push": "false",
-        "socket.nagle.disable": "true",
-        "socket.keepalive.enable": "true",
-        "reconnect.backoff.max.ms": 1000,
-    }
-    return {name: str(value) for name, value in config.items() if value is not None}
+def check_options(kafka: KafkaSettings) -> None:
+    """A client with no brokers checks its options and certificates, and connects to nothing."""
+    _Client(kafka, confluent_kafka.Producer, config.PRODUCER | {"bootstrap.servers": ""})
 
 
 class _Client:
-    def __init__(self, kafka: KafkaSettings, kind: Any, config: dict[str, Any]) -> None:
+    def __init__(self, kafka: KafkaSettings, kind: Any, defaults: dict[str, Any]) -> None:
         self._kafka = kafka
-        # The callback holds only this list, so dropping a client frees it without a collection.
-        errors: list[KafkaError] = []
-        self._errors = errors
-        own = {"log_level": 0, "error_cb": errors.append}
+        self._errors: list[KafkaError] = []  # filled whenever the client is polled
+        shared = config.connection(kafka) | {
+            "sasl.username": kafka.username,
+            "sasl.password": kafka.password and kafka.password.get_secret_value(),
+            "ssl.ca.location": kafka.ca_file,
+            "ssl.certificate.location": kafka.cert_file,
+            "ssl.key.location": kafka.key_file or kafka.cert_file,
+            "enable.metrics.push": False,
+            "socket.nagle.disable": True,
+            "socket.keepalive.enable": True,
+            "log_level": 0,
+            "error_cb": self._errors.append,
+        }
+        shared = {name: value for name, value in shared.items() if value is not None}
         try:
-            self._client = kind(own | _common(kafka) | config | kafka.options)
+            self._client = kind(shared | defaults | kafka.options)
         except (KafkaException, TypeError, ValueError) as error:
             reason = error.args[0].str() if isinstance(error, KafkaException) else error
             raise UsageError(f"bad Kafka setting: {problems.scrubbed(kafka, reason)}") from None
 
-    def _raise_connection_refusal(self) -> None:
-        while self._errors:
-            if refusal := problems.connection_refusal(self._kafka, self._errors.pop().str()):
-                self._errors.clear()
-                raise refusal
+    def _raise_if_refused(
+        self, errors: Sequence[KafkaError], topics: Sequence[str] = (), permission: str = "Read"
+    ) -> None:
+        for error in errors:
+            problem = problems.explain(self._kafka, _status(error), topics, permission)
+            if isinstance(problem, UsageError):
+                raise problem from None
 
 
-class Admin(_Client):
-    def describe(self, topics: Sequence[str]) -> dict[str, TopicState]:
-        states: dict[int, TopicState] = {
-            problems.UNKNOWN_TOPIC: "missing",
-            problems.TOPIC_FORBIDDEN: "forbidden",
-        }
-        errors = {topic: self._metadata(topic).topics[topic].error for topic in topics}
-        return {t: states.get(e.code() if e else 0, "present") for t, e in errors.items()}
+class Admin(_Client, driver.Admin):
+    def __init__(self, kafka: KafkaSettings) -> None:
+        super().__init__(kafka, AdminClient, {})
+
+    def describe(self, topics: Sequence[str]) -> dict[str, int]:
+        codes = {}
+        for topic in topics:
+            with self._translated():
+                error = self._client.list_topics(topic, REQUEST_SECONDS).topics[topic].error
+            codes[topic] = error.code() if error else problems.NO_ERROR
+        return codes
 
     def cluster_id(self) -> str:
         return self._client.cluster_id(timeout=REQUEST_SECONDS) or ""
 
-    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Creation:
-        config = {"max.message.bytes": str(max_bytes)}
-        with self._translated():
-            request = [NewTopic(topic, partitions, replicas, config=config)]
-            try:
-                self._client.create_topics(request, request_timeout=15)[topic].result()
-            except KafkaException as failure:
-                error = failure.args[0]
-                if outcome := problems.creation_outcome(error.code(), topic, error.str()):
-                    return outcome
-                raise
-        return "created"
+    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Status:
+        new = NewTopic(topic, partitions, replicas, config={"max.message.bytes": str(max_bytes)})
+        failure = self._client.create_topics([new], request_timeout=15)[topic].exception()
+        return _status(failure.args[0]) if failure else Status(problems.NO_ERROR, "")
 
     def members(self, group: str) -> list[Member]:
         with self._translated():
             asked = self._client.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
-            try:
-                return [Member(m.client_id, m.host) for m in asked[group].result().members]
-            except KafkaException as failure:
-                code = failure.args[0].code()
-                if code == problems.UNKNOWN_GROUP:
-                    return []
-                raise problems.reading_refusal(self._kafka, code, []) or failure from None
+            failure = asked[group].exception()
+            if failure and failure.args[0].code() == problems.UNKNOWN_GROUP:
+                return []
+            return [Member(each.client_id, each.host) for each in asked[group].result().members]
 
     def offset_range(self, partition: Partition) -> tuple[int, int]:
         def ask(spec: Any) -> int:
@@ -161,92 +98,74 @@ class Admin(_Client):
     def close(self) -> None:
         self._client = None
 
-    def _metadata(self, topic: str) -> Any:
-        with self._translated():
-            return self._client.list_topics(topic, timeout=REQUEST_SECONDS)
-
     @contextmanager
     def _translated(self) -> Iterator[None]:
-        self._client.poll(0)
+        """A refused connection fails the request as a timeout. Its cause is in `_errors`."""
         try:
             yield
         except KafkaException as failure:
             self._client.poll(0)
-            self._raise_connection_refusal()
-            raise problems.unavailable(self._kafka, failure.args[0].str()) from None
+            self._raise_if_refused(self._errors)
+            raise problems.explain(self._kafka, _status(failure.args[0])) from None
+        self._client.poll(0)
         self._errors.clear()
 
 
-class Consumer(_Client):
-    step = 8
+class Consumer(_Client, driver.Consumer):
+    records_per_call = 8
 
-    def __init__(self, kafka: KafkaSettings, topics: Sequence[str], on_assign: OnAssign) -> None:
-        config = {
-            "group.id": kafka.group,
-            "check.crcs": True,
-            "fetch.wait.max.ms": driver.FETCH_WAIT_MS,
-            "fetch.max.bytes": FETCH_BYTES,
+    def __init__(
+        self, kafka: KafkaSettings, topics: Sequence[str], assignment: Assignment, id_suffix: str
+    ) -> None:
+        defaults = config.consumer(kafka) | {
+            "enable.auto.offset.store": False,
+            "fetch.wait.max.ms": config.FETCH_WAIT_MS,
+            # Small, because librdkafka decompresses a whole fetch at once, and zstd can shrink a
+            # record thousands of times. A broker still sends one batch that is larger than this.
+            "fetch.max.bytes": 32_768,
             "fetch.queue.backoff.ms": 10,
             "fetch.error.backoff.ms": 100,
             "queued.max.messages.kbytes": 16_384,
         }
-        # Under the newer group protocol the broker sets these, and the client refuses them.
-        if kafka.options.get("group.protocol") != "consumer":
-            config["session.timeout.ms"] = int(kafka.session_timeout * 1000)
-            config["heartbeat.interval.ms"] = int(min(kafka.session_timeout / 3, 1) * 1000)
-        super().__init__(kafka, confluent_kafka.Consumer, config | CONSUMER_FIXED)
+        options = kafka.options | {
+            "client.id": f"{kafka.options.get('client.id', 'streamer')}{id_suffix}",
+            # Only a producer uses this, but librdkafka refuses a fetch size that is below it.
+            "message.max.bytes": 1000,
+        }
+        kafka = kafka.model_copy(update={"options": options})
+        super().__init__(kafka, confluent_kafka.Consumer, defaults)
         self._topics = topics
-        owned: set[Partition] = set()
-
-        def assigned(_: Any, partitions: list[TopicPartition]) -> None:
-            owned.update((each.topic, each.partition) for each in partitions)
-            on_assign(frozenset(owned))
-
-        def revoked(_: Any, partitions: list[TopicPartition]) -> None:
-            owned.difference_update((each.topic, each.partition) for each in partitions)
-            on_assign(frozenset(owned))
-
-        self._client.subscribe(list(topics), on_assign=assigned, on_revoke=revoked)
+        self._client.subscribe(
+            list(topics),
+            on_assign=lambda _, partitions: assignment.add(partitions),
+            on_revoke=lambda _, partitions: assignment.remove(partitions),
+        )
 
     def poll(self, limit: int, timeout: float) -> list[Record]:
+        # `consume` alone would wait out the timeout for a full batch.
         with self._translated():
-            # `consume` alone would wait out the timeout for a full batch.
             first = self._client.poll(timeout)
-            self._errors.clear()
-            if first is None:
-                return []
-            messages = [first, *self._client.consume(limit - 1, 0)] if limit > 1 else [first]
-        return self._records(messages)
+        self._errors.clear()  # the monitor reports outages
+        return [] if first is None else self._records([first]) + self.take_buffered(limit - 1)
 
     def take_buffered(self, limit: int) -> list[Record]:
         with self._translated():
-            messages = self._client.consume(limit, 0)
-        return self._records(messages)
-
-    def _records(self, messages: list[Any]) -> list[Record]:
-        now, new, records = time.time(), tuple.__new__, []
-        for m in messages:
-            if (error := m.error()) is not None:
-                self._raise_if_lasting(error, m.topic())
-                continue
-            stamp = m.timestamp()[1]
-            at = stamp / 1000 if stamp > 0 else now
-            records.append(
-                new(Record, (m.topic(), m.partition(), m.offset(), at, m.key(), m.value()))
-            )
-        return records
+            return self._records(self._client.consume(limit, 0))
 
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]:
         with self._translated():
             asked = [TopicPartition(*partition) for partition in partitions]
-            found = _checked(self._client.committed(asked, timeout=REQUEST_SECONDS))
+            found = self._client.committed(asked, timeout=REQUEST_SECONDS)
+            if errors := [each.error for each in found if each.error]:
+                raise KafkaException(*errors)
         return {(p.topic, p.partition): p.offset if p.offset >= 0 else None for p in found}
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
+        # A synchronous commit has no timeout. So commit asynchronously, and then read the offsets
+        # back, which follows the commit on the same connection.
         with self._translated():
             wanted = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
             self._client.commit(offsets=wanted, asynchronous=True)
-        # A synchronous commit takes no timeout. This request follows it on the same connection.
         if self.committed(frozenset(offsets)) != offsets:
             raise Unavailable("the group's coordinator did not accept it")
 
@@ -261,11 +180,20 @@ class Consumer(_Client):
         with suppress(KafkaException):
             self._client.close()
 
-    def _raise_if_lasting(self, error: KafkaError, topic: str | None = None) -> None:
-        topics = [topic] if topic else self._topics
-        if refusal := problems.reading_refusal(self._kafka, error.code(), topics):
-            raise refusal from None
-        if error.fatal() or error.code() in (KafkaError._FATAL, *UNREADABLE):
+    def _records(self, messages: list[Any]) -> list[Record]:
+        records = []
+        for m in messages:
+            if (error := m.error()) is not None:
+                self._raise_if_permanent(error, [m.topic()] if m.topic() else self._topics)
+                continue
+            _, milliseconds = m.timestamp()
+            at = record_time(milliseconds)
+            records.append(Record(m.topic(), m.partition(), m.offset(), at, m.key(), m.value()))
+        return records
+
+    def _raise_if_permanent(self, error: KafkaError, topics: Sequence[str]) -> None:
+        self._raise_if_refused([error], topics)
+        if error.fatal() or error.code() in (KafkaError._FATAL, *CORRUPT, *UNSUPPORTED):
             reason = problems.scrubbed(self._kafka, error.str())
             raise UsageError(f"cannot read topic {' or '.join(topics)}: {reason}") from None
 
@@ -274,86 +202,70 @@ class Consumer(_Client):
         try:
             yield
         except KafkaException as failure:
-            self._raise_if_lasting(failure.args[0])
-            raise problems.unavailable(self._kafka, failure.args[0].str()) from None
+            self._raise_if_permanent(failure.args[0], self._topics)
+            raise problems.explain(self._kafka, _status(failure.args[0])) from None
 
 
-def _checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
-    for partition in partitions:
-        if partition.error:
-            raise KafkaException(partition.error)
-    return partitions
-
-
-class Producer(_Client):
-    def __init__(self, kafka: KafkaSettings) -> None:
-        failed: dict[tuple[bytes, bytes], KafkaError] = {}
+class Producer(_Client, driver.Producer):
+    def __init__(self, kafka: KafkaSettings, timeout: float) -> None:
+        # A callback for every record would be slow. So only failures are reported, and they are
+        # matched to records by key and value.
+        failed: dict[KeyValue, KafkaError] = {}
         self._failed = failed
 
-        # Only failures call back into Python, and they are found again by their content.
+        # It must not refer to `self`: that cycle would keep a discarded client connected.
         def report(error: KafkaError, message: Any) -> None:
             failed[message.key() or b"", message.value() or b""] = error
 
-        config = {
+        defaults = config.PRODUCER | {
+            "partitioner": "murmur2_random",
             "on_delivery": report,
+            "delivery.report.only.error": True,
             "linger.ms": 100,  # a flush cuts it short
-            "batch.size": driver.BATCH_BYTES,
-            "message.max.bytes": driver.MAX_OUTPUT_BYTES,
+            "message.max.bytes": config.MAX_OUTPUT_BYTES,
             "queue.buffering.max.messages": 0,
         }
-        super().__init__(kafka, confluent_kafka.Producer, config | PRODUCER_FIXED)
+        super().__init__(kafka, confluent_kafka.Producer, defaults)
 
-    def send(self, topic: str, records: Sequence[Pair], timeout: float) -> dict[int, Failure]:
+    def send(self, topic: str, records: Sequence[KeyValue], timeout: float) -> dict[int, Status]:
         deadline = time.monotonic() + timeout
         self._failed.clear()
         self._errors.clear()
-        produce = self._client.produce
         try:
             for key, value in records:
-                try:
-                    produce(topic, value, key)
-                except (BufferError, KafkaException):
-                    self._produce_after_flush(topic, key, value, deadline)
+                if self._enqueue(topic, key, value) is not None:
+                    self._flush(topic, deadline)  # the queue may just be full
+                    if (error := self._enqueue(topic, key, value)) is not None:
+                        self._failed[key or b"", value] = error
             self._flush(topic, deadline)
         except KafkaException as failure:
-            self._raise_writing_refusal(topic, failure.args[0])
-            raise problems.unavailable(self._kafka, failure.args[0].str()) from None
+            status = _status(failure.args[0])
+            raise problems.explain(self._kafka, status, [topic], "Write") from None
         if not self._failed:
             return {}
-        errors = {
-            i: self._failed.get((key or b"", value)) for i, (key, value) in enumerate(records)
-        }
-        return {i: self._failure(topic, error) for i, error in errors.items() if error is not None}
+        errors = [self._failed.get((key or b"", value)) for key, value in records]
+        return {index: _status(error) for index, error in enumerate(errors) if error is not None}
 
     def close(self) -> None:
         self._client.purge()
         self._client.poll(0)
         self._client = None
 
-    def _produce_after_flush(
-        self, topic: str, key: bytes | None, value: bytes, deadline: float
-    ) -> None:
-        self._flush(topic, deadline)
+    def _enqueue(self, topic: str, key: bytes | None, value: bytes) -> KafkaError | None:
         try:
             self._client.produce(topic, value, key)
         except BufferError:
-            self._failed[key or b"", value] = KafkaError(KafkaError.MSG_SIZE_TOO_LARGE)
+            return KafkaError(KafkaError.MSG_SIZE_TOO_LARGE)
         except KafkaException as failure:
-            self._failed[key or b"", value] = failure.args[0]
+            return failure.args[0]  # type: ignore[no-any-return]
+        return None
 
     def _flush(self, topic: str, deadline: float) -> None:
         while self._client.flush(max(0, min(0.2, deadline - time.monotonic()))):
-            for error in self._errors:
-                self._raise_writing_refusal(topic, error)
-            self._raise_connection_refusal()
+            self._raise_if_refused(self._errors, [topic], "Write")
             if time.monotonic() >= deadline:
-                raise problems.unavailable(self._kafka, f"no confirmation for topic {topic}")
+                raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
 
-    def _failure(self, topic: str, error: KafkaError) -> Failure:
-        self._raise_writing_refusal(topic, error)
-        reason = problems.record_refusal(error.code(), topic)
-        return Failure(reason or problems.scrubbed(self._kafka, error.str()), bool(reason))
 
-    def _raise_writing_refusal(self, topic: str, error: KafkaError) -> None:
-        if refusal := problems.writing_refusal(error.code(), topic):
-            raise refusal from None
+def _status(error: KafkaError) -> Status:
+    return Status(error.code(), error.str())

@@ -1,33 +1,26 @@
-"""The few calls in which the clients differ. A driver raises only `streamer.errors`."""
+"""What each client library must provide. A driver raises only the errors of `streamer.errors`."""
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from streamer.kafka.interface import Record
 
 log = logging.getLogger("streamer.kafka")
 
-REQUEST_SECONDS = 4
-FETCH_WAIT_MS = 250
-BATCH_BYTES = 500_000  # under a broker's default limit
-MAX_OUTPUT_BYTES = 50_000_000  # high, so that each topic's own limit decides
-
-Partition = tuple[str, int]
-Pair = tuple[bytes | None, bytes]
-OnAssign = Callable[[frozenset[Partition]], None]
-TopicState = Literal["present", "missing", "forbidden"]
-Creation = Literal["created", "present", "forbidden", "too_few_brokers"]
+Partition = tuple[str, int]  # the topic and the partition's number
+KeyValue = tuple[bytes | None, bytes]
 T = TypeVar("T")
 
 
-class Failure(NamedTuple):
-    """Why a record was not acknowledged. The broker refuses whole batches, good records and all."""
+class Status(NamedTuple):
+    """A result as the Kafka protocol's error code (see `problems`) and the client's own words."""
 
-    reason: str
-    refused: bool
+    code: int
+    text: str
 
 
 class Member(NamedTuple):
@@ -35,17 +28,34 @@ class Member(NamedTuple):
     host: str
 
 
+class Assignment:
+    """The partitions that a consumer owns. The client may change them from its own thread.
+
+    Every rebalance makes a new set, even an equal one, so `is` tells whether there has been one.
+    """
+
+    partitions: frozenset[Partition] = frozenset()
+
+    def add(self, assigned: Iterable[Any]) -> None:
+        self.partitions |= {(each.topic, each.partition) for each in assigned}
+
+    def remove(self, revoked: Iterable[Any]) -> None:
+        self.partitions -= {(each.topic, each.partition) for each in revoked}
+
+
 class Admin(Protocol):
-    def describe(self, topics: Sequence[str]) -> dict[str, TopicState]: ...
+    def describe(self, topics: Sequence[str]) -> dict[str, int]:
+        """The error code in each topic's metadata."""
+
     def cluster_id(self) -> str: ...
-    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Creation: ...
+    def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Status: ...
     def members(self, group: str) -> list[Member]: ...
     def offset_range(self, partition: Partition) -> tuple[int, int]: ...
     def close(self) -> None: ...
 
 
 class Consumer(Protocol):
-    step: int  # the fewest records that are worth the cost of a call
+    records_per_call: int  # few enough to bound memory, and enough to repay the call's cost
 
     def poll(self, limit: int, timeout: float) -> list[Record]: ...
 
@@ -59,20 +69,28 @@ class Consumer(Protocol):
 
 
 class Producer(Protocol):
-    def send(self, topic: str, records: Sequence[Pair], timeout: float) -> dict[int, Failure]: ...
+    def send(self, topic: str, records: Sequence[KeyValue], timeout: float) -> dict[int, Status]:
+        """The records that failed, by index. One bad record fails all of its batch."""
 
     def close(self) -> None:
         """Drop whatever is still queued."""
 
 
-class Driver(Protocol):
-    def admin(self) -> Admin: ...
-    def consumer(self, topics: Sequence[str], on_assign: OnAssign, id_suffix: str) -> Consumer: ...
-    def producer(self, timeout: float) -> Producer: ...
+class Driver(NamedTuple):
+    """Opens connections with the chosen client library."""
+
+    admin: Callable[[], Admin]
+    consumer: Callable[[Sequence[str], Assignment, str], Consumer]  # str: ends the client id
+    producer: Callable[[float], Producer]  # float: the seconds that connecting may take
+
+
+def record_time(milliseconds: int | None) -> float:
+    """A record's timestamp in seconds, or the present if it has none."""
+    return milliseconds / 1000 if milliseconds and milliseconds > 0 else time.time()
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
-    """For calls that block in an outage. Unlike an executor's, this thread delays no exit."""
+    """Run a call that may block during an outage. Unlike an executor, this never delays exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -16,7 +16,7 @@ def embedded_broker(base: KafkaSettings = KafkaSettings()) -> Iterator[KafkaSett
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     try:
         (broker,) = host.list_topics(timeout=10).brokers.values()
-        # Credentials and options that were meant for a real cluster stay behind.
+        # Leave out the credentials and options, which were meant for a real cluster.
         kept = base.model_dump(include={"client", "group", "batch_size", "session_timeout"})
         yield KafkaSettings(servers=f"{broker.host}:{broker.port}", **kept)
     finally:

@@ -1,25 +1,26 @@
-"""Group membership and commits, for either client."""
+"""Reads batches as a member of the consumer group, and commits them, with either client."""
 
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from functools import partial
 from itertools import accumulate, groupby
-from operator import itemgetter
+from operator import attrgetter
 
 from streamer.errors import Unavailable
-from streamer.kafka.driver import REQUEST_SECONDS, Consumer, Driver, Partition, in_background, log
+from streamer.kafka.config import REQUEST_SECONDS
+from streamer.kafka.driver import Assignment, Consumer, Driver, Partition, in_background, log
 from streamer.kafka.interface import Record, size_of
 from streamer.kafka.membership import Membership
-from streamer.kafka.watch import Jump, Watch
+from streamer.kafka.monitor import BrokerMonitor, OffsetGap
 from streamer.settings import KafkaSettings
 
 RETRY_SECONDS = 0.5
 POLL_BYTES = 16_000_000
-partition_of = itemgetter(0, 1)
+partition_of = attrgetter("topic", "partition")
 
 
 class GroupInbox:
@@ -32,67 +33,69 @@ class GroupInbox:
         store_id: str | None,
         outputs: Sequence[str],
     ) -> None:
-        self._group, self._read_until = kafka.group, time.time() if resuming else 0.0
-        self._driver, self._topics = driver, list(topics)
-        self._watch = Watch(kafka, driver, [*topics, *outputs])
+        self._group, self._driver, self._topics = kafka.group, driver, list(topics)
+        self._resumed_at = time.time() if resuming else None
+        self._monitor = BrokerMonitor(kafka, driver, [*topics, *outputs])
         self._membership = Membership(kafka, driver, store_id) if store_id else None
         self._consumer: Consumer | None = None
-        self._owned: frozenset[Partition] = frozenset()
-        self._announced = self._checked = self._owned
+        self._assignment = Assignment()
+        # The last assignments whose offsets were loaded, and whose group was checked.
+        self._loaded = self._checked = self._assignment.partitions
         self._fetched: list[Record] = []  # taken from the client, and not yet polled
         self._fetched_bytes = 0
-        self._expected: dict[Partition, int | None] = {}
+        self._expected: dict[Partition, int | None] = {}  # the next offsets
         self._uncommitted: dict[Partition, int] = {}
         self._retry_at: float | None = None
         self._closed = False
 
     @property
     def connected(self) -> bool:
-        return self._watch.connected
+        return self._monitor.connected
 
     @property
     def missing_topics(self) -> Sequence[str]:
-        return self._watch.missing
+        return self._monitor.missing
 
     def check_group(self) -> None:
         if self._membership:
             self._membership.check_before_joining()
 
     def poll(self, limit: int, timeout: float) -> list[Record]:
-        self._watch.raise_if_refused()
+        self._monitor.raise_if_refused()
         deadline = time.monotonic() + timeout
         try:
             if self._consumer is None:
-                if not (self._watch.checked.wait(timeout) and self.connected):
+                if not (self._monitor.checked.wait(timeout) and self.connected):
                     raise Unavailable
                 suffix = self._membership.client_id_suffix() if self._membership else ""
-                self._consumer = self._driver.consumer(self._topics, self._on_assign, suffix)
+                self._consumer = self._driver.consumer(self._topics, self._assignment, suffix)
             if self._uncommitted and time.monotonic() >= (self._retry_at or 0):
-                self._flush(self._consumer)
+                self._send_commits(self._consumer)
             self._fetch(self._consumer, limit, max(0, deadline - time.monotonic()))
             self._check_new_assignment()
         except Unavailable:
             time.sleep(max(0, min(deadline - time.monotonic(), RETRY_SECONDS)))
             return []
-        self._take_up_assignment(self._consumer)
+        self._load_offsets(self._consumer)
         records = self._next_batch(limit)
-        self._notice_a_fresh_start(records)
-        self._watch_for_jumps(records)
+        self._report_expired_offsets(records)
+        self._check_for_gaps(records)
         return records
 
     def commit(self, records: Sequence[Record]) -> None:
         for partition, run in groupby(records, partition_of):
-            past = max(map(itemgetter(2), run)) + 1
+            past = max(record.offset for record in run) + 1
             self._uncommitted[partition] = max(past, self._uncommitted.get(partition, 0))
         if self._consumer and records:
-            self._flush(self._consumer)
+            self._send_commits(self._consumer)
 
     def lag(self) -> dict[str, int]:
         lags = dict.fromkeys(self._topics, 0)
         if self._consumer:
-            for partition in self._owned & self._expected.keys():
+            for partition in self._assignment.partitions & self._expected.keys():
+                topic, _ = partition
                 with suppress(Unavailable):
-                    lags[partition[0]] += self._consumer.lag(partition, self._expected[partition])
+                    lags[topic] += self._consumer.lag(partition, self._expected[partition])
         for record in self._fetched:
             lags[record.topic] += 1
         return lags
@@ -104,15 +107,17 @@ class GroupInbox:
         if self._consumer:
             leaving = in_background(partial(self._leave, self._consumer))
             wait([leaving], REQUEST_SECONDS if self.connected else 1)
-        self._watch.close()
+        self._monitor.close()
 
     def _fetch(self, consumer: Consumer, limit: int, timeout: float) -> None:
-        """The clients count records, not bytes, so they are asked for a few at a time."""
-        take: Callable[[int], list[Record]]
-        take = partial(consumer.poll, timeout=0 if self._fetched else timeout)
+        """The clients limit records, not bytes, so take a few at a time until the batch is full."""
+        is_first = True
         while len(self._fetched) < limit and self._fetched_bytes < POLL_BYTES:
-            wanted = min(consumer.step, limit - len(self._fetched))
-            records, take = take(wanted), consumer.take_buffered
+            wanted = min(consumer.records_per_call, limit - len(self._fetched))
+            if is_first:
+                records, is_first = consumer.poll(wanted, 0 if self._fetched else timeout), False
+            else:
+                records = consumer.take_buffered(wanted)
             self._fetched += records
             self._fetched_bytes += size_of(records)
             if len(records) < wanted:
@@ -128,53 +133,51 @@ class GroupInbox:
 
     def _check_new_assignment(self) -> None:
         """No record is given out until the group is known to be this store's."""
-        owned = self._owned
+        owned = self._assignment.partitions
         if self._membership and owned is not self._checked and (owned or self._fetched):
             if not self.connected:
                 raise Unavailable
             self._membership.check_after_joining()
             self._checked = owned
 
-    def _on_assign(self, owned: frozenset[Partition]) -> None:
-        """kafka-python calls this on its own thread, so it only takes a note."""
-        self._owned = owned
-
-    def _take_up_assignment(self, consumer: Consumer) -> None:
-        owned = self._owned
+    def _load_offsets(self, consumer: Consumer) -> None:
+        owned = self._assignment.partitions
         # A rebalance passes through an empty assignment, and often ends with the same one.
-        if owned is self._announced or not owned or not self.connected:
+        if owned is self._loaded or not owned or not self.connected:
             return
         try:
             self._expected = consumer.committed(owned)
         except Unavailable:
             return
-        if owned != self._announced:
+        if owned != self._loaded:
             counts = sorted(Counter(topic for topic, _ in owned).items())
             log.info("assigned partitions: %s", ", ".join(f"{n} of {t}" for t, n in counts))
-        self._announced = owned
+        self._loaded = owned
         for partition, offset in self._expected.items():
-            self._watch.suspect(partition, Jump(offset, None))
+            self._monitor.check_later(partition, OffsetGap(offset, None))
 
-    def _notice_a_fresh_start(self, records: list[Record]) -> None:
-        if not (records and self._read_until):
+    def _report_expired_offsets(self, records: list[Record]) -> None:
+        """On the first batch: old records and no committed offsets mean a second reading."""
+        if not (records and self._resumed_at):
             return
-        read_until, self._read_until = self._read_until, 0.0
-        if set(self._expected.values()) == {None} and records[0].timestamp < read_until:
+        resumed_at, self._resumed_at = self._resumed_at, None
+        if set(self._expected.values()) == {None} and records[0].timestamp < resumed_at:
             log.error(
                 "group %s has no committed offsets here, though the store has been in use: they "
                 "EXPIRED, or the group is new. Reading from the earliest, so verdicts may repeat",
                 self._group,
             )
 
-    def _watch_for_jumps(self, records: list[Record]) -> None:
+    def _check_for_gaps(self, records: list[Record]) -> None:
         for partition, group in groupby(records, partition_of):
             run = list(group)
             if partition in self._expected:
-                self._watch.suspect(partition, Jump(self._expected[partition], run[0].offset))
+                gap = OffsetGap(self._expected[partition], run[0].offset)
+                self._monitor.check_later(partition, gap)
                 self._expected[partition] = run[-1].offset + 1
 
-    def _flush(self, consumer: Consumer) -> None:
-        if not (owned := self._owned):
+    def _send_commits(self, consumer: Consumer) -> None:
+        if not (owned := self._assignment.partitions):
             return  # the rebalance may give the same partitions back
         self._uncommitted = {p: at for p, at in self._uncommitted.items() if p in owned}
         if not self._uncommitted:
@@ -192,4 +195,4 @@ class GroupInbox:
 
     def _leave(self, consumer: Consumer) -> None:
         with closing(consumer):
-            self._flush(consumer)
+            self._send_commits(consumer)

@@ -1,4 +1,4 @@
-"""What the rest of Streamer knows of Kafka. Only `Unavailable` means "try again"."""
+"""What the rest of Streamer sees of Kafka. `Unavailable` is the only error worth a retry."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -25,7 +25,7 @@ class Inbox(Protocol):
 
     @property
     def missing_topics(self) -> Sequence[str]:
-        """Those that the broker did not have when it was last asked."""
+        """The topics that the broker did not have when it was last asked."""
 
     def check_group(self) -> None:
         """Before the first poll: raises `UsageError` if another store's workers have the group."""
@@ -33,7 +33,7 @@ class Inbox(Protocol):
     def poll(self, limit: int, timeout: float) -> list[Record]:
         """Return as soon as there are records, and at most 16 MB of them unless one is larger.
 
-        An outage gives none; a refusal, `UsageError`.
+        Returns no records during an outage. Raises `UsageError` if Kafka refuses the worker.
         """
 
     def commit(self, records: Sequence[Record]) -> None:
@@ -46,7 +46,7 @@ class Inbox(Protocol):
 
 
 class Outbox(Protocol):
-    """An idempotent producer that threads may share, and that outlives any failure."""
+    """An idempotent producer that threads may share, and that stays usable after any failure."""
 
     def deliver(
         self, topic: str, records: Sequence[tuple[bytes | None, bytes]], timeout: float = 10

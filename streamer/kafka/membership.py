@@ -1,7 +1,7 @@
 """Keeps workers with different stores out of one group, where each would get part of the labels.
 
 A worker's client id names its store and the time at which it joined. The group belongs to the
-store of the member that joined first, on which all members agree.
+store of the member that joined first. Every member sees the same ids, so they all agree.
 """
 
 import re
@@ -9,7 +9,8 @@ import time
 from contextlib import closing
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka.driver import REQUEST_SECONDS, Driver
+from streamer.kafka.config import REQUEST_SECONDS
+from streamer.kafka.driver import Driver
 from streamer.kafka.embedded import CLUSTER_ID_PREFIX
 from streamer.settings import KafkaSettings
 
@@ -35,7 +36,7 @@ class Membership:
         raise self._refusal(host)
 
     def check_after_joining(self) -> None:
-        """Two workers that start at once both find the group empty."""
+        """Check again, because two workers that start at once both find the group empty."""
         if (host := self._host_with_another_store()) is not None:
             raise self._refusal(host)
 

@@ -1,20 +1,21 @@
-"""The clients' errors, said in terms of what a person can change, and without secrets."""
+"""Turns either client's errors into messages that say what to change, and hold no secrets."""
 
 import re
 from collections.abc import Sequence
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka.driver import Creation
+from streamer.kafka.driver import Status
 from streamer.settings import KafkaSettings
 
 # Error codes of the Kafka protocol, which both clients report.
+NO_ERROR = 0
 UNKNOWN_TOPIC = 3
-TOPIC_FORBIDDEN = 29
 GROUP_FORBIDDEN = 30
-CLUSTER_FORBIDDEN = 31
 TOPIC_EXISTS = 36
 BAD_REPLICATION = 38
 UNKNOWN_GROUP = 69
+# A user who may write to no topic at all is refused in the name of the cluster, with 31.
+TOPIC_FORBIDDEN = {29, 31}
 TOO_LARGE = {10, 18}
 INVALID_RECORD = {2, 32, 87}
 BAD_TOPIC_REQUEST = {17, 37, 40, 44}
@@ -50,67 +51,36 @@ def scrubbed(kafka: KafkaSettings, problem: object) -> str:
 
 
 def connection_advice(problem: object) -> str | None:
-    """Both clients retry these for ever, and tell them from an outage only in words."""
+    """Both clients retry these refusals for ever. Only the text tells them from an outage."""
     for pattern, advice in _CONNECTION_ADVICE.items():
         if re.search(pattern, str(problem).replace("_", " "), re.IGNORECASE):
             return advice
     return None
 
 
-def connection_refusal(kafka: KafkaSettings, problem: object) -> UsageError | None:
-    advice = connection_advice(problem)
-    return UsageError(f"Kafka at {kafka.servers} {advice}") if advice else None
-
-
-def unavailable(kafka: KafkaSettings, problem: object) -> Unavailable:
+def explain(
+    kafka: KafkaSettings, status: Status, topics: Sequence[str] = (), permission: str = "Read"
+) -> UsageError | Unavailable:
+    """`UsageError` if a person must change something, or `Unavailable` if waiting may help."""
+    if advice := connection_advice(status.text):
+        return UsageError(f"Kafka at {kafka.servers} {advice}")
+    if status.code in TOPIC_FORBIDDEN and topics:
+        named = " or ".join(topics)
+        return UsageError(f"Kafka denies the {permission} permission on topic {named}")
+    if status.code == GROUP_FORBIDDEN:
+        return UsageError(f"Kafka denies the Read permission on group {kafka.group}")
+    if status.code in BAD_GROUP_SETTINGS:
+        return UsageError(f"cannot join group {kafka.group}: {BAD_GROUP_SETTINGS[status.code]}")
     return Unavailable(
         f"Kafka at {kafka.servers} does not answer over {kafka.security_protocol} "
-        f"({scrubbed(kafka, problem)})"
+        f"({scrubbed(kafka, status.text)})"
     )
 
 
-def creation_outcome(code: int, topic: str, reason: str) -> Creation | None:
-    """None means a passing fault."""
-    if code in BAD_TOPIC_REQUEST:
-        raise UsageError(f"Kafka will not create {topic}: {reason}") from None
-    outcomes: dict[int, Creation] = {
-        0: "created",
-        TOPIC_EXISTS: "present",
-        TOPIC_FORBIDDEN: "forbidden",
-        CLUSTER_FORBIDDEN: "forbidden",
-        BAD_REPLICATION: "too_few_brokers",
-    }
-    return outcomes.get(code)
-
-
-def reading_refusal(kafka: KafkaSettings, code: int, topics: Sequence[str]) -> UsageError | None:
-    if code == TOPIC_FORBIDDEN:
-        return UsageError(f"Kafka denies the Read permission on topic {' or '.join(topics)}")
-    if code == GROUP_FORBIDDEN:
-        return UsageError(f"Kafka denies the Read permission on group {kafka.group}")
-    if code in BAD_GROUP_SETTINGS:
-        return UsageError(f"cannot join group {kafka.group}: {BAD_GROUP_SETTINGS[code]}")
-    return None
-
-
-def writing_refusal(code: int, topic: str) -> UsageError | None:
-    # A user who may write to no topic at all is refused a producer id, in the cluster's name.
-    if code in (TOPIC_FORBIDDEN, CLUSTER_FORBIDDEN):
-        return UsageError(f"Kafka denies the Write permission on topic {topic}")
-    return None
-
-
-def record_refusal(code: int, topic: str) -> str | None:
+def why_refused(code: int, topic: str) -> str | None:
+    """Why the topic refuses a record, or None if the record is not to blame."""
     if code in TOO_LARGE:
         return f"too large for topic {topic} (see its max.message.bytes)"
     if code in INVALID_RECORD:
         return f"invalid for topic {topic} (Kafka error {code}; a compacted topic needs keys)"
     return None
-
-
-def refuse_fixed_options(kafka: KafkaSettings, fixed: set[str]) -> None:
-    if names := sorted(name for name in kafka.options if name.removeprefix("topic.") in fixed):
-        raise UsageError(
-            f"kafka.options may not set {', '.join(names)}: safe delivery depends on it, "
-            "or it has a setting of its own"
-        )

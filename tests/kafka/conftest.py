@@ -3,8 +3,14 @@ from contextlib import ExitStack, closing
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from streamer.kafka import monitor
 from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
 from tests.support.kafka_helpers import unique, wait_until
+
+
+@pytest.fixture
+def quick_monitor(monkeypatch):
+    monkeypatch.setattr(monitor, "INTERVAL_SECONDS", 0.05)
 
 
 @pytest.fixture

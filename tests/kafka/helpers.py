@@ -1,12 +1,36 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.support.kafka_helpers import wait_until
 
+CLIENTS = ("kafka-python", "confluent")
+
+
+def side_by_side(*calls):
+    """Runs calls that mostly wait, so that their waits overlap. Raises what any of them raised."""
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return [future.result() for future in [pool.submit(call) for call in calls]]
+
+
+def for_each_client(check):
+    return side_by_side(*(partial(check, client) for client in CLIENTS))
+
 
 def changed(kafka, **changes):
     return kafka.model_copy(update=changes)
+
+
+def spelt(client, name):
+    return name if client == "confluent" else name.replace(".", "_")
+
+
+def quick_to_rebalance(kafka):
+    """A member learns of a rebalance at its next heartbeat."""
+    heartbeat = {spelt(kafka.client, "heartbeat.interval.ms"): 100}
+    return changed(kafka, options=kafka.options | heartbeat)
 
 
 def take(inbox, count, limit=2000):

@@ -8,12 +8,8 @@ from streamer.errors import UsageError
 from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
 from streamer.kafka.embedded import embedded_broker
 from streamer.settings import KafkaSettings
-from tests.kafka.helpers import changed, committed, take, values
+from tests.kafka.helpers import changed, committed, for_each_client, spelt, take, values
 from tests.support.kafka_helpers import unique
-
-
-def spelt(client, name):
-    return name if client == "confluent" else name.replace(".", "_")
 
 
 def test_racing_workers_create_each_topic_once(kafka_settings, admin):
@@ -31,17 +27,20 @@ def test_a_topic_that_the_broker_will_not_have_is_named(real_broker, kafka_setti
         ensure_topics(kafka_settings, [f"{name}.a", f"{name}_a"])
 
 
-def test_the_embedded_broker_needs_only_its_address(client, new_inbox, new_outbox):
-    with embedded_broker(KafkaSettings(client=client)) as kafka:
-        assert kafka == KafkaSettings(servers=kafka.servers, client=client)
-        assert ensure_topics(kafka, ["a", "b"]) == ["a", "b"]
-        assert new_outbox(kafka).deliver("a", [(b"", b"hello")]) == {}
-        inbox = new_inbox(kafka, "a", "b")
-        (record,) = take(inbox, 1)
-        assert record.value == b"hello"
-        inbox.commit([record._replace(partition=0)])
-        assert committed(kafka, "a") == 1
-        inbox.close()
+def test_the_embedded_broker_needs_only_its_address(new_inbox, new_outbox):
+    def check(client):
+        with embedded_broker(KafkaSettings(client=client)) as kafka:
+            assert kafka == KafkaSettings(servers=kafka.servers, client=client)
+            assert ensure_topics(kafka, ["a", "b"]) == ["a", "b"]
+            assert new_outbox(kafka).deliver("a", [(b"", b"hello")]) == {}
+            inbox = new_inbox(kafka, "a", "b", store_id="a")
+            (record,) = take(inbox, 1)
+            assert record.value == b"hello"
+            inbox.commit([record._replace(partition=0)])
+            assert committed(kafka, "a") == 1
+            inbox.close()
+
+    for_each_client(check)
 
 
 def test_options_given_as_strings_reach_the_right_client(

@@ -1,11 +1,14 @@
 import logging
 import time
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamer.errors import UsageError
-from tests.kafka.helpers import changed, committed, logged, take, values
+from streamer.kafka.monitor import BrokerMonitor, OffsetGap
+from streamer.settings import KafkaSettings
+from tests.kafka.helpers import changed, committed, logged, quick_to_rebalance, take, values
 from tests.support.kafka_helpers import produce, wait_until
 
 NUMBERS = [b"%d" % number for number in range(10)]
@@ -74,7 +77,7 @@ def test_both_clients_share_a_group_and_commit_only_their_own(
     caplog.set_level(logging.INFO)
     for partition in range(3):
         produce(kafka_settings, topic, [b"x"], partition=partition)
-    first = new_inbox(kafka_settings, topic)
+    first = new_inbox(quick_to_rebalance(kafka_settings), topic)
     held = take(first, 3)
     other = "confluent" if kafka_settings.client == "kafka-python" else "kafka-python"
     second = new_inbox(changed(kafka_settings, client=other), topic)
@@ -115,7 +118,7 @@ def test_aborted_records_are_skipped_quietly(real_broker, kafka_settings, topic,
     [(2, "MISSED 5 records"), (50, "past the end"), (None, "first 7 records are deleted")],
 )
 def test_lost_offsets_resume_at_the_earliest_loudly(
-    kafka_settings, topic, admin, new_inbox, caplog, offset, said
+    kafka_settings, topic, admin, new_inbox, quick_monitor, caplog, offset, said
 ):
     produce(kafka_settings, topic, NUMBERS, partition=0)
     if offset:
@@ -131,6 +134,17 @@ def test_lost_offsets_resume_at_the_earliest_loudly(
     (line,) = logged(caplog, "ERROR")
     assert said in line
     assert topic in line
+
+
+def test_a_loss_straight_after_an_ordinary_batch_is_reported(caplog):
+    broker = Mock(**{"describe.return_value": {}, "offset_range.return_value": (7, 10)})
+    monitor = BrokerMonitor(KafkaSettings(), Mock(admin=lambda: broker), [])
+    monitor.checked.wait()
+    monitor.check_later(("topic", 0), OffsetGap(expected=1, found=1))
+    monitor.check_later(("topic", 0), OffsetGap(expected=2, found=7))
+    monitor.close()
+    (line,) = wait_until(lambda: logged(caplog, "ERROR"), 20)
+    assert "MISSED 5 records" in line
 
 
 def test_a_record_above_the_fetch_size_is_read(kafka_settings, topic_with, new_inbox, new_outbox):
@@ -165,7 +179,7 @@ def test_of_two_stores_that_join_at_once_the_later_reads_nothing(
         produce(kafka_settings, topic, [b"x"], partition=partition)
     other = "confluent" if kafka_settings.client == "kafka-python" else "kafka-python"
     named = {"client.id" if other == "confluent" else "client_id": "mine"}
-    first = new_inbox(kafka_settings, topic, store_id="b")
+    first = new_inbox(quick_to_rebalance(kafka_settings), topic, store_id="b")
     later = new_inbox(changed(kafka_settings, client=other, options=named), topic, store_id="a")
     take(first, 3)
 

@@ -1,45 +1,66 @@
 import logging
 import socket
 import threading
+from functools import partial
 
 import pytest
 
 from streamer.errors import Unavailable
 from streamer.kafka.clients import ensure_topics
 from streamer.settings import KafkaSettings
-from tests.kafka.helpers import changed, committed, logged, take, values
+from tests.kafka.helpers import (
+    CLIENTS,
+    changed,
+    committed,
+    for_each_client,
+    logged,
+    side_by_side,
+    take,
+    values,
+)
 from tests.support.kafka_helpers import read_topic, unique, wait_until
 
 
-def test_a_port_that_never_answers_is_an_outage(client, new_outbox):
-    before = set(threading.enumerate())
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        kafka = KafkaSettings(servers=f"127.0.0.1:{silent.getsockname()[1]}", client=client)
+def test_a_port_that_never_answers_is_an_outage(new_outbox):
+    def create(kafka):
         with pytest.raises(Unavailable, match=kafka.servers):
             ensure_topics(kafka, ["a"])
-        with pytest.raises(Unavailable):
+
+    def write(kafka):
+        with pytest.raises(Unavailable, match=kafka.servers):
             new_outbox(kafka).deliver("a", [(None, b"x")], timeout=0.5)
+
+    before = set(threading.enumerate())
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]}"
+        settings = [KafkaSettings(servers=servers, client=client) for client in CLIENTS]
+        side_by_side(*(partial(each, kafka) for each in (create, write) for kafka in settings))
     assert set(threading.enumerate()) <= before
 
 
-def test_everything_outlives_a_restart(
-    apache_kafka, kafka_settings, topic, new_inbox, new_outbox, caplog
-):
+def test_everything_outlives_a_restart(apache_kafka, new_inbox, new_outbox, caplog):
+    """Both clients share one restart, which is slow. Each `yield` waits for the broker's step."""
     caplog.set_level(logging.INFO)
-    kafka = changed(kafka_settings, session_timeout=60)
-    key = b""  # lands in partition 0
-    inbox, outbox = new_inbox(kafka, topic), new_outbox(kafka)
-    leaver = new_inbox(changed(kafka, group=unique("leaver")), topic)
-    outbox.deliver(topic, [(key, b"before")])
-    held = take(inbox, 1)
-    assert held[0].partition == 0
-    take(leaver, 1)
 
-    apache_kafka.stop()
-    try:
+    def scenario(client):
+        kafka = KafkaSettings(
+            servers=apache_kafka.servers,
+            client=client,
+            group=unique("group"),
+            partitions=1,
+            session_timeout=60,
+        )
+        (topic,) = ensure_topics(kafka, [unique("topic")])
+        inbox, outbox = new_inbox(kafka, topic), new_outbox(kafka)
+        leaver = new_inbox(changed(kafka, group=unique("leaver")), topic)
+        outbox.deliver(topic, [(None, b"before")])
+        held = take(inbox, 1)
+        take(leaver, 1)
+
+        yield "until the broker is down"
         late = new_inbox(changed(kafka, group=unique("late")), topic)
         with pytest.raises(Unavailable):
-            outbox.deliver(topic, [(key, b"refused")], timeout=1)
+            outbox.deliver(topic, [(None, b"refused")], timeout=1)
         wait_until(lambda: not inbox.poll(10, 0.1) and not inbox.connected)
         inbox.commit(held)
         assert inbox.lag() == {topic: 0}
@@ -47,14 +68,27 @@ def test_everything_outlives_a_restart(
         assert not late.connected
         leaver.commit(held)
         leaver.close()
+
+        yield "until the broker is back"
+        wait_until(lambda: inbox.poll(10, 0.2) is not None and committed(kafka, topic) == 1)
+        assert outbox.deliver(topic, [(None, b"after")], timeout=60) == {}
+        wait_until(lambda: b"after" in values(inbox.poll(10, 0.2)))
+        wait_until(lambda: inbox.connected)
+        assert values(take(late, 2)) == values(read_topic(kafka, topic)) == [b"before", b"after"]
+
+    scenarios = {client: scenario(client) for client in CLIENTS}
+
+    def advance():
+        for_each_client(lambda client: next(scenarios[client], None))
+
+    advance()
+    apache_kafka.stop()
+    try:
+        advance()
     finally:
         apache_kafka.start()
-
-    wait_until(lambda: inbox.poll(10, 0.2) is not None and committed(kafka, topic) == 1)
-    assert outbox.deliver(topic, [(key, b"after")], timeout=60) == {}
-    wait_until(lambda: b"after" in values(inbox.poll(10, 0.2)))
-    wait_until(lambda: inbox.connected)
-    assert values(take(late, 2)) == values(read_topic(kafka, topic)) == [b"before", b"after"]
-    assert any("does not answer" in line for line in logged(caplog, "WARNING"))
-    assert any("answers again" in line for line in logged(caplog, "INFO"))
-    assert len(caplog.records) < 15
+    advance()
+    # Each client has two inboxes that saw the outage and its end.
+    assert sum("does not answer" in line for line in logged(caplog, "WARNING")) >= 2 * len(CLIENTS)
+    assert sum("answers again" in line for line in logged(caplog, "INFO")) >= 2 * len(CLIENTS)
+    assert len(caplog.records) < 15 * len(CLIENTS)

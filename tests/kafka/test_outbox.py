@@ -64,4 +64,4 @@ def test_a_missing_topic_is_blamed_on_neither_the_record_nor_the_broker(
     wait_until(lambda: topic not in admin.list_topics(timeout=30).topics)
     for name in (topic, unique("never")):
         with pytest.raises(Unavailable, match=f"^topic {name} does not exist"):
-            outbox.deliver(name, pairs(1), timeout=2)
+            outbox.deliver(name, pairs(1), timeout=0.5)

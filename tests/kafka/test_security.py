@@ -1,6 +1,7 @@
 import logging
 import subprocess
 import traceback
+from functools import partial
 
 import pytest
 from confluent_kafka.admin import (
@@ -15,7 +16,7 @@ from confluent_kafka.admin import (
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka.clients import ensure_topics, open_outbox
 from streamer.settings import KafkaSettings
-from tests.kafka.helpers import changed, take, values
+from tests.kafka.helpers import changed, side_by_side, take, values
 from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import unique
 from tests.support.kafka_server import ApacheKafka, can_run_kafka
@@ -120,39 +121,45 @@ def test_a_record_goes_round(over, listener, changes, new_inbox, new_outbox, cap
     assert "private words" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("listener", "changes", "advice"),
-    [
-        ("SASL", {"password": "wrong-horse"}, "kafka.password"),
-        ("BOTH", {"password": "wrong-horse", "sasl_mechanism": "SCRAM-SHA-512"}, "kafka.password"),
-        ("SASL", {"sasl_mechanism": "SCRAM-SHA-256"}, "does not offer"),
-        ("TLS", {"authority": "stranger"}, "not trusted"),
-        ("TLS", {"authority": None}, "not trusted"),
-        ("TLS", {"authority": "absent"}, "bad Kafka setting"),
-        ("MUTUAL", {}, "kafka.cert_file"),
-    ],
-    ids=["PLAIN", "SCRAM", "mechanism", "other CA", "system CAs", "no CA file", "no certificate"],
-)
-def test_a_refused_connection_says_why(over, listener, changes, advice, caplog):
+REFUSALS = [
+    ("SASL", {"password": "wrong-horse"}, "kafka.password"),
+    ("BOTH", {"password": "wrong-horse", "sasl_mechanism": "SCRAM-SHA-512"}, "kafka.password"),
+    ("SASL", {"sasl_mechanism": "SCRAM-SHA-256"}, "does not offer"),
+    ("TLS", {"authority": "stranger"}, "not trusted"),
+    ("TLS", {"authority": None}, "not trusted"),
+    ("TLS", {"authority": "absent"}, "bad Kafka setting"),
+    ("MUTUAL", {}, "kafka.cert_file"),
+]
+
+
+def test_a_failed_connection_says_why(over, new_inbox, caplog):
+    """The attempts run side by side, since each may wait out a request's timeout."""
     caplog.set_level(logging.DEBUG)
-    kafka = over(listener, **changes)
-    for attempt in (
-        lambda: ensure_topics(kafka, ["a"]),
-        lambda: open_outbox(kafka).deliver("a", [(None, b"x")]),
-    ):
-        with pytest.raises(UsageError, match=advice) as raised:
-            attempt()
-        assert "-horse" not in "".join(traceback.format_exception(raised.value)) + caplog.text
 
+    def create(kafka):
+        ensure_topics(kafka, ["a"])
 
-def test_an_inbox_reports_bad_credentials(over, new_inbox):
-    with pytest.raises(UsageError, match="credentials"):
-        take(new_inbox(over("SASL", password="wrong"), "a"), 1)
+    def write(kafka):
+        open_outbox(kafka).deliver("a", [(None, b"x")])
 
+    def read(kafka):
+        take(new_inbox(kafka, "a"), 1)
 
-def test_the_wrong_protocol_is_in_the_message(over):
-    with pytest.raises(Unavailable, match="over PLAINTEXT"):
-        ensure_topics(changed(over("TLS"), security_protocol="PLAINTEXT", ca_file=None), ["a"])
+    def check(attempt, kafka, kind, advice):
+        with pytest.raises(kind, match=advice) as raised:
+            attempt(kafka)
+        assert "-horse" not in "".join(traceback.format_exception(raised.value))
+
+    plaintext = changed(over("TLS"), security_protocol="PLAINTEXT", ca_file=None)
+    cases = [
+        (create, plaintext, Unavailable, "over PLAINTEXT"),
+        (read, over("SASL", password="wrong-horse"), UsageError, "credentials"),
+    ]
+    for listener, changes, advice in REFUSALS:
+        kafka = over(listener, **changes)
+        cases += [(attempt, kafka, UsageError, advice) for attempt in (create, write)]
+    side_by_side(*(partial(check, *case) for case in cases))
+    assert "-horse" not in caplog.text
 
 
 def test_each_missing_permission_is_named(over, grant, new_inbox, new_outbox):

@@ -1,4 +1,4 @@
-"""Watches the broker on a connection of its own, since a consumer's outage looks like silence."""
+"""Checks the broker on a separate connection: to a consumer, an outage looks like idle topics."""
 
 import threading
 from collections.abc import Sequence
@@ -6,29 +6,34 @@ from concurrent.futures import wait
 from typing import NamedTuple
 
 from streamer.errors import Unavailable, UsageError
+from streamer.kafka import problems
 from streamer.kafka.driver import Admin, Driver, Partition, in_background, log
 from streamer.settings import KafkaSettings
 
 INTERVAL_SECONDS = 1
 
 
-class Jump(NamedTuple):
-    """Reading should go on from `expected` (None: no offset is committed), and did at `found`."""
+class OffsetGap(NamedTuple):
+    """Where reading should have gone on in a partition, and where it did."""
 
-    expected: int | None
-    found: int | None
+    expected: int | None  # None if no offset is committed
+    found: int | None  # None if no record has arrived yet
+
+    @property
+    def skips_records(self) -> bool:
+        return self.found is not None and self.found != (self.expected or 0)
 
 
-class Watch:
+class BrokerMonitor:
     def __init__(self, kafka: KafkaSettings, driver: Driver, topics: Sequence[str]) -> None:
         self._kafka, self._driver, self._topics = kafka, driver, topics
         self.connected = False
         self.missing: list[str] = []
         self._refusal: UsageError | None = None
-        self.checked = threading.Event()
+        self.checked = threading.Event()  # set after the first check
         self._admin: Admin | None = None
-        self._jumps: dict[Partition, Jump] = {}
-        self._told: dict[Partition, int | None] = {}
+        self._gaps: dict[Partition, OffsetGap] = {}
+        self._reported: dict[Partition, int | None] = {}  # so that each loss is logged once
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._running = in_background(self._run)
@@ -39,12 +44,12 @@ class Watch:
         if self._refusal:
             raise self._refusal
 
-    def suspect(self, partition: Partition, jump: Jump) -> None:
-        """Compaction and transactions make jumps too: only the broker knows of a loss."""
+    def check_later(self, partition: Partition, gap: OffsetGap) -> None:
+        """Compaction and transactions skip offsets too, so only the broker can confirm a loss."""
         with self._lock:
-            earlier = self._jumps.get(partition)
-            if earlier is None or earlier.found is None:
-                self._jumps[partition] = jump
+            earlier = self._gaps.get(partition)
+            if earlier is None or not earlier.skips_records:
+                self._gaps[partition] = gap
 
     def close(self) -> None:
         self._stopping.set()
@@ -55,14 +60,14 @@ class Watch:
         while not self._stopping.wait(INTERVAL_SECONDS):
             self._check()
         if self.connected:
-            self._check()
+            self._check()  # to report the last gaps
         self._disconnect()
 
     def _check(self) -> None:
         try:
             self._admin = self._admin or self._driver.admin()
-            states = self._admin.describe(self._topics)
-            self.missing = [topic for topic in self._topics if states[topic] == "missing"]
+            codes = self._admin.describe(self._topics)
+            self.missing = [topic for topic in codes if codes[topic] == problems.UNKNOWN_TOPIC]
         except (Unavailable, UsageError) as problem:
             self._refusal = problem if isinstance(problem, UsageError) else None
             if not self._refusal and (self.connected or not self.checked.is_set()):
@@ -73,7 +78,7 @@ class Watch:
             if not self.connected and self.checked.is_set():
                 log.info("Kafka at %s answers again", self._kafka.servers)
             self.connected, self._refusal = True, None
-            self._explain_jumps(self._admin)
+            self._report_losses(self._admin)
         self.checked.set()
 
     def _disconnect(self) -> None:
@@ -81,39 +86,40 @@ class Watch:
         if admin:
             admin.close()
 
-    def _explain_jumps(self, admin: Admin) -> None:
+    def _report_losses(self, admin: Admin) -> None:
         with self._lock:
-            jumps, self._jumps = self._jumps, {}
-        for partition, jump in jumps.items():
-            if jump.found == (jump.expected or 0) or self._told.get(partition, -1) == jump.expected:
+            gaps, self._gaps = self._gaps, {}
+        for partition, gap in gaps.items():
+            is_reported = partition in self._reported and self._reported[partition] == gap.expected
+            if is_reported or gap.found == (gap.expected or 0):
                 continue
             try:
-                loss = describe_loss(jump, *admin.offset_range(partition))
+                loss = describe_loss(gap, *admin.offset_range(partition))
             except (Unavailable, UsageError):
-                self.suspect(partition, jump)
+                self.check_later(partition, gap)
                 continue
             if loss:
-                self._told[partition] = jump.expected
+                self._reported[partition] = gap.expected
                 log.error(
                     "topic %s partition %d, group %s: %s", *partition, self._kafka.group, loss
                 )
 
 
-def describe_loss(jump: Jump, earliest: int, end: int) -> str | None:
-    if jump.expected is not None and jump.expected > end:
+def describe_loss(gap: OffsetGap, earliest: int, end: int) -> str | None:
+    if gap.expected is not None and gap.expected > end:
         return (
-            f"offset {jump.expected} is past the end, {end}, so the topic was recreated or "
+            f"offset {gap.expected} is past the end, {end}, so the topic was recreated or "
             "truncated; resuming at the earliest, and records may have been MISSED"
         )
-    start = earliest if jump.found is None else min(earliest, jump.found)
-    if start <= (jump.expected or 0):
+    start = earliest if gap.found is None else min(earliest, gap.found)
+    if start <= (gap.expected or 0):
         return None
-    if jump.expected is None:
+    if gap.expected is None:
         return (
             f"no offset is committed (the group is new, or its offsets expired) and the first "
             f"{start} records are deleted, so may have been MISSED; resuming at the earliest"
         )
     return (
-        f"MISSED {start - jump.expected} records, deleted before they were read (offsets "
-        f"{jump.expected} to {start - 1}); resuming at the earliest"
+        f"MISSED {start - gap.expected} records, deleted before they were read (offsets "
+        f"{gap.expected} to {start - 1}); resuming at the earliest"
     )
