@@ -16,10 +16,10 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
-    TomlConfigSettingsSource,
 )
 
 from streamer.errors import UsageError
@@ -48,7 +48,7 @@ class TopicSettings(Section):
     dead_letters: Topic = Field("dead-letters", description="Unusable records out")
 
     @model_validator(mode="after")
-    def _differ(self) -> Self:
+    def _check_distinct(self) -> Self:
         if len({self.messages, self.feedback, self.verdicts, self.dead_letters}) < 4:
             raise ValueError("the four topics must differ")
         return self
@@ -124,13 +124,13 @@ class TaskSettings(Section):
         return Task.of(self.classes, self.normal, self.kind)
 
     @model_validator(mode="after")
-    def _is_a_task(self) -> Self:
+    def _check_task(self) -> Self:
         self.declared()
         return self
 
 
 class ModelSettings(Section):
-    """All that, with the label log, fixes the model. Stored with each generation."""
+    """These settings and the label log determine the model. Each generation stores its own."""
 
     enabled: tuple[str, ...] = Field(
         default_factory=lambda: tuple(LEARNERS), min_length=1, description="The models in use"
@@ -170,7 +170,7 @@ class ModelSettings(Section):
     )
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if not set(self.enabled) <= set(LEARNERS):
             raise ValueError(f"enabled may name only: {', '.join(LEARNERS)}")
         if self.decider != "ensemble" and self.decider not in self.enabled:
@@ -189,7 +189,7 @@ class ModelSettings(Section):
             raise UsageError(f"model.class_weights may name only: {', '.join(task.classes)}")
 
     def over(self, stored: "ModelSettings") -> "ModelSettings":
-        """What was set here on purpose, over what the store holds (such as tuned values)."""
+        """The stored settings, such as tuned values, changed only where the user set one."""
         try:
             return ModelSettings(**stored.model_dump() | self.model_dump(exclude_unset=True))
         except ValidationError as error:
@@ -243,7 +243,6 @@ class Settings(BaseSettings):
         env_nested_delimiter="__",
         # An empty STREAMER_STATE would otherwise mean the working folder.
         env_ignore_empty=True,
-        toml_file="streamer.toml",
         extra="forbid",
     )
 
@@ -261,8 +260,8 @@ class Settings(BaseSettings):
 
     @field_validator("state")
     @classmethod
-    def _from_home(cls, state: Path) -> Path:
-        """No shell has expanded the ~ in streamer.toml. An unknown user's stays as it is."""
+    def _expand_home(cls, state: Path) -> Path:
+        """Expand ~, as no shell has. `Path.expanduser` would raise for an unknown ~user."""
         return Path(os.path.expanduser(state))  # noqa: PTH111
 
     @classmethod
@@ -274,17 +273,18 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, _TomlSource(settings_cls)
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_toml())
 
 
-class _TomlSource(TomlConfigSettingsSource):
-    def _read_file(self, file_path: Any) -> dict[str, Any]:
-        return tomllib.loads(file_path.read_text(encoding="utf-8-sig"))
+def _read_toml() -> dict[str, Any]:
+    """pydantic-settings' own reader refuses the byte order mark that Windows editors write."""
+    file = Path("streamer.toml")
+    return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
 
 
 def load_settings(**flags: Any) -> Settings:
     given = {name: v for name, v in os.environ.items() if name.upper().startswith("STREAMER_")}
-    # pydantic-settings passes over a variable whose first part it does not know.
+    # pydantic-settings would silently ignore a variable whose first part is misspelt.
     for variable in given:
         first, nests, _ = variable.lower().removeprefix("streamer_").partition("__")
         field = Settings.model_fields.get(first)
@@ -295,6 +295,7 @@ def load_settings(**flags: Any) -> Settings:
     except ValidationError as error:
         raise UsageError(f"bad setting: {describe(error)}") from None
     except SettingsError as error:
+        # The error names only the section, so find the variable by the JSON that failed to parse.
         unread = getattr(error.__cause__, "doc", None)
         culprit = " or ".join(name for name, value in given.items() if value == unread) or error
         raise UsageError(f"bad setting: {culprit}: write lists and maps as JSON") from None

@@ -1,10 +1,10 @@
-"""A platform's own event as the fields of a message."""
+"""Finds a message's fields in a platform's own event, by JMESPath."""
 
+from contextlib import suppress
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
+from jmespath.exceptions import ArityError, JMESPathError, UnknownFunctionError
 from jmespath.visitor import TreeInterpreter
 
 from streamer.errors import Unreadable, UsageError
@@ -17,8 +17,13 @@ KEY_FIELD = "_key"
 
 
 class _Interpreter(TreeInterpreter):  # type: ignore[misc]
+    """The only use of jmespath's internals. tests/intake/test_presets.py fails if they change.
+
+    The public `search` builds an interpreter at every call, which costs about 20 µs a message.
+    """
+
     def visit_or_expression(self, node: dict[str, Any], value: Any) -> Any:
-        """JMESPath's `text || caption` is null for empty text, which is still a message."""
+        """Standard `body || caption` is null for an empty body, and so would lose the message."""
         first = self.visit(node["children"][0], value)
         if _is_true(first):
             return first
@@ -28,26 +33,33 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
 
 class Path:
     def __init__(self, setting: str, expression: str) -> None:
-        self._setting = setting
+        self._setting, self._expression = setting, expression
         self._interpreter = _Interpreter()
         try:
             self._tree = jmespath.compile(expression).parsed
-            _check_functions(self._tree)
         except JMESPathError as error:
-            problem = str(error).splitlines()[0].rstrip(":")
-            raise UsageError(
-                f"{setting} is not a JMESPath: {problem}, in {expression!r}. "
-                "Put a key that holds dots or dashes in double quotes"
-            ) from None
+            raise self._invalid(error) from None
+        # The library checks a function's name and arity only when it is called, so try it now.
+        with suppress(Unreadable):
+            self.find({})
 
     def find(self, event: dict[str, Any]) -> Any:
         try:
             return self._interpreter.visit(self._tree, event)
+        except (UnknownFunctionError, ArityError) as error:
+            raise self._invalid(error) from None
         except (TypeError, ValueError, OverflowError):
             # The library's own message would quote the value.
             raise Unreadable(
                 f"{self._setting} met a missing value or one of the wrong type"
             ) from None
+
+    def _invalid(self, error: JMESPathError) -> UsageError:
+        problem = str(error).splitlines()[0].rstrip(":")
+        return UsageError(
+            f"{self._setting} is not a JMESPath: {problem}, in {self._expression!r}. "
+            "Put a key that holds dots or dashes in double quotes"
+        )
 
 
 class Mapping:
@@ -68,7 +80,7 @@ class Mapping:
         self._is_debezium = settings.preset == "debezium"
 
     def fields(self, event: dict[str, Any], key: bytes | None) -> dict[str, Any] | None:
-        """None for an event that is no message."""
+        """None for an event that is not a message."""
         if self._inside and isinstance(inner := self._inside.find(event), dict):
             event = event | inner
         if self._uses_key and key:
@@ -101,20 +113,5 @@ def _text_of_key(key: bytes) -> str | None:
 
 
 def _is_true(value: Any) -> bool:
-    """As JMESPath has it, where zero is true."""
+    """Truth as JMESPath defines it: zero is true."""
     return not (value is None or value is False or value in ("", [], {}))
-
-
-def _check_functions(node: Any) -> None:
-    """The library looks a function up only when it meets a record."""
-    if not isinstance(node, dict):
-        return
-    if node["type"] == "function_expression":
-        name, count = node["value"], len(node["children"])
-        if name not in Functions.FUNCTION_TABLE:
-            raise JMESPathError(f"there is no function {name}()")
-        signature = Functions.FUNCTION_TABLE[name]["signature"]
-        if count < len(signature) or (count > len(signature) and "variadic" not in signature[-1]):
-            raise JMESPathError(f"{name}() has the wrong number of arguments")
-    for child in node["children"]:
-        _check_functions(child)

@@ -6,11 +6,11 @@ from streamer.settings import Preset
 
 
 class Platform(NamedTuple):
-    """`only` and `paths` see the fields of the message that `inside` finds in its envelope."""
+    """How to read one platform's events. Every value is a JMESPath."""
 
-    inside: str
-    only: str
-    paths: dict[str, str]
+    inside: str  # finds the message in its envelope; the other paths then see its fields too
+    only: str  # true for the events that are messages
+    paths: dict[str, str]  # by the name of the message's field
     private: str | None = None  # true for what is skipped without `input.private_messages`
 
 
@@ -60,10 +60,10 @@ PLATFORMS: dict[Preset, Platform] = {
         only="message_id != `null` && not_null(text, caption, poll.question) != `null`",
         paths={
             "id": "[chat.id, message_id]",
-            # A link's address may hide behind other words.
+            # Include the URLs, since a link's visible text need not show its address.
             "text": "[text, caption, poll.question, poll.options[].text, entities[].url, "
             "caption_entities[].url][]",
-            # For a post in a chat's name, `from` is a stand-in that all such posts share.
+            # Posts made in a chat's name all have the same placeholder in `from`.
             "author": "sender_chat.id || from.id",
             "channel": "chat.id",
             "timestamp": "edit_date || date",
@@ -73,8 +73,8 @@ PLATFORMS: dict[Preset, Platform] = {
         inside="`null`",
         only=f"type == 'm.room.message' && (content.body != `null` || {_MATRIX_EDIT})",
         paths={
-            # Anyone can send an edit that names another's event, and clients ignore it. With the
-            # sender in the id it cannot get the other's message blocked.
+            # Anyone can send an edit that names another's event, and clients ignore it. The
+            # sender is part of the id, so that such an edit cannot get the original blocked.
             "id": f'[sender, ({_MATRIX_EDIT} && content."m.relates_to".event_id) || event_id]',
             "text": f'(({_MATRIX_EDIT} && content."m.new_content") || content).body',
             "author": "sender",

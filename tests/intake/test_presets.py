@@ -2,8 +2,12 @@
 
 import json
 
+import jmespath
 import pytest
 
+from streamer.errors import UsageError
+from streamer.intake.mapping import Path
+from streamer.intake.presets import PLATFORMS
 from streamer.intake.reader import Incoming, Reader
 from streamer.settings import InputSettings
 from streamer.text.document import Document
@@ -160,3 +164,30 @@ def test_a_forged_matrix_edit_does_not_touch_the_original():
 def test_paths_and_the_key_complete_a_preset(path):
     event = {"schema": {}, "payload": debezium("r", {"pk": 8, "note": "hi"})}
     assert read("debezium", event, b'{"pk":8}', paths={"text": path})[:2] == ("8", Document("hi"))
+
+
+@pytest.mark.parametrize(
+    ("preset", "message"),
+    [
+        ("discord", discord("MESSAGE_CREATE", content="hi")["d"]),
+        ("slack", slack(text="hi", user="U1")["event"]),
+        ("telegram", telegram("message", caption="hi")["message"]),
+    ],
+)
+def test_the_reused_interpreter_agrees_with_the_librarys_public_search(preset, message):
+    platform = PLATFORMS[preset]
+    for expression in (platform.only, *platform.paths.values()):
+        found = Path("setting", expression).find(message)
+        assert found is not None
+        assert found == jmespath.search(expression, message)
+
+
+def test_a_fallback_keeps_the_empty_text_that_the_library_would_lose():
+    assert jmespath.search("body || caption", {"body": ""}) is None
+    assert Path("setting", "body || caption").find({"body": ""}) == ""
+    assert Path("setting", "body || caption").find({"body": "", "caption": "hi"}) == "hi"
+
+
+def test_an_unknown_function_is_never_blamed_on_a_record():
+    with pytest.raises(UsageError, match=r"input\.only.*nope"):
+        read(None, {"id": "1", "text": "hi"}, only="text && nope(text)")
