@@ -23,13 +23,13 @@ CLOCK_SKEW_SECONDS = 60.0
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _EPOCH = re.compile(r"[0-9]{1,20}(?:\.[0-9]{1,20})?")
-# As epoch numbers these would lie in the 1970s, or centuries ahead.
+# A date such as 20260102 or 202601020304. Read as epoch time it would be decades off.
 _DATE_IN_DIGITS = re.compile(r"((?:19|20)[0-9]{6})([0-9]{4}|[0-9]{6})?")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def storable(text: str) -> str:
-    """The text with U+FFFD for each lone surrogate and no NUL: a database takes neither."""
+    """Replaces lone surrogates with U+FFFD and removes NULs, since databases refuse both."""
     if not text.isascii():
         try:
             text.encode()
@@ -50,7 +50,7 @@ def as_name(value: object) -> str:
 
 
 def as_optional_name(value: object) -> str | None:
-    """An author or a channel, which is never worth a message's verdict."""
+    """An author or a channel. A bad one becomes None, so that the message is still judged."""
     if type(value) is str and value.isprintable():
         return value[:MAX_ID_LENGTH] or None
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -89,7 +89,7 @@ def _in_seconds(epoch: float) -> float | None:
 
 
 def believable(stated: float, latest: float) -> float:
-    """The stated time, unless it is further past the latest possible one than clocks differ."""
+    """The stated time, or `latest` if it is later than that by more than clock skew explains."""
     return stated if stated <= latest + CLOCK_SKEW_SECONDS else latest
 
 
@@ -134,7 +134,7 @@ class Content(BaseModel):
         seconds = epoch_seconds(value)
         if seconds is not None:
             return datetime.fromtimestamp(seconds, UTC)
-        # Only a label's time decides anything: which of two labels stands.
+        # A message's bad time is ignored. A label's is refused: it decides which label wins.
         if issubclass(cls, Feedback) and value not in (None, ""):
             raise ValueError("must be ISO 8601 text or an epoch number, from 1970 on")
         return None
@@ -186,6 +186,7 @@ class Feedback(Content):
     @model_validator(mode="wrap")
     @classmethod
     def _keep_the_digits(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
+        """Remember a date in digits as it was written, for `stamp_as_epoch`."""
         feedback = validate(fields)
         stamp = fields.get("timestamp") if isinstance(fields, dict) else None
         if isinstance(stamp, str | int) and _DATE_IN_DIGITS.fullmatch(str(stamp).strip()):
@@ -194,7 +195,7 @@ class Feedback(Content):
 
     @property
     def stamp_as_epoch(self) -> float | None:
-        """The timestamp as 0.1 read it, so that stored fingerprints still match."""
+        """The time for fingerprints. Those that 0.1 stored took a date in digits as epoch time."""
         digits = self._date_in_digits
         return _in_seconds(digits) if digits else epoch_seconds(self.timestamp)
 

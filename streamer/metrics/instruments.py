@@ -7,9 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from streamer.metrics.quality import QualityCollector
 from streamer.quality.figures import Quality
 
-_LATENCIES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
-_DELAYS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 86400, 7 * 86400)
-_SAMPLED = 16
+_LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+_DELAY_BUCKETS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 86400, 7 * 86400)
+_SAMPLE_EVERY = 16  # observing the latency of every message would be slow
 
 
 class Instruments:
@@ -31,27 +31,26 @@ class Instruments:
         self._redelivered = self._counter("redelivered", "Messages whose verdict was sent again")
         self._latency = Histogram(
             "streamer_verdict_latency_seconds",
-            f"From a record's timestamp to its confirmed verdict, for one message in {_SAMPLED}",
-            buckets=_LATENCIES,
+            "From a record's timestamp to its confirmed verdict, "
+            f"for one message in {_SAMPLE_EVERY}",
+            buckets=_LATENCY_BUCKETS,
             registry=self.registry,
         )
         self._delay = Histogram(
             "streamer_label_delay_seconds",
             "From a verdict to its label",
-            buckets=_DELAYS,
+            buckets=_DELAY_BUCKETS,
             registry=self.registry,
         )
         self._until_sample = 0
         self.lag = self._gauge("consumer_lag", "Records not yet handled here", "source")
-        self._model = [
-            self._gauge("model_generation", "The generation in use"),
-            self._gauge("model_position", "The log position in use"),
-            self._gauge("model_labels_behind", "Labels logged and not yet learnt here"),
-            self._gauge("model_ready", "1 once the model has learnt enough to flag"),
-            self._gauge("model_blocking", "1 while any class has a block threshold"),
-            self._gauge("drift_events", "Rises in the error on fair labels, over the whole log"),
-            self._gauge("drift_last_timestamp_seconds", "When the last one was, or 0"),
-        ]
+        self._generation = self._gauge("model_generation", "The generation in use")
+        self._position = self._gauge("model_position", "The log position in use")
+        self._behind = self._gauge("model_labels_behind", "Labels logged and not yet learnt here")
+        self._ready = self._gauge("model_ready", "1 once the model has learnt enough to flag")
+        self._blocking = self._gauge("model_blocking", "1 while any class has a block threshold")
+        self._drifts = self._gauge("drift_events", "Rises in the error on fair labels, in all")
+        self._last_drift = self._gauge("drift_last_timestamp_seconds", "The last rise's time, or 0")
 
     def served(
         self, actions: Mapping[str, int], redelivered: int, sent: Sequence[float], now: float
@@ -59,9 +58,9 @@ class Instruments:
         for action, count in actions.items():
             self.messages.labels(action).inc(count)
         self._redelivered.inc(redelivered)
-        for at in sent[self._until_sample :: _SAMPLED]:
+        for at in sent[self._until_sample :: _SAMPLE_EVERY]:
             self._latency.observe(max(0.0, now - at))
-        self._until_sample = (self._until_sample - len(sent)) % _SAMPLED
+        self._until_sample = (self._until_sample - len(sent)) % _SAMPLE_EVERY
 
     def labelled(self, outcome: str, delay: float | None) -> None:
         self.feedback.labels(outcome).inc()
@@ -77,13 +76,17 @@ class Instruments:
         blocking: bool,
         drifts: Sequence[float],
     ) -> None:
-        values = generation, position, behind, ready, blocking, len(drifts), max(drifts, default=0)
-        for gauge, value in zip(self._model, values, strict=True):
-            gauge.set(value)
+        self._generation.set(generation)
+        self._position.set(position)
+        self._behind.set(behind)
+        self._ready.set(ready)
+        self._blocking.set(blocking)
+        self._drifts.set(len(drifts))
+        self._last_drift.set(max(drifts, default=0))
 
     def _counter(self, name: str, meaning: str, **labels: Sequence[str]) -> Counter:
         counter = Counter(f"streamer_{name}", meaning, list(labels), registry=self.registry)
-        # A series that starts at 0 lets `increase` see its first event.
+        # Export each known series from 0, or PromQL's `increase` would miss its first event.
         for value in next(iter(labels.values()), ()):
             counter.labels(value)
         return counter

@@ -18,7 +18,7 @@ Probe = Callable[[], str | None]
 
 class _QuietHandler(WSGIRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
-        """A scrape is no event."""
+        """Do not log every scrape."""
 
 
 @contextmanager
