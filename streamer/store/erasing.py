@@ -30,12 +30,12 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
     """Delete the rows and leave tombstones. Their bytes stay in the files until `scrub`."""
     with store.db.write() as connection:
         keys = {store.keys.of_id(id)} if id is not None else set()
-        stones = set(keys)
+        barred = set(keys)  # the keys of ids and authors that get a tombstone
         their_labels = among(labels.c.message_key, keys)
         if author is not None:
             names = _spellings(connection, author)
             keys |= _keys_of_author(connection, names)
-            stones |= {*keys, *store.keys.of_authors([canonical(author)]).tolist()}
+            barred |= {*keys, *store.keys.of_authors([canonical(author)]).tolist()}
             # Row 7 of a seed file need not be message 7 on the topic, so its text must match too.
             theirs = among(labels.c.message_key, keys) & (~labels.c.seed | _has_text_of(names))
             their_labels |= theirs | labels.c.author.in_(names)
@@ -49,9 +49,9 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         gone = connection.execute(messages.delete().where(message_index.has_key(connection, keys)))
         early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
         connection.execute(schema.audits.delete().where(among(schema.audits.c.message_key, keys)))
-        earlier = tombstones.delete().where(among(tombstones.c.key, stones)).returning(tombstones)
+        earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
         unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
-        rows = [(key, now, key in unrecognisable) for key in stones]
+        rows = [(key, now, key in unrecognisable) for key in barred]
         insert_rows(connection, tombstones, ("key", "erased_at", "texts_unknown"), rows)
         if total:
             generations.begin(connection, "erasure", now)
@@ -84,9 +84,9 @@ def _bar_texts(
     number = case((revisions.c.seq.is_(None), 0), else_=revisions.c.number)
     bar = revisions.update().where(among(revisions.c.key, keys))
     bar = bar.values(state=ERASED, sent_at=0.0, number=number)
-    barred = connection.execute(bar.returning(*revisions.c["key", "origin_unknown"]))
+    erased = connection.execute(bar.returning(*revisions.c["key", "origin_unknown"]))
     seeded_mail = {row.message_key for row in seeds if row.traits}
-    return seeded_mail | {row.key for row in barred if row.origin_unknown}
+    return seeded_mail | {row.key for row in erased if row.origin_unknown}
 
 
 def _spellings(connection: Connection, author: str) -> list[str]:

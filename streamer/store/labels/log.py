@@ -30,32 +30,14 @@ from streamer.training.example import Example
 
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 
+# The columns from which `_example` makes an example.
+_READ = {"position", "subject", "text", "traits", "truth", "signals", "author", "channel", "served"}
+_READ |= {"labelled_at", "learn", "automatic", *DERIVED}
 _UPDATED = *DERIVED, "rewritten_at"
 _updated = attrgetter(*_UPDATED)
 _learnt_from = attrgetter(
     "position", "replaces", "answer", "served", "signals", "author", "channel", "document"
 )
-
-
-class _PageRow(NamedTuple):
-    """The columns that a generation reads."""
-
-    position: int
-    subject: int
-    text: str
-    traits: str | None
-    truth: bytes | None
-    signals: bytes | None
-    author: str | None
-    channel: str | None
-    served: bytes | None
-    answer: bool
-    replaces: bytes | None
-    labelled_at: float
-    superseded_at: int | None
-    learn: bool
-    automatic: bool
-    effective: bool
 
 
 def _page_of(columns: Callable[[Table], Iterable[Any]]) -> sa.Executable:
@@ -73,7 +55,7 @@ def _page_of(columns: Callable[[Table], Iterable[Any]]) -> sa.Executable:
     return both.order_by("position").limit(bindparam("limit"))
 
 
-_PAGE = _page_of(lambda table: table.c[_PageRow._fields])
+_PAGE = _page_of(lambda table: (column for column in table.c if column.name in _READ))
 _LENGTHS = _page_of(lambda table: (func.length(table.c.text), table.c.position))
 _RELINKED_AT_ONCE = 5000
 _PAGE_CHARACTERS = 4_000_000
@@ -100,15 +82,16 @@ def head(connection: Connection) -> Head:
 def page(
     connection: Connection, generation: Generation, seed: bool, after: int, limit: int
 ) -> Page:
+    """Up to `limit` seeds or pieces of feedback, and fewer if their texts are long."""
     where = {"seed": seed, "after": after, "cutoff": generation.cutoff, "limit": limit}
     ends = list(itertools.accumulate(connection.scalars(_LENGTHS, where).all()))
     limit = min(limit, bisect(ends, _PAGE_CHARACTERS) + 1)
-    rows = list(map(_PageRow._make, connection.execute(_PAGE, where | {"limit": limit}).all()))
+    rows = connection.execute(_PAGE, where | {"limit": limit}).all()
     examples = [example for row in rows if (example := _example(row, seed, generation.cutoff))]
     return Page(examples, rows[-1].position if rows else after, len(rows) < limit)
 
 
-def _example(row: _PageRow, seed: bool, cutoff: int) -> Example | None:
+def _example(row: sa.Row[Any], seed: bool, cutoff: int) -> Example | None:
     if not row.effective or (row.superseded_at is not None and row.superseded_at <= cutoff):
         return None
     truth = row.truth if row.learn else None
@@ -173,6 +156,7 @@ def append(
     relinked = [moved.get(row.position) or copy(row) for row in stored]
     before, after = _chains(stored), _linked([*relinked, *rows])
     former, end = [], last - len(rows)
+    # A model that has learnt a label and then its correction is stale until the next generation.
     is_stale = any(row.replaces not in (None, row.truth if row.learn else None) for row in rows)
     for subject in [*before, *sorted({row.subject for row in moved.values()} - before.keys())]:
         if _taught(before[subject], end) != _taught(after[subject], end):

@@ -63,6 +63,7 @@ def link(rows: Iterable[LogRow]) -> None:
             best_to_learn = max(best_to_learn or row, row, key=_rank)
         if best_to_learn and best_to_learn.automatic and not best.automatic:
             best_to_learn = None
+        # Whether this row changes what the model must know, and what the figures count.
         teaches = _label(best_to_learn) != _label(learnt)
         # An audit's answer counts even if a report of the same label is stamped later.
         answers = answered and counted is not None and bool(counted.truth) and not counted.answer

@@ -104,12 +104,17 @@ def _reindex() -> None:
         op.drop_index(name, "labels")
     op.create_index(op.f("ix_labels_fingerprint"), "labels", ["fingerprint"])
     op.create_index("labels_by_message", "labels", ["message_key", "rebinds_until"])
-    audited = "queued{0} AND flagged{0} AND audit_chance IS NOT NULL"
     for name, table, column, sqlite, postgresql in (
         ("labels_seeds", "labels", "position", "seed = 1", "seed"),
         ("labels_feedback", "labels", "position", "seed = 0", "NOT seed"),
         ("labels_answers", "labels", "position", "answer = 1", "answer"),
-        ("messages_audited", "messages", "seq", audited.format(" = 1"), audited.format("")),
+        (
+            "messages_audited",
+            "messages",
+            "seq",
+            "queued = 1 AND flagged = 1 AND audit_chance IS NOT NULL",
+            "queued AND flagged AND audit_chance IS NOT NULL",
+        ),
         ("revisions_of_unknown_origin", "revisions", "key", "origin_unknown = 1", "origin_unknown"),
     ):
         op.create_index(
