@@ -1,7 +1,8 @@
 """What each tuned constant and learning rule is worth, on data that it was not chosen on.
 
 `korean` and `told_br`, taken as normal against the rest, had no part in choosing any of them, and
-nor had these shuffles of the other streams. Messages are scored 20 at a time and then learnt.
+nor had these shuffles of the other streams. Shuffles hide what a rule does for drift, so `enron1`
+is also run in its own order, on which the rules were chosen. Messages are scored 20 at a time.
 ABLATE=TEXT runs only the changes whose names contain the text.
 """
 
@@ -15,6 +16,7 @@ from statistics import geometric_mean
 import numba
 import numpy as np
 from numba.extending import is_jitted
+from scipy.stats import poisson
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import corpora
@@ -42,7 +44,7 @@ BLOCK, SALT = 20, 0
 
 # For each change: the constants that switch the rule off, or give it its textbook value.
 CHANGES = {
-    "Other random draws: the noise": {f"{__name__}.SALT": 1},
+    "Other hashes and draws: the noise": {"SALT": 1},
     "Features of one value, not by Naive Bayes": {
         "models.logistic.BASE_VALUE": 1000.0,
         "models.logistic.NORM_PADDING": 1.5e8,
@@ -54,25 +56,24 @@ CHANGES = {
     "AdaGrad's usual epsilon": {"models.logistic.EPSILON": 1e-8},
     "Laplace smoothing": {"models.naive_bayes.SMOOTHING": 1.0},
     "No replay": {"training.replay.MOST_ROWS": 0},
-    "Replay at the usual step": {"training.trainer.REPLAY_WEIGHT": 1.0},
+    "Replay at the usual step": {"models.logistic.REPLAY_STEP": 1.0},
     "Replay of any age alike": {"training.replay.RECENCY": 1},
     "Replay by chance, not evenly": {"training.replay.evenly": "chance"},
     "Full steps on reported mistakes": {"training.trainer.CAUTION": 0.0},
+    "No push after a correction": {"models.logistic.MOST_PUSH": 0.0},
+    "Reference rows by chance, not evenly": {"training.planner.evenly": "chance"},
     "Corrections do not hold": {"training.corrections.MOST_KEPT": 0},
     "Replay ends no correction": {"training.corrections.Corrections.end_if_contradicted": "skip"},
-    "Reference share not doubled early": {"training.planner.EARLY_SHARE": 1},
-    "Reference rows by chance, not evenly": {"training.planner.evenly": "chance"},
     "One penalty for all learners": {"training.mixing.OTHER_PENALTY": 10.0},
     "The same penalty for the intercept": {"training.mixing.INTERCEPT_PENALTY": 10.0},
-    "No fading of weights at drift": {"models.logistic.Logistic.fade": "skip"},
-    "No fading of counts at drift": {"models.naive_bayes.NaiveBayes.fade": "skip"},
-    "Recent counts fade too": {"training.model.KEPT_AT_DRIFT": 0},
+    "No fading at drift": {"models.logistic.Logistic.fade": "skip"},
     "No more passes in routing": {"training.planner.ROUTING_PASSES": 0},
     "river's tie threshold": {"models.river_native.TIE_THRESHOLD": 0.05},
     "river's grace period and delta": {
         "models.river_native.GRACE_PERIOD": 200,
         "models.river_native.SPLIT_DELTA": 1e-7,
     },
+    "A refit every 100 labels from the start": {"training.model.EARLY_REFITS": 100},
     "Bagging at Poisson(1)": {"models.adwin_bagging.MEAN_WEIGHT": 1.0},
 }
 _STAND_INS = {
@@ -83,9 +84,10 @@ _STAND_INS = {
 
 def ablation():
     yield (
-        "change", "error, new corpora", "error, new orders", "the bag's error", "biased F1",
-        "biased false positives", "log loss, small seed", "wrong after drift", "routing accuracy",
-        "corrections held", "campaign caught",
+        "change", "error, new corpora", "error, new orders", "enron1 in order",
+        "the bag's error", "biased F1", "biased false positives", "log loss, small seed",
+        "wrong after drift", "routing accuracy", "corrections held", "near copies right",
+        "campaign caught",
     )  # fmt: skip
     chosen = {name: each for name, each in CHANGES.items() if os.getenv("ABLATE", "") in name}
     # A process for each, since a kernel holds on to the constants that it was compiled with.
@@ -98,22 +100,35 @@ def ablation():
 def _measure(change):
     for path, value in change.items():
         _set(path, _STAND_INS.get(value, value))
-    corpus_errors = [_errors(name, rows, 0) for name, rows in NEW_CORPORA.items()]
-    order_errors = [_errors(n, rows, order) for n, rows in NEW_ORDERS.items() for order in (0, 1)]
+    corpus_errors = [_error(_shuffled(name, rows, 0)) for name, rows in NEW_CORPORA.items()]
+    order_errors = [
+        _error(_shuffled(*each, order)) for each in NEW_ORDERS.items() for order in (0, 1)
+    ]
     errors = [geometric_mean(mix for mix, _ in each) for each in (corpus_errors, order_errors)]
     bag = geometric_mean(bag for _, bag in corpus_errors + order_errors)
     names = (*NEW_CORPORA, "sms", "insults", "dota")
     modes = "flagged", "corrections", "positives"
     biased = [_biased(name, mode, order) for name in names for mode in modes for order in (0, 1)]
-    log_loss = np.mean([_log_loss(name, order) for name in names for order in range(8)])
+    log_loss = np.mean([_log_loss(name, order) for name in names for order in range(30)])
     after_drift = np.mean([_wrong_after_drift(name) for name in names])
-    held, caught = np.mean([_corrections(n, order) for n in names for order in range(4)], axis=0)
-    return *errors, bag, *np.mean(biased, axis=0), log_loss, after_drift, _routing(), held, caught
+    corrections = np.mean([_corrections(n, order) for n in names for order in range(4)], axis=0)
+    in_order, _ = _error(corpora.stream("enron1"))
+    return (
+        *errors,
+        in_order,
+        bag,
+        *np.mean(biased, axis=0),
+        log_loss,
+        after_drift,
+        _routing(),
+        held,
+        caught,
+    )
 
 
 def _set(path, value):
-    if path.startswith(__name__):
-        globals()[path.rpartition(".")[2]] = value
+    if path in globals():
+        globals()[path] = value
         return
     package, name, *owner, attribute = path.split(".")
     module = import_module(f"streamer.{package}.{name}")
@@ -122,6 +137,8 @@ def _set(path, value):
     setattr(target, attribute, value)
     if attribute == "SMOOTHING":
         module._LOGS = np.log(value + np.arange(len(module._LOGS))).astype(np.float32)
+    if attribute == "MEAN_WEIGHT":
+        module._POISSON_CDF = poisson.cdf(range(20), value)
     if package == "models" and not owner:
         for key, kernel in list(vars(module).items()):
             if is_jitted(kernel):
@@ -150,15 +167,15 @@ def _play(model, rows, is_reported=lambda said, truth: True):
 
 
 def _empty():
-    return Model(corpora.TWO_CLASSES, ModelSettings(fair_feedback=True))
+    return Model(corpora.TWO_CLASSES, ModelSettings(fair_feedback=True, hash_bits=22 - SALT))
 
 
 def _seeded(rows):
     return seeded([row._replace(document=Document(row.document.text + " " * SALT)) for row in rows])
 
 
-def _errors(name, rows, order):
-    abusive, _, *logits = _play(_empty(), _shuffled(name, rows, order))
+def _error(rows):
+    abusive, _, *logits = _play(_empty(), rows)
     return [100 * (1 - roc_auc_score(abusive, each)) for each in logits]
 
 

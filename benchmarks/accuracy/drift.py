@@ -22,7 +22,7 @@ def dense_batch(rows, answers):
     context = np.pad(rows, ((0, 0), (0, len(CONTEXT) - width)))
     no_scores = dict.fromkeys(TEXT_MODELS, np.zeros((count, 1)))
     batch = Batch(np.zeros(0, np.uint32), np.zeros(count + 1, np.int64), context, no_scores)
-    return batch, Targets(np.int8(answers)[:, None], np.ones(count), np.zeros(count, bool))
+    return batch, Targets(np.int8(answers)[:, None], np.zeros(count, bool))
 
 
 def bagged_run(name, seed, flip):

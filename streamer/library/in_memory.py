@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from streamer.api.records import read_each
@@ -72,7 +71,7 @@ class InMemoryModel:
             "classes": self.classes,
             "settings": self.model.settings,
             "rows_learnt": self._rows_learnt,
-            "snapshot": self.model.dump(),
+            "snapshot": self.model.snapshot(),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -83,8 +82,7 @@ class InMemoryModel:
             )
         InMemoryModel.__init__(self, saved["classes"], saved["settings"])
         self._rows_learnt = saved["rows_learnt"]
-        # Copies, since joblib may hand over arrays that are mapped read-only.
-        self.model.restore({name: np.array(a) for name, a in saved["snapshot"].items()})
+        self.model.load(saved["snapshot"])
 
 
 def model_settings(given: Mapping[str, Any], fair_feedback: bool) -> ModelSettings:

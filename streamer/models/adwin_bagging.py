@@ -4,21 +4,27 @@ river's class of this name watches hits after learning, and so resets its best m
 scores as it stood at the last refresh.
 """
 
+from math import factorial
+
 import numpy as np
 
 from streamer.compiled import Floats
 from streamer.models.learner import Batch, Learner, Targets
+from streamer.models.randomness import uniform
 from streamer.models.river_native import RiseDetector, Tree
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, training_rows
 from streamer.settings import ModelSettings
 
 BAG_SIZE = 5
-MEAN_WEIGHT = 3.0  # of the Poisson draw that says how many times a tree learns a row
+# How many times a tree learns a row is a Poisson draw with this mean.
+MEAN_WEIGHT = 3.0
+_POISSON_CDF = np.cumsum([MEAN_WEIGHT**k / factorial(k) for k in range(20)]) / np.exp(MEAN_WEIGHT)
 
 
 class AdwinBagging(Learner):
     requires = TEXT_MODELS
+    saved = ("_bags", "_flat")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._bags = [_Bag() for _ in range(heads)]
@@ -35,23 +41,19 @@ class AdwinBagging(Learner):
     def refresh(self) -> None:
         self._flat = FlatTrees.of([bag.trees for bag in self._bags])
 
-    def dump(self) -> State:
-        return {"bags": [bag.dump() for bag in self._bags], "flat": self._flat}
 
-    def restore(self, state: State) -> None:
-        for bag, saved in zip(self._bags, state["bags"], strict=True):
-            bag.restore(saved)
-        self._flat = FlatTrees(*state["flat"])
+class _Bag(Saved):
+    saved = ("trees", "_detectors", "_rows_seen")
 
-
-class _Bag:
     def __init__(self) -> None:
         self.trees = [Tree(WIDTH) for _ in range(BAG_SIZE)]
         self._detectors = [RiseDetector() for _ in range(BAG_SIZE)]
-        self._random = np.random.default_rng(0)
+        self._rows_seen = 0
 
     def learn(self, rows: list[list[float]], answers: list[int]) -> None:
-        weights = self._random.poisson(MEAN_WEIGHT, (len(rows), BAG_SIZE)).T.tolist()
+        numbers = np.arange(self._rows_seen, self._rows_seen + len(rows), dtype=np.uint64)
+        self._rows_seen += len(rows)
+        weights = _POISSON_CDF.searchsorted(uniform(numbers, BAG_SIZE, purpose=0)).T.tolist()
         for member, detector in enumerate(self._detectors):
             tree = self.trees[member]
             for row, answer, weight in zip(rows, answers, weights[member], strict=True):
@@ -59,15 +61,3 @@ class _Bag:
                     tree = self.trees[member] = Tree(WIDTH)
                 if weight:
                     tree.learn_one(row, answer, weight)
-
-    def dump(self) -> State:
-        parts = [part.dump() for part in self._parts()]
-        return {"parts": parts, "random": self._random.bit_generator.state}
-
-    def restore(self, state: State) -> None:
-        for part, saved in zip(self._parts(), state["parts"], strict=True):
-            part.restore(saved)
-        self._random.bit_generator.state = state["random"]
-
-    def _parts(self) -> list[Tree | RiseDetector]:
-        return [*self.trees, *self._detectors]

@@ -3,13 +3,13 @@
 from streamer.compiled import Floats
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.river_native import Tree
-from streamer.models.state import State
 from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, training_rows
 from streamer.settings import ModelSettings
 
 
 class HoeffdingTree(Learner):
     requires = TEXT_MODELS
+    saved = ("_trees", "_flat")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._trees = [Tree(WIDTH) for _ in range(heads)]
@@ -26,11 +26,3 @@ class HoeffdingTree(Learner):
 
     def refresh(self) -> None:
         self._flat = FlatTrees.of([[tree] for tree in self._trees])
-
-    def dump(self) -> State:
-        return {"trees": [tree.dump() for tree in self._trees], "flat": self._flat}
-
-    def restore(self, state: State) -> None:
-        for tree, saved in zip(self._trees, state["trees"], strict=True):
-            tree.restore(saved)
-        self._flat = FlatTrees(*state["flat"])

@@ -3,15 +3,16 @@
 A task is put to a learner as a few yes-or-no questions, called heads: see `heads`.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamer.compiled import Codes, Floats, Ints
 from streamer.models.heads import Answers
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.settings import ModelSettings
 from streamer.text.normalise import STYLE
 
@@ -33,48 +34,44 @@ class Batch:
     # Left by Naive Bayes: the log-count ratio of each feature, by head and place in `hashes`.
     count_ratios: Float32s = field(init=False)
 
-    def __len__(self) -> int:
-        return len(self.context)
-
 
 class Targets(NamedTuple):
     """The labels of a batch."""
 
     answers: Answers  # by row and head: 1, 0 or UNKNOWN
-    weights: Floats  # how large a step each row deserves, for a learner that takes steps
     is_replay: NDArray[np.bool_]  # the row was learnt before: a learner that counts must skip it
+    # The rest are hints, which a learner may ignore.
+    step: float = 1.0  # what to multiply the learning rate by
+    # By row and head: the log odds that the row should get past, for its verdict to agree with a
+    # moderator's label. NaN for other rows, and None if there are only others.
+    goals: Floats | None = None
 
 
-class Learner(Protocol):
+class Learner(Saved, ABC):
     """Workers must agree to the last bit. So a learner uses no clock and no unseeded randomness,
-    and gives the same results however the rows are cut into batches."""
+    and gives the same results however the rows are cut into batches.
+
+    For snapshots, it names its attributes in `saved`, or has its own `dump` and `restore`.
+    """
 
     requires: ClassVar[tuple[str, ...]] = ()  # the learners whose results it reads from a batch
 
+    @abstractmethod
     def __init__(self, heads: int, settings: ModelSettings) -> None: ...
 
+    @abstractmethod
     def logits(self, batch: Batch) -> Floats:
         """The log odds of yes, by row and head."""
 
+    @abstractmethod
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         """Learn the rows in order. Returns each row's log odds from just before it was learnt."""
 
-    def dump(self) -> State:
-        """All that it has learnt."""
-
-    def restore(self, state: State) -> None:
-        """Take what `dump` gave, into a new learner with the same heads and settings."""
-
-    # The rest are optional.
-
     def refresh(self) -> None:
         """Called every so many labels, for work that costs too much to do at each."""
-        return
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """These labels were taken back. The next rebuild forgets them in any case."""
-        return
 
-    def fade(self, recent: Batch, targets: Targets) -> None:
-        """Drift was detected: give less weight to all but these recent labels."""
-        return
+    def fade(self) -> None:
+        """Drift was detected: let new labels count for more than the old."""

@@ -10,7 +10,6 @@ from streamer.compiled import Codes, Floats, Ints, kernel
 from streamer.models.hashed_table import fetch, new_table, slot_of
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
-from streamer.models.state import State, dump_sparse, restore_sparse
 from streamer.settings import ModelSettings
 from streamer.text.hashing import WHOLE_WORD
 
@@ -22,11 +21,15 @@ NEGATIVE_RATE = 0.55
 NORM_PADDING = 150.0  # added to a row's squared norm, so that a few words count for less than many
 # Without it, AdaGrad's first step on a feature would be full size however small the error.
 EPSILON = 0.004
+# A replayed row has been learnt once, so its error is small: a longer step makes up for it.
+REPLAY_STEP = 2.0
+MOST_PUSH = 0.05  # in log odds for each feature: a short text has too few to bear a large push
 FADED = 0.6, 0.1  # the shares of a weight, and of its squared gradients, that are kept after drift
 
 
 class Logistic(Learner):
     requires = ("naive_bayes",)
+    saved = ("_table", "_intercepts")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._table, self._shift = new_table(heads, settings)
@@ -34,26 +37,24 @@ class Logistic(Learner):
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_step(batch, np.empty((0, 0), np.int8), np.empty(0))
+        return self._score_then_step(batch, np.empty((0, 0), np.int8), np.empty(0), None)
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
-        return self._score_then_step(batch, targets.answers, self._rate * targets.weights)
+        rates = self._rate * targets.step * np.where(targets.is_replay, REPLAY_STEP, 1.0)
+        return self._score_then_step(batch, targets.answers, rates, targets.goals)
 
-    def fade(self, recent: Batch, targets: Targets) -> None:
+    def fade(self) -> None:
         for table in (self._table, self._intercepts):
             table[table.any(axis=1)] *= FADED
 
-    def dump(self) -> State:
-        return {"table": dump_sparse(self._table), "intercepts": self._intercepts}
-
-    def restore(self, state: State) -> None:
-        restore_sparse(self._table, state["table"])
-        self._intercepts = state["intercepts"]
-
-    def _score_then_step(self, batch: Batch, answers: Answers, rates: Floats) -> Floats:
+    def _score_then_step(
+        self, batch: Batch, answers: Answers, rates: Floats, goals: Floats | None
+    ) -> Floats:
         model = self._table, self._intercepts, self._shift, self._hinge
         rows = batch.hashes, batch.bounds, batch.count_ratios
-        return _score_then_step(*model, *rows, answers, rates)
+        return _score_then_step(
+            *model, *rows, answers, rates, np.empty((0, 0)) if goals is None else goals
+        )
 
 
 @kernel
@@ -67,8 +68,9 @@ def _score_then_step(
     count_ratios: Float32s,
     answers: Answers,
     rates: Floats,
+    goals: Floats,
 ) -> Floats:
-    """Score each row and then, if there are answers, take a step at that row's learning rate."""
+    """Score each row and then, if there are answers, take a step on it."""
     logits = np.empty((len(bounds) - 1, len(intercepts)))
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
@@ -85,6 +87,11 @@ def _score_then_step(
                 _step(table, shift, features, ratios, head, error / norm, np.float32(rates[row]))
                 intercept[SQUARED_GRADIENTS] += error * error
                 intercept[WEIGHT] -= error / np.sqrt(intercept[SQUARED_GRADIENTS] + EPSILON)
+            sign = 2 * answers[row, head] - 1
+            # A comparison with NaN is false.
+            if len(goals) and sign * logit < sign * goals[row, head]:
+                goal = goals[row, head] - intercept[WEIGHT]
+                _push(table, shift, features, ratios, head, goal, sign)
     return logits
 
 
@@ -131,6 +138,33 @@ def _step(
         table[slot, SQUARED_GRADIENTS] = squares
         step = -rate * gradient / np.sqrt(squares + np.float32(EPSILON))
         table[slot, WEIGHT] = _moved(table[slot, WEIGHT], step)
+
+
+@kernel
+def _push(
+    table: Float32s,
+    shift: int,
+    features: Codes,
+    ratios: Float32s,
+    head: int,
+    goal: float,
+    sign: int,
+) -> None:
+    """A passive-aggressive update: move the row's log odds to the goal, if they still fall short.
+
+    One gradient step seldom reverses a confident mistake, and a near copy would repeat it. The
+    features that have had the smallest steps move most, since other texts depend on them least.
+    """
+    product, norm = _dot(table, shift, features, ratios, head)
+    change = sign * min(max(sign * (goal - product / norm), 0.0), MOST_PUSH * len(features))
+    shares, effect = np.empty(len(features)), 1e-9
+    for at in range(len(features)):
+        value = _value(features[at], ratios[at])
+        squares = table[slot_of(features[at], shift, head), SQUARED_GRADIENTS]
+        shares[at] = value / (squares + EPSILON)
+        effect += shares[at] * value / norm
+    for at in range(len(features)):
+        table[slot_of(features[at], shift, head), WEIGHT] += change * shares[at] / effect
 
 
 @kernel

@@ -6,16 +6,16 @@ from streamer.compiled import Codes, Floats, Ints, kernel
 from streamer.models.hashed_table import fetch, new_table, slot_of
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
-from streamer.models.state import State, dump_sparse, restore_sparse
 from streamer.settings import ModelSettings
 
 NO, YES = range(2)
 SMOOTHING = 0.4
-FADED_COUNTS = 0.1  # the share of each count that is kept after drift
 _LOGS = np.log(SMOOTHING + np.arange(1024)).astype(np.float32)
 
 
 class NaiveBayes(Learner):
+    saved = ("_counts", "_totals")
+
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._counts, self._shift = new_table(heads, settings)
         self._totals = np.zeros((heads, 2))
@@ -30,19 +30,6 @@ class NaiveBayes(Learner):
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         self._score_then_count(batch, targets.answers, -1.0)
-
-    def fade(self, recent: Batch, targets: Targets) -> None:
-        for counts in (self._counts, self._totals):
-            used = counts.nonzero()
-            counts[used] = (counts[used] * FADED_COUNTS).round()
-        self.learn(recent, targets)
-
-    def dump(self) -> State:
-        return {"counts": dump_sparse(self._counts), "totals": self._totals}
-
-    def restore(self, state: State) -> None:
-        restore_sparse(self._counts, state["counts"])
-        self._totals = state["totals"]
 
     def _score_then_count(self, batch: Batch, answers: Answers, times: float) -> Floats:
         logits, batch.count_ratios = _score_then_count(

@@ -17,7 +17,7 @@ from streamer.training.model import Model
 
 log = logging.getLogger("streamer.model")
 
-_CODE = f"{SOURCE_DIGEST} {version('river')} {np.__version__}"
+_CODE = f"{SOURCE_DIGEST} {version('river')}"
 
 
 class LogReplayer:
@@ -68,7 +68,7 @@ class LogReplayer:
             return
         self._saved_position = self.position
         header = np.frombuffer(orjson.dumps([self.position, stamp]), np.uint8)
-        snapshots.write(number, {"header": header, **self.model.dump()})
+        snapshots.write(number, {"header": header, **self.model.snapshot()})
         # Checked after writing, so that an erasure meanwhile cannot leave this one behind.
         newest = self._store.head().generation
         snapshots.keep_only(max(number, newest.floor), newest.number)
@@ -81,7 +81,7 @@ class LogReplayer:
         if stamp != self._stamp(position):
             log.info("the snapshot is from other code or another log: rebuilding")
             return False
-        self.model.restore(arrays)
+        self.model.load(arrays)
         self.position, self._saved_position, self._seeded_to = position, position, None
         return True
 

@@ -1,13 +1,15 @@
 """The exact texts that a person has approved or rejected."""
 
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.task import Task
 from streamer.text.document import Document
 from streamer.training.example import Example
 from streamer.training.text_set import TextSet, text_digest
 
 
-class Approvals:
+class Approvals(Saved):
+    saved = ("_approved", "_rejected")
+
     def __init__(self, task: Task) -> None:
         self._task = task
         self._approved, self._rejected = TextSet(), TextSet()
@@ -31,9 +33,3 @@ class Approvals:
         self._approved.set(digest, truth is not None and self._task.is_normal(truth))
         self._rejected.set(digest, is_flagged)
         return example
-
-    def dump(self) -> State:
-        return {"approved": self._approved.digests(), "rejected": self._rejected.digests()}
-
-    def restore(self, state: State) -> None:
-        self._approved, self._rejected = TextSet(state["approved"]), TextSet(state["rejected"])

@@ -1,7 +1,7 @@
 """Make a correction hold: when a text is sent again, its verdict agrees with its last label.
 
-One gradient step seldom reverses a confident mistake. So the log odds of that text, and of texts
-that normalise alike, are shifted to just past the threshold, until the text's next label.
+The learners may not move far enough, and later labels may move them back. So the log odds of that
+text, and of texts that normalise alike, are kept just past the threshold until its next label.
 """
 
 import numpy as np

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamer.models.river_native import RiseDetector
-from streamer.models.state import State
+from streamer.models.state import Saved
 
 # Audit chances change with the traffic, so the heaviest weight is slowly forgotten.
 _HEAVIEST_KEPT = 0.999
@@ -17,13 +17,15 @@ class Sample(NamedTuple):
     time: float = 0.0
 
 
-class DriftWatch:
+class DriftWatch(Saved):
     """Watches the error on normal messages and on the others apart, so that a wave of spam at
     the usual rates of misses and false alarms is no drift.
 
     ADWIN takes no weights. So samples are pooled into portions as heavy as the heaviest recent
     sample, and ADWIN gets each portion's error rate.
     """
+
+    saved = ("times", "_detectors", "_unfinished", "_portion")
 
     def __init__(self) -> None:
         self.times: list[float] = []  # of each label at which the error was seen to rise
@@ -44,17 +46,3 @@ class DriftWatch:
             self.times.append(time)
             # One change often raises both errors, and must be reported once.
             self._detectors = RiseDetector(), RiseDetector()
-
-    def dump(self) -> State:
-        return {
-            "times": self.times,
-            "detectors": [detector.dump() for detector in self._detectors],
-            "unfinished": self._unfinished,
-            "portion": self._portion,
-        }
-
-    def restore(self, state: State) -> None:
-        self.times, self._portion = state["times"], state["portion"]
-        self._unfinished = state["unfinished"]
-        for detector, saved in zip(self._detectors, state["detectors"], strict=True):
-            detector.restore(saved)

@@ -9,43 +9,41 @@ from streamer.compiled import Floats
 from streamer.models.heads import Heads
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.registry import LEARNERS
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.settings import ModelSettings
 from streamer.training.mixing import Mix
 
 ROWS_AT_ONCE = 256
 
 
-class Ensemble:
+class Ensemble(Saved):
     """Its arrays of log odds are indexed by learner, in the order of `names`, row and head."""
+
+    saved = ("learners", "mix")
 
     def __init__(self, heads: Heads, settings: ModelSettings) -> None:
         self.names = [name for name in LEARNERS if name in settings.enabled]
         classes = _with_requirements(self.names)
-        self.learners = {name: make(heads.count, settings) for name, make in classes.items()}
+        self._running_order = list(classes)
+        self.learners = [make(heads.count, settings) for make in classes.values()]
         self.mix = Mix(self.names, heads, settings)
         # Small batches stay in the processor's cache, and bound the memory.
         self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
 
     def logits(self, batch: Batch) -> Floats:
-        for name, learner in self.learners.items():
+        for name, learner in zip(self._running_order, self.learners, strict=True):
             batch.logits[name] = learner.logits(batch)
         return np.array([batch.logits[name] for name in self.names])
 
-    def learn(self, batch: Batch, targets: Targets) -> Floats:
-        """Returns each learner's log odds from before it learnt each row."""
-        for name, learner in self.learners.items():
-            batch.logits[name] = learner.learn(batch, targets)
+    def learn(self, batch: Batch, targets: Targets, goals: Floats | None = None) -> Floats:
+        """Returns each learner's log odds from before it learnt each row. `goals` are for the mix,
+        as distances past its thresholds, and the lead learner is asked to meet them."""
+        for name, learner in zip(self._running_order, self.learners, strict=True):
+            own = targets
+            if goals is not None and name == self.mix.voters[0]:
+                own = targets._replace(goals=self.mix.needed_from_lead(goals, batch.logits))
+            batch.logits[name] = learner.learn(batch, own)
         return np.array([batch.logits[name] for name in self.names])
-
-    def dump(self) -> State:
-        learners = {name: learner.dump() for name, learner in self.learners.items()}
-        return {"learners": learners, "mix": self.mix.dump()}
-
-    def restore(self, state: State) -> None:
-        for name, learner in self.learners.items():
-            learner.restore(state["learners"][name])
-        self.mix.restore(state["mix"])
 
 
 def _with_requirements(names: Iterable[str]) -> dict[str, type[Learner]]:

@@ -4,25 +4,26 @@ import numpy as np
 
 from streamer.compiled import Floats, kernel
 from streamer.models.heads import UNKNOWN, Answers, Heads, sigmoid, softmax
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.settings import ModelSettings
 
 # Ridge penalties, which hold each weight near its start. The lead learner's and the intercept's are
 # loose, so that they calibrate. The others' are firm, so that they count only on good evidence.
-# One-sided feedback shifts every score far, and a firmer intercept would leave part of the shift.
 LEAD_PENALTY, OTHER_PENALTY, INTERCEPT_PENALTY = 10.0, 30.0, 0.25
 
 
-class Mix:
+class Mix(Saved):
     """A logistic regression on the learners' log odds. It starts as the lead learner alone."""
+
+    saved = ("weights", "offsets")
 
     def __init__(self, names: list[str], heads: Heads, settings: ModelSettings) -> None:
         self._heads, self._settings = heads, settings
-        voters = names if settings.decider == "ensemble" else [settings.decider]
-        self._voters = np.array([names.index(name) for name in voters])
-        others = len(voters) - 1
-        self._start = np.array([1.0, *[0.0] * others, 0.0])
-        self._penalties = np.array([LEAD_PENALTY, *[OTHER_PENALTY] * others, INTERCEPT_PENALTY])
+        self.voters = voters = names if settings.decider == "ensemble" else [settings.decider]
+        self._places = np.array([names.index(name) for name in voters])
+        self._start = np.array([1.0, *[0.0] * len(voters)])
+        others = [OTHER_PENALTY] * (len(voters) - 1)
+        self._penalties = np.array([LEAD_PENALTY, *others, INTERCEPT_PENALTY])
         # For each head: a weight for each voter, and then an intercept.
         self.weights = np.tile(self._start, (heads.count, 1))
         # For each head: what is added to the log odds before their sign decides the label.
@@ -30,12 +31,23 @@ class Mix:
 
     def __call__(self, logits: Floats) -> Floats:
         """From log odds by learner, row and head, to the mix's by row and head."""
-        return _mixed(logits, self._voters, self.weights)
+        return _mixed(logits, self._places, self.weights)
+
+    def needed_from_lead(self, goals: Floats, others: dict[str, Floats]) -> Floats:
+        """The lead learner's log odds at which the mix is `goals` past its thresholds, given the
+        log odds of some other learners. The rest are taken to say nothing."""
+        rest = goals - self.offsets - self.weights[:, -1]
+        for at, name in enumerate(self.voters):
+            if name in others:
+                rest -= self.weights[:, at] * others[name]
+        # A lead learner with no say cannot help.
+        needed: Floats = rest / np.where(self.weights[:, 0] > 0, self.weights[:, 0], np.nan)
+        return needed
 
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""
         heads, rule = self._heads, self._settings.threshold
-        inputs = np.stack([*logits[self._voters], np.ones(answers.shape)], axis=2)
+        inputs = np.stack([*logits[self._places], np.ones(answers.shape)], axis=2)
         known = answers != UNKNOWN
         for head in range(heads.independent):
             rows = known[:, head]
@@ -50,12 +62,6 @@ class Mix:
             cells = known[:, group]
             cell_weights = weights[cells.nonzero()[0]]
             self.offsets[group] -= _best_f1_logit(mixed[:, group][cells], cell_weights)
-
-    def dump(self) -> State:
-        return {"weights": self.weights, "offsets": self.offsets}
-
-    def restore(self, state: State) -> None:
-        self.weights, self.offsets = state["weights"], state["offsets"]
 
     def _offsets_from_settings(self) -> Floats:
         offsets = self._heads.offsets(self._settings.class_weights)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from streamer.compiled import Floats
 from streamer.models.heads import UNKNOWN, Heads, sigmoid
 from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
-from streamer.models.state import State, from_arrays, to_arrays
+from streamer.models.state import Saved, from_arrays, to_arrays
 from streamer.settings import ModelSettings
 from streamer.task import Label, Task
 from streamer.text.document import Document
@@ -23,7 +23,7 @@ from streamer.training.rows import TrainingRow, batch_of, targets_of
 from streamer.training.senders import Reputations
 from streamer.training.trainer import Trainer
 
-KEPT_AT_DRIFT = 200  # the latest labels tell of the change, and are not faded
+EARLY_REFITS = 20  # labels between refits, at first
 
 
 class Assessment(NamedTuple):
@@ -40,12 +40,18 @@ class ReferenceScores(NamedTuple):
     weights: Floats
 
 
-class _Part(Protocol):
-    def dump(self) -> State: ...
-    def restore(self, state: State) -> None: ...
+class Model(Saved):
+    saved = (
+        "ensemble",
+        "_trainer",
+        "planner",
+        "reputations",
+        "approvals",
+        "reference",
+        "_answer_counts",
+        "_is_seeding",
+    )
 
-
-class Model:
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         settings.check_against(task)
         self.task, self.settings, self.heads = task, settings, Heads(task)
@@ -57,7 +63,6 @@ class Model:
         self.reputations, self.approvals = Reputations(), Approvals(task)
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
-        self._drifts_handled = 0
         self._is_seeding = False
 
     @property
@@ -128,32 +133,12 @@ class Model:
         self._is_seeding = False
         self._refit()
 
-    def dump(self) -> dict[str, np.ndarray]:
-        own = {
-            "reference": self.reference,
-            "answer_counts": self._answer_counts,
-            "drifts_handled": self._drifts_handled,
-            "is_seeding": self._is_seeding,
-        }
-        return to_arrays(own | {name: part.dump() for name, part in self._parts().items()})
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return to_arrays(self.dump())
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def load(self, snapshot: Mapping[str, np.ndarray]) -> None:
         """Into a new model of the same task and settings."""
-        state = from_arrays(arrays)
-        for name, part in self._parts().items():
-            part.restore(state[name])
-        self.reference = ReferenceScores(*state["reference"])
-        self._answer_counts, self._is_seeding = state["answer_counts"], state["is_seeding"]
-        self._drifts_handled = state["drifts_handled"]
-
-    def _parts(self) -> dict[str, _Part]:
-        return {
-            "ensemble": self.ensemble,
-            "trainer": self._trainer,
-            "planner": self.planner,
-            "reputations": self.reputations,
-            "approvals": self.approvals,
-        }
+        self.restore(from_arrays(snapshot))
 
     def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
         hashes, bounds, style = self.featurise(documents)
@@ -174,11 +159,6 @@ class Model:
                 self._answer_counts += times * (self.heads.answers(truth)[:, None] == (0, 1))
 
     def _refit(self) -> None:
-        if len(self.drifts) > self._drifts_handled:
-            self._drifts_handled = len(self.drifts)
-            recent = self.planner.pools.newest(KEPT_AT_DRIFT // len(self.task.classes) + 1)
-            for learner in self.ensemble.learners.values() if recent else ():
-                learner.fade(batch_of(recent), targets_of(recent))
         self._trainer.refresh()
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:
@@ -200,5 +180,5 @@ class Model:
 
 def _next_refit(labels: int) -> int:
     """Often while each label changes much, and seldom once it changes little."""
-    every = 20 if labels < 200 else 100 if labels < 5000 else 500
+    every = EARLY_REFITS if labels < 200 else 100 if labels < 5000 else 500
     return (labels // every + 1) * every

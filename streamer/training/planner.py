@@ -9,7 +9,7 @@ from streamer.compiled import Codes, Floats
 from streamer.models.heads import Heads
 from streamer.models.learner import Batch
 from streamer.models.randomness import evenly, uniform
-from streamer.models.state import State, dump_sparse, restore_sparse
+from streamer.models.state import Saved, State
 from streamer.settings import ModelSettings
 from streamer.task import Truth
 from streamer.training.corrections import fingerprints
@@ -22,11 +22,12 @@ from streamer.training.trainer import Trainer
 
 READY_LABELS = 10
 ROUTING_PASSES = 2
-EARLY_SHARE = 2
 _RECENT_TEXTS = 1 << 20
 
 
-class Planner:
+class Planner(Saved):
+    saved = ("labels", "_learnt_texts")
+
     def __init__(self, trainer: Trainer, heads: Heads, settings: ModelSettings) -> None:
         self._trainer, self._heads, self._task, self._settings = (
             trainer,
@@ -112,8 +113,7 @@ class Planner:
         if example.seed:
             # Evenly within each class, or luck would shift the fitted intercept.
             draw = evenly(self.standing[row.pool] + 1)
-        share = self._settings.reference_share * (EARLY_SHARE if self.reference.is_small else 1)
-        all_are_fair = self._settings.fair_feedback
+        all_are_fair, share = self._settings.fair_feedback, self._settings.reference_share
         is_drawn = all_are_fair or (bool(example.seed or chance) and draw < share)
         if not (is_drawn and self.ready) or self.reference.get(row.key):
             return False
@@ -177,20 +177,18 @@ class Planner:
         pooled = list(self.pools)
         # A row may be both in a pool and in the reference set.
         places = {row: at for at, row in enumerate(dict.fromkeys([*pooled, *self.reference]))}
-        return {
+        return super().dump() | {
             "rows": dump_rows(list(places)),
             "pooled": len(pooled),
             "reference": [places[row] for row in self.reference],
-            "labels": self.labels,
             "standing": list(self.standing.items()),
-            "learnt_texts": dump_sparse(self._learnt_texts),
         }
 
     def restore(self, state: State) -> None:
+        super().restore(state)
         rows = restore_rows(state["rows"])
         for row in rows[: state["pooled"]]:
             self.pools.add(row)
         for place in state["reference"]:
             self.reference.add(rows[place], withhold=not rows[place].is_learnt)
-        self.labels, self.standing = state["labels"], Counter(dict(state["standing"]))
-        restore_sparse(self._learnt_texts, state["learnt_texts"])
+        self.standing = Counter(dict(state["standing"]))

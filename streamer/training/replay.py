@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from streamer.models.randomness import evenly
 from streamer.training.rows import TrainingRow
@@ -39,10 +39,6 @@ class ReplayPools:
         while row := self.find(key, pool):
             self._pools[pool].remove(row)
             self._features[pool] -= len(row.hashes)
-
-    def newest(self, count: int) -> list[TrainingRow]:
-        """That many of each class."""
-        return [row for pool in self._pools for row in islice(reversed(pool), count)]
 
     def sample(self, turn: int, draws: list[float]) -> list[TrainingRow]:
         """One normal row and one other, or in routing any two."""

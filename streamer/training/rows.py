@@ -38,9 +38,9 @@ def batch_of(rows: Sequence[TrainingRow]) -> Batch:
 
 
 def targets_of(rows: Sequence[TrainingRow]) -> Targets:
-    """As new labels, of weight 1."""
+    """As new labels, and not replays."""
     answers = stacked([row.answers for row in rows])
-    return Targets(answers, np.ones(len(rows)), np.zeros(len(rows), bool))
+    return Targets(answers, np.zeros(len(rows), bool))
 
 
 def dump_rows(rows: Sequence[TrainingRow]) -> State:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from streamer.models.state import State, dump_sparse, restore_sparse
+from streamer.models.state import Saved
 from streamer.training.example import NO_SIGNALS, Signals
 
 _AUTHOR_SLOTS = 1 << 20
@@ -15,8 +15,10 @@ RECENT_SECONDS = 60.0
 _MOST_COUNTS = 250_000
 
 
-class Reputations:
+class Reputations(Saved):
     """Each author's flagged and normal labels, hashed so that no name is kept and size is fixed."""
+
+    saved = ("counts",)
 
     def __init__(self) -> None:
         self.counts = np.zeros((_AUTHOR_SLOTS, 2), np.int32)
@@ -35,12 +37,6 @@ class Reputations:
             counts[2:] = recent[::2], recent[1::2]
         known = zip(*np.log1p(counts).round(3).tolist(), strict=True)
         return [NO_SIGNALS if name is None else next(known) for name in authors]
-
-    def dump(self) -> State:
-        return dump_sparse(self.counts)
-
-    def restore(self, state: State) -> None:
-        restore_sparse(self.counts, state)
 
 
 class Activity:

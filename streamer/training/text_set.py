@@ -14,8 +14,8 @@ _MOST_CHANGES = 10_000
 class TextSet:
     """A sorted array of digests, which is a fifth of a set's size, and the changes since."""
 
-    def __init__(self, digests: np.ndarray | None = None) -> None:
-        self._sorted = _array([]) if digests is None else digests
+    def __init__(self) -> None:
+        self._sorted = _array([])
         self._changes: dict[bytes, bool] = {}
 
     def __bool__(self) -> bool:
@@ -30,9 +30,12 @@ class TextSet:
     def set(self, digest: bytes, is_member: bool) -> None:
         self._changes[digest] = is_member
         if len(self._changes) > _MOST_CHANGES:
-            self._sorted, self._changes = self.digests(), {}
+            self._sorted, self._changes = self.dump(), {}
 
-    def digests(self) -> np.ndarray:
+    def restore(self, digests: np.ndarray) -> None:
+        self._sorted = digests
+
+    def dump(self) -> np.ndarray:
         changed = _array(list(self._changes))
         kept = np.delete(self._sorted, _places(self._sorted, changed))
         added = np.sort(changed[np.fromiter(self._changes.values(), bool)])

@@ -5,25 +5,25 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.models.heads import Answers, Heads
 from streamer.models.learner import Targets
-from streamer.models.state import State
+from streamer.models.state import Saved
 from streamer.training.corrections import MARGIN, Corrections, shortfalls
 from streamer.training.drift import DriftWatch, Sample
 from streamer.training.ensemble import Ensemble
 from streamer.training.rows import TrainingRow, batch_of, stacked, targets_of
 
-# A replayed row has been learnt once, so its error is small: a longer step makes up for it.
-REPLAY_WEIGHT = 2.0
 # Moderators often report only the model's mistakes, many of which are borderline or mislabelled.
 # Steps shrink by up to CAUTION, in proportion to the share of mistakes among recent reports.
 CAUTION, RECENT_REPORTS = 0.75, 50
 
 
-class Trainer:
+class Trainer(Saved):
     """Rows wait in a queue until `flush`. When that is called changes only the speed.
 
     A mistake is judged by the model's own log odds, from before it learnt the row. The verdict as
     served plays no part, since it may have come from a label that has been undone since.
     """
+
+    saved = ("corrections", "drift", "_mistaken_reports", "_step", "_drifts_handled")
 
     def __init__(self, ensemble: Ensemble, heads: Heads) -> None:
         self._ensemble, self._independent_heads = ensemble, heads.independent
@@ -32,6 +32,7 @@ class Trainer:
         self._is_replay: list[bool] = []
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
         self._mistaken_reports, self._step = 0.0, 1.0
+        self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:
         self._queue.append(row)
@@ -52,28 +53,34 @@ class Trainer:
             return
         self._queue, self._is_replay, self._feedback = [], [], {}
         answers, replayed = stacked([row.answers for row in rows]), np.array(is_replay)
-        weights = np.where(replayed, REPLAY_WEIGHT * self._step, self._step)
-        logits = self._ensemble.learn(batch_of(rows), Targets(answers, weights, replayed))
+        goals, places = np.full(answers.shape, np.nan), list(feedback)
+        goals[places] = MARGIN * (2 * answers[places] - 1)
+        logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed, self._step), goals)
         gaps = self._shortfalls(logits, answers)
+        latest = None  # The replays that follow a label do not end that label's own correction.
         for place, row in enumerate(rows):
-            if is_replay[place]:
+            if not is_replay[place]:
+                row.logits_before, latest = logits[:, place].copy(), row.fingerprint
+            elif row.fingerprint != latest:
                 self.corrections.end_if_contradicted(row.fingerprint, row.answers)
-            else:
-                row.logits_before = logits[:, place].copy()
             if place in feedback:
                 self._note_feedback(row, feedback[place], gaps[place])
 
     def unlearn(self, row: TrainingRow) -> None:
         self.flush()
-        for learner in self._ensemble.learners.values():
+        for learner in self._ensemble.learners:
             learner.unlearn(batch_of([row]), targets_of([row]))
         self.corrections.remove(row.fingerprint)
 
     def refresh(self) -> None:
-        """The step changes only here, so that it does not depend on where batches end."""
+        """What changes the way that later rows are learnt happens only here, after fixed numbers of
+        labels, so that it cannot depend on where batches end."""
         self._step = 1 - CAUTION * self._mistaken_reports
-        for learner in self._ensemble.learners.values():
+        for learner in self._ensemble.learners:
+            if len(self.drift.times) > self._drifts_handled:
+                learner.fade()
             learner.refresh()
+        self._drifts_handled = len(self.drift.times)
 
     def is_mistaken(self, row: TrainingRow) -> bool:
         self.flush()
@@ -82,19 +89,6 @@ class Trainer:
         else:
             logits = row.logits_before[:, None]
         return self._shortfalls(logits, row.answers[None])[0] > MARGIN
-
-    def dump(self) -> State:
-        return {
-            "corrections": self.corrections.dump(),
-            "drift": self.drift.dump(),
-            "mistaken_reports": self._mistaken_reports,
-            "step": self._step,
-        }
-
-    def restore(self, state: State) -> None:
-        self.corrections.restore(state["corrections"])
-        self.drift.restore(state["drift"])
-        self._mistaken_reports, self._step = state["mistaken_reports"], state["step"]
 
     def _note_feedback(self, row: TrainingRow, sample: Sample | None, shortfall: float) -> None:
         self.corrections.remove(row.fingerprint)

@@ -36,7 +36,7 @@ def taught(examples, task=DEFAULT_TASK, **settings):
 
 def reloaded(model):
     fresh = Model(model.task, model.settings)
-    fresh.restore(model.dump())
+    fresh.load(model.snapshot())
     return fresh
 
 
@@ -66,4 +66,4 @@ def hashed_batch(slots, answers, whole_words=False):
     bounds, count = np.cumsum([0, *map(len, slots)]), len(slots)
     batch = Batch(hashes, bounds, np.zeros((count, len(CONTEXT))))
     batch.count_ratios = np.zeros((1, len(hashes)), np.float32)
-    return batch, Targets(np.int8(answers)[:, None], np.ones(count), np.zeros(count, bool))
+    return batch, Targets(np.int8(answers)[:, None], np.zeros(count, bool))

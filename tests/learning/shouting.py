@@ -7,6 +7,8 @@ from streamer.models.learner import CONTEXT, Learner
 
 
 class Shouting(Learner):
+    saved = ("counts",)
+
     def __init__(self, heads, settings):
         self.counts = np.ones((11, heads, 2))  # by tenth of capitals and head: of no, and of yes
 
@@ -21,12 +23,6 @@ class Shouting(Learner):
                 if answer != UNKNOWN and not targets.is_replay[row]:
                     self.counts[tenth, head, answer] += 1
         return before
-
-    def dump(self):
-        return {"counts": self.counts}
-
-    def restore(self, state):
-        self.counts = state["counts"]
 
     def _tenths(self, batch):
         return (10 * batch.context[:, CONTEXT.index("capitals")]).astype(int)

@@ -9,7 +9,6 @@ from sklearn.naive_bayes import BernoulliNB
 
 from streamer.models import logistic, naive_bayes
 from streamer.models.heads import Heads, sigmoid
-from streamer.models.state import dump_sparse
 from streamer.settings import ModelSettings
 from streamer.task import DEFAULT_TASK
 from streamer.training.mixing import Mix
@@ -33,7 +32,7 @@ def test_logistic_descends_as_rivers_adagrad_does(loss, theirs):
     value = logistic.BASE_VALUE / np.sqrt(12 * logistic.BASE_VALUE**2 + logistic.NORM_PADDING)
     # Below zero ours is slower on purpose, so these weights start, and stay, far above it.
     table, intercepts = np.float32([[20, 0]] * 60), np.array([[-20 * 12 * value, 0]])
-    ours.restore({"table": dump_sparse(table), "intercepts": intercepts})
+    ours.restore({"_table": table, "_intercepts": intercepts})
     for slot in range(60):
         river._weights[slot] = 20.0
     for slots, answer in zip(SLOTS, ANSWERS, strict=True):

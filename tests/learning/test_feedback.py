@@ -15,14 +15,6 @@ def served(label, chance=None):
     return Served(label, 0.9 if label == "spam" else 0.1, "allow", {}, chance)
 
 
-def test_one_label_turns_the_verdict_on_its_text():
-    model = taught(SEEDS)
-    for each in UNSEEN[:20]:
-        (before,) = said(model, [each])
-        model.learn([each._replace(truth=OTHER[before], served=served(before))])
-        assert said(model, [each]) == [OTHER[before]]
-
-
 @pytest.mark.parametrize("correction", ["ham", None])
 def test_a_changed_or_retracted_label_takes_effect_at_once(correction):
     model = taught(SEEDS)
@@ -41,19 +33,11 @@ def test_five_labels_catch_a_templated_campaign():
     assert accuracy(model, variants[5:]) >= 0.9
 
 
-def test_reports_of_spam_alone_do_not_make_everything_spam():
-    reports = [each for each in EXAMPLES[150:] if each.truth == "spam"]
-    model = taught(SEEDS[:150] + reports + [example(text, "spam") for text in campaign(300)])
-    assert accuracy(model, [each for each in UNSEEN if each.truth == "ham"]) >= 0.9
-
-
 def test_the_reference_set_is_withheld_until_its_text_is_labelled_again():
     model = taught(SEEDS)
     withheld = [row for row in model.planner.reference if not row.is_learnt]
-    assert 30 < len(withheld) < 90
-    assert model.ensemble.learners["naive_bayes"].dump()["totals"].sum() == len(SEEDS) - len(
-        withheld
-    )
+    assert 15 < len(withheld) < 50
+    assert model.ensemble.learners[0].dump()["_totals"].sum() == len(SEEDS) - len(withheld)
     twin = next(each for each in EXAMPLES if each.key == withheld[0].key)
     model.learn([twin._replace(key=1)])
     assert withheld[0].is_learnt

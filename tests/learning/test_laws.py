@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from streamer.models.registry import LEARNERS
 from streamer.models.river_native import RiseDetector
-from streamer.models.state import from_arrays
 from streamer.task import DEFAULT_TASK, Task
 from streamer.training.rows import batch_of, targets_of
 from streamer.verdict import Served
@@ -137,9 +136,9 @@ def test_audit_answers_count_alike_in_any_batches_and_after_a_restore(kind):
         piecemeal = reloaded(piecemeal) if at == 215 else piecemeal
         piecemeal.learn([each])
     assert logits(piecemeal) == logits(whole)
-    watched = [from_arrays(model.dump())["trainer"]["drift"] for model in (piecemeal, whole)]
+    watched = [model.dump()["_trainer"]["drift"] for model in (piecemeal, whole)]
     assert watched[0] == watched[1]
-    assert watched[0]["detectors"] != [RiseDetector().dump()] * 2
+    assert watched[0]["_detectors"] != [RiseDetector().dump()] * 2
 
 
 @pytest.mark.parametrize("name", LEARNERS)

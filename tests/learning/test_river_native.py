@@ -28,7 +28,7 @@ def test_the_flattened_tree_scores_as_rivers_public_class_does():
     )
     for x, y in PAIRS:
         river.learn_one(x, y)
-    assert len(ours.dump()["flat"].values) == river.n_nodes > 5
+    assert len(ours._flat.values) == river.n_nodes > 5
     expected = [river.predict_proba_one(x)[True] for x, _ in PAIRS]
     # Our leaves add one to each count, so that none is ever certain.
     assert np.mean(np.abs(sigmoid(ours.logits(batch)[:, 0]) - expected)) < 0.01

@@ -12,7 +12,6 @@ from sqlalchemy import event, func, select
 from bootstrap.examples import seeded_model
 from bootstrap.sample import MESSAGES
 from streamer.intake.reader import Reader
-from streamer.models.state import from_arrays
 from streamer.service.model_manager import current_model
 from streamer.service.scoring import ScoringService
 from streamer.settings import ModelSettings, PolicySettings
@@ -121,7 +120,7 @@ def digests(model):
     def plain(value):
         return None if isinstance(value, bytes) else hashlib.sha256(value.tobytes()).hexdigest()
 
-    state = from_arrays(model.dump())
+    state = model.dump()
     return {name: json.dumps(part, default=plain) for name, part in state.items()}
 
 

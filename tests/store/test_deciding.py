@@ -251,7 +251,9 @@ def test_approvals_are_a_set_however_they_are_packed(monkeypatch):
         text, yes = texts[turn * 7 % 600], turn % 11 > 3
         approved.set(text, yes)
         (expected.add if yes else expected.discard)(text)
-    for each in (approved, TextSet(approved.digests())):
+    restored = TextSet()
+    restored.restore(approved.dump())
+    for each in (approved, restored):
         assert {text for text in texts if text in each} == expected
 
 
