@@ -121,8 +121,7 @@ def _measure(change):
         log_loss,
         after_drift,
         _routing(),
-        held,
-        caught,
+        *corrections,
     )
 
 
@@ -193,9 +192,9 @@ def _biased(name, mode, order):
 
 
 def _log_loss(name, order):
-    rows = _shuffled(name, 2400, order)
-    logits = _seeded(rows[:400]).assess([row.document for row in rows[400:]]).mixed[:, 0]
-    signs = np.array([1 if row.truth == "abuse" else -1 for row in rows[400:]])
+    rows = _shuffled(name, 1500, order)
+    logits = _seeded(rows[:300]).assess([row.document for row in rows[300:]]).mixed[:, 0]
+    signs = np.array([1 if row.truth == "abuse" else -1 for row in rows[300:]])
     return -np.log(sigmoid(signs * logits)).mean()
 
 
@@ -223,14 +222,15 @@ def _routing():
 
 
 def _corrections(name, order):
-    """The share of corrected texts that then get their label, and of a templated campaign that is
-    flagged after five labels."""
-    rows = _shuffled(name, 2200, order)
-    model, texts = _seeded(rows[:2000]), random.Random(order).sample(campaign(205), 205)
+    """The share of corrected texts that then get their label, the same with one word added, and
+    the share of a templated campaign that is flagged after five labels."""
+    rows = _shuffled(name, 1400, order)
+    model, texts = _seeded(rows[:1000]), random.Random(order).sample(campaign(205), 205)
     model.learn([Example(digest(text), Document(text), "abuse") for text in texts[:5]])
-    caught, held = labels_for(model, texts[5:]).count("abuse") / 200, []
-    for at, row in enumerate(rows[2000:]):
-        if labels_for(model, [row.document.text]) != [row.truth]:
+    caught, right = labels_for(model, texts[5:]).count("abuse") / 200, []
+    for at, row in enumerate(rows[1000:]):
+        copies = [row.document.text, f"{row.document.text} lol"]
+        if row.truth not in labels_for(model, copies):
             model.learn([Example(digest(at), row.document, row.truth)])
-            held.append(labels_for(model, [row.document.text]) == [row.truth])
-    return np.mean(held or [1.0]), caught
+            right.append([label == row.truth for label in labels_for(model, copies)])
+    return *np.mean(right or [[1, 1]], axis=0), caught

@@ -121,6 +121,24 @@ def test_one_label_turns_the_verdict_on_its_text_whichever_model_decides(decider
         assert said(model, [each]) == [OTHER[before]]
 
 
+def test_a_correction_carries_over_to_a_near_copy():
+    turned = []
+    for each in UNSEEN[:20]:
+        model, copy = taught(SEEDS), example(f"{each.document.text} today", each.truth)
+        model.learn([each._replace(truth=OTHER[each.truth])])
+        turned.append(said(model, [copy]) == [OTHER[each.truth]])
+    assert sum(turned) >= 12
+
+
+def test_seed_rows_are_withheld_evenly_from_each_class():
+    for size in range(100, 330, 20):
+        planner = taught(SEEDS[:size]).planner
+        for pool, count in planner.standing.items():
+            withheld = sum(row.pool == pool for row in planner.reference)
+            # The first 10 or so of a class come before the model is ready, and are all learnt.
+            assert (count - 25) / 10 - 1 <= withheld <= (count - 10) / 10 + 1
+
+
 def test_a_stray_label_on_an_everyday_line_does_not_hold_for_long():
     everyday = [example("good game", "ham", key=n, seed=True) for n in range(60)]
     stray, model = example("good game", "spam", key=99), taught(SEEDS + everyday)
