@@ -131,12 +131,10 @@ def test_a_correction_carries_over_to_a_near_copy():
 
 
 def test_seed_rows_are_withheld_evenly_from_each_class():
-    for size in range(100, 330, 20):
-        planner = taught(SEEDS[:size]).planner
-        for pool, count in planner.standing.items():
-            withheld = sum(row.pool == pool for row in planner.reference)
-            # The first 10 or so of a class come before the model is ready, and are all learnt.
-            assert (count - 25) / 10 - 1 <= withheld <= (count - 10) / 10 + 1
+    withheld = {row.key for row in taught(SEEDS).planner.reference}
+    for name in OTHER:
+        is_withheld = [each.key in withheld for each in SEEDS if each.truth == name]
+        assert set(np.diff(np.flatnonzero(is_withheld))) <= {5, 8, 13}
 
 
 def test_a_stray_label_on_an_everyday_line_does_not_hold_for_long():
