@@ -24,7 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ${{ matrix.compose }} build
-      - run: ${{ matrix.compose }} run --rm test
+      - run: ${{ matrix.compose }} run --rm test pytest --slow
       - if: failure()
         run: ${{ matrix.compose }} logs --no-color --tail 200
       - if: always()

@@ -5,11 +5,15 @@ import json
 import pytest
 
 from streamer.settings import ModelSettings, PolicySettings
+from tests.service.rig import second_client_is_slow
 
 SEED_ROWS, STEP = 1000, 150
 
 
-@pytest.mark.parametrize(("name", "most"), [("sms", 400), ("enron1", 900)])
+@second_client_is_slow
+@pytest.mark.parametrize(
+    ("name", "most"), [("sms", 400), pytest.param("enron1", 900, marks=pytest.mark.slow)]
+)
 def test_answering_every_audit_earns_blocking(corpora, real_broker, rig, tmp_path, name, most):
     lines = (corpora / name / "stream.jsonl").read_bytes().splitlines()
     rows = [json.loads(line) for line in lines[SEED_ROWS:]]

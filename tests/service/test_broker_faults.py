@@ -33,6 +33,7 @@ def is_unready(worker):
     return status == 503 and "answer" in reason
 
 
+@pytest.mark.slow
 @one_client
 def test_the_broker_is_absent_at_start_and_restarts_mid_stream(apache_kafka, rig):
     """Both clients and both faults share one restart, which is slow."""

@@ -33,6 +33,7 @@ def start_on_a_backlog(rig):
     return worker
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_nothing(real_broker, seeded, client):
     # A static member takes its partitions back at once, where another would wait out a session.
     option = "group.instance.id" if client == "confluent" else "group_instance_id"

@@ -15,12 +15,12 @@ from tests.service.rig import both_databases, one_client
 on_postgres = pytest.mark.parametrize("database", ["postgresql"])
 
 
-def assert_survives(rig, fault, said):
+def assert_survives(rig, fault, said, messages_meanwhile=40):
     worker = rig.start(kafka={"batch_size": 20})
     rig.send_traffic(100)
     rig.wait(lambda: worker.metric("messages_total"))
     with fault:
-        rig.send_traffic(400)
+        rig.send_traffic(messages_meanwhile)
         rig.wait(lambda: said in worker.get("/readyz")[1])
         assert worker.get("/healthz")[0] == worker.get("/metrics")[0] == 200
         assert rig.uncommitted()
@@ -61,7 +61,8 @@ def test_sqlite_is_full(real_broker, seeded):
     pages = [10**9]
     event.listen(Pool, "checkout", limit)
     try:
-        assert_survives(seeded, full(), "disk is full")
+        # Enough messages to use up the pages that the file already has.
+        assert_survives(seeded, full(), "disk is full", messages_meanwhile=400)
     finally:
         seeded.stop()
         event.remove(Pool, "checkout", limit)
