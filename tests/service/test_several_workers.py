@@ -29,7 +29,9 @@ def test_workers_join_and_leave_under_load_and_agree(real_broker, seeded):
 
     def load():
         while not done.wait(0.1):
-            seeded.send_traffic(16)
+            # On a busy machine the backlog would otherwise grow without limit.
+            if seeded.uncommitted() < 300:
+                seeded.send_traffic(16)
 
     def join_and_await_messages(name):
         worker = join(seeded, name, kafka={"batch_size": 10})
