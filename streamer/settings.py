@@ -163,7 +163,7 @@ class ModelSettings(Section):
         "(0.5, but the best micro-F1 in a multi-label task)",
     )
     reference_share: float = Field(
-        0.1, ge=0, le=0.5, description="Share of seed rows and audit answers withheld"
+        0.1, ge=0, le=0.5, description="Share of fair rows withheld; twice that up to 500 rows"
     )
     fair_feedback: bool = Field(
         False, description="Declare that every label is a fair sample, so none is withheld"

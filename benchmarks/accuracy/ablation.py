@@ -61,6 +61,7 @@ CHANGES = {
     "Replay by chance, not evenly": {"training.replay.evenly": "chance"},
     "Full steps on reported mistakes": {"training.trainer.CAUTION": 0.0},
     "No push after a correction": {"models.logistic.MOST_PUSH": 0.0},
+    "Reference share not doubled early": {"training.planner.EARLY_SHARE": 1},
     "Reference rows by chance, not evenly": {"training.planner.evenly": "chance"},
     "Corrections do not hold": {"training.corrections.MOST_KEPT": 0},
     "Replay ends no correction": {"training.corrections.Corrections.end_if_contradicted": "skip"},

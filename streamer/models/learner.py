@@ -71,7 +71,8 @@ class Learner(Saved, ABC):
         """Called every so many labels, for work that costs too much to do at each."""
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
-        """These labels were taken back. The next rebuild forgets them in any case."""
+        """The label on this one row was taken back. Any `goals` are its log odds from before it was
+        learnt. The next rebuild forgets the label in any case."""
 
     def fade(self) -> None:
         """Drift was detected: let new labels count for more than the old."""

@@ -43,6 +43,16 @@ class Logistic(Learner):
         rates = self._rate * targets.step * np.where(targets.is_replay, REPLAY_STEP, 1.0)
         return self._score_then_step(batch, targets.answers, rates, targets.goals)
 
+    def unlearn(self, batch: Batch, targets: Targets) -> None:
+        """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
+        if targets.goals is None:
+            return
+        for head, answer in enumerate(targets.answers[0].tolist()):
+            if answer != UNKNOWN:
+                goal = targets.goals[0, head] - self._intercepts[head, WEIGHT]
+                row = batch.hashes, batch.count_ratios[head]
+                _push(self._table, self._shift, *row, head, goal, 1 - 2 * answer)
+
     def fade(self) -> None:
         for table in (self._table, self._intercepts):
             table[table.any(axis=1)] *= FADED

@@ -30,6 +30,7 @@ class NaiveBayes(Learner):
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         self._score_then_count(batch, targets.answers, -1.0)
+        self.logits(batch)  # for the count ratios as they are now
 
     def _score_then_count(self, batch: Batch, answers: Answers, times: float) -> Floats:
         logits, batch.count_ratios = _score_then_count(

@@ -45,6 +45,11 @@ class Ensemble(Saved):
             batch.logits[name] = learner.learn(batch, own)
         return np.array([batch.logits[name] for name in self.names])
 
+    def unlearn(self, batch: Batch, targets: Targets, logits_before: Floats | None) -> None:
+        before = {} if logits_before is None else dict(zip(self.names, logits_before, strict=True))
+        for name, learner in zip(self._running_order, self.learners, strict=True):
+            learner.unlearn(batch, targets._replace(goals=before.get(name)))
+
 
 def _with_requirements(names: Iterable[str]) -> dict[str, type[Learner]]:
     """Each learner's class comes after those that it requires, enabled or not."""

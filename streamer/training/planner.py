@@ -22,6 +22,7 @@ from streamer.training.trainer import Trainer
 
 READY_LABELS = 10
 ROUTING_PASSES = 2
+EARLY_SHARE = 2  # times the usual share is withheld while the reference set is small
 _RECENT_TEXTS = 1 << 20
 
 
@@ -113,7 +114,8 @@ class Planner(Saved):
         if example.seed:
             # Evenly within each class, or luck would shift the fitted intercept.
             draw = evenly(self.standing[row.pool] + 1)
-        all_are_fair, share = self._settings.fair_feedback, self._settings.reference_share
+        share = self._settings.reference_share * (EARLY_SHARE if self.reference.is_small else 1)
+        all_are_fair = self._settings.fair_feedback
         is_drawn = all_are_fair or (bool(example.seed or chance) and draw < share)
         if not (is_drawn and self.ready) or self.reference.get(row.key):
             return False
@@ -153,8 +155,8 @@ class Planner(Saved):
         held = self.reference.get(old.key)
         if held and self.reference.remove(held):
             return
+        self._trainer.unlearn(self.pools.find(old.key, old.pool) or old)
         self.pools.remove(old.key, old.pool)
-        self._trainer.unlearn(old)
         if example.truth is None and example.served:
             # After a retraction, the text gets the verdict that it first had.
             first = self._heads.answers(self._task.resolve(example.served.label))

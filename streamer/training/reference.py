@@ -26,6 +26,10 @@ class ReferenceSet:
     def __iter__(self) -> Iterator[TrainingRow]:
         return iter(self._rows.values())
 
+    @property
+    def is_small(self) -> bool:
+        return len(self._rows) < FEWEST_ROWS
+
     def get(self, key: int) -> TrainingRow | None:
         return self._rows.get(key)
 

@@ -68,8 +68,8 @@ class Trainer(Saved):
 
     def unlearn(self, row: TrainingRow) -> None:
         self.flush()
-        for learner in self._ensemble.learners:
-            learner.unlearn(batch_of([row]), targets_of([row]))
+        before = None if row.logits_before is None else row.logits_before[:, None]
+        self._ensemble.unlearn(batch_of([row]), targets_of([row]), before)
         self.corrections.remove(row.fingerprint)
 
     def refresh(self) -> None:

@@ -36,7 +36,7 @@ def test_five_labels_catch_a_templated_campaign():
 def test_the_reference_set_is_withheld_until_its_text_is_labelled_again():
     model = taught(SEEDS)
     withheld = [row for row in model.planner.reference if not row.is_learnt]
-    assert 15 < len(withheld) < 50
+    assert 30 < len(withheld) < 90
     assert model.ensemble.learners[0].dump()["_totals"].sum() == len(SEEDS) - len(withheld)
     twin = next(each for each in EXAMPLES if each.key == withheld[0].key)
     model.learn([twin._replace(key=1)])

@@ -130,11 +130,21 @@ def test_a_correction_carries_over_to_a_near_copy():
     assert sum(turned) >= 12
 
 
-def test_seed_rows_are_withheld_evenly_from_each_class():
+def test_a_retraction_takes_the_push_back_from_a_near_copy():
+    for each in UNSEEN[:10]:
+        model, copy = taught(SEEDS), [example(f"{each.document.text} today", each.truth)]
+        before, wrong = assessed(model, copy).mixed, each._replace(truth=OTHER[each.truth])
+        model.learn([wrong])
+        pushed = abs(assessed(model, copy).mixed - before)
+        model.learn([wrong._replace(truth=None, replaces=wrong.truth)])
+        assert abs(assessed(model, copy).mixed - before) < pushed / 3
+
+
+def test_a_fifth_of_a_small_seed_is_withheld_evenly_from_each_class():
     withheld = {row.key for row in taught(SEEDS).planner.reference}
     for name in OTHER:
         is_withheld = [each.key in withheld for each in SEEDS if each.truth == name]
-        assert set(np.diff(np.flatnonzero(is_withheld))) <= {5, 8, 13}
+        assert set(np.diff(np.flatnonzero(is_withheld))) <= {3, 5, 8}
 
 
 def test_a_stray_label_on_an_everyday_line_does_not_hold_for_long():
