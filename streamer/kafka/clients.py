@@ -1,48 +1,28 @@
-"""Opens inboxes and outboxes, which connect only when first used, and creates topics."""
+"""Creates the topics that are missing."""
 
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
-from importlib import import_module
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import config, problems
-from streamer.kafka.driver import Admin, Driver
+from streamer.kafka.driver import Admin, check_options, load_driver
 from streamer.kafka.embedded import CLUSTER_ID_PREFIX, create_embedded_topics
 from streamer.kafka.inbox import GroupInbox
-from streamer.kafka.interface import Inbox, Outbox
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import InputSettings, KafkaSettings
 
 DEFAULT_RECORD_BYTES = InputSettings().max_record_bytes
 KAFKA_DEFAULT_MAX_BYTES = 1_048_588
-
-
-def open_inbox(
-    kafka: KafkaSettings,
-    topics: Sequence[str],
-    resuming: bool = False,
-    store_id: str | None = None,
-    outputs: Sequence[str] = (),
-) -> Inbox:
-    """`resuming` says that the topics have been read before, so the group should have offsets.
-
-    With a `store_id`, the inbox refuses to share its group with another store's workers.
-    The `outputs` topics are not read, only reported if they go missing.
-    """
-    return GroupInbox(kafka, _driver(kafka), topics, resuming, store_id, outputs)
-
-
-def open_outbox(kafka: KafkaSettings) -> Outbox:
-    return ConfirmingOutbox(kafka, _driver(kafka))
+open_inbox, open_outbox = GroupInbox, ConfirmingOutbox
 
 
 def ensure_topics(
     kafka: KafkaSettings, topics: Sequence[str], record_bytes: int = DEFAULT_RECORD_BYTES
 ) -> list[str]:
     """Create the topics that are missing, and return those that this call created."""
-    with closing(_driver(kafka).admin()) as admin:
+    check_options(kafka)
+    with closing(load_driver(kafka).Admin(kafka)) as admin:
         codes = admin.describe(topics)
         if hidden := [topic for topic in topics if codes[topic] in problems.TOPIC_FORBIDDEN]:
             raise UsageError(f"Kafka denies the Describe permission on topics {', '.join(hidden)}")
@@ -88,15 +68,3 @@ def _await_topics(admin: Admin, topics: Sequence[str]) -> None:
         if time.monotonic() > deadline:
             raise Unavailable(f"Kafka is still creating topics {', '.join(topics)}")
         time.sleep(0.05)
-
-
-def _driver(kafka: KafkaSettings) -> Driver:
-    """Imports only the chosen client, since each takes a while to load."""
-    config.refuse_reserved_options(kafka)
-    module = import_module(f"streamer.kafka.{kafka.client.replace('-', '_')}")
-    module.check_options(kafka)
-    return Driver(
-        admin=partial(module.Admin, kafka),
-        consumer=partial(module.Consumer, kafka),
-        producer=partial(module.Producer, kafka),
-    )

@@ -13,8 +13,7 @@ from confluent_kafka.cimpl import NewTopic
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import config, driver, problems
 from streamer.kafka.config import REQUEST_SECONDS
-from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Status, record_time
-from streamer.kafka.interface import Record
+from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Record, Status
 from streamer.settings import KafkaSettings
 
 CORRUPT = {KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG}
@@ -86,14 +85,11 @@ class Admin(_Client, driver.Admin):
                 return []
             return [Member(each.client_id, each.host) for each in asked[group].result().members]
 
-    def offset_range(self, partition: Partition) -> tuple[int, int]:
-        def ask(spec: Any) -> int:
-            request = {TopicPartition(*partition): spec}
+    def offset(self, partition: Partition, end: str) -> int:
+        request = {TopicPartition(*partition): getattr(OffsetSpec, end)()}
+        with self._translated():
             (answer,) = self._client.list_offsets(request, request_timeout=REQUEST_SECONDS).values()
             return int(answer.result().offset)
-
-        with self._translated():
-            return ask(OffsetSpec.earliest()), ask(OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
         self._client = None
@@ -114,9 +110,7 @@ class Admin(_Client, driver.Admin):
 class Consumer(_Client, driver.Consumer):
     records_per_call = 8
 
-    def __init__(
-        self, kafka: KafkaSettings, topics: Sequence[str], assignment: Assignment, id_suffix: str
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, topics: Sequence[str], assignment: Assignment) -> None:
         defaults = config.consumer(kafka) | {
             "enable.auto.offset.store": False,
             "fetch.wait.max.ms": config.FETCH_WAIT_MS,
@@ -127,12 +121,8 @@ class Consumer(_Client, driver.Consumer):
             "fetch.error.backoff.ms": 100,
             "queued.max.messages.kbytes": 16_384,
         }
-        options = kafka.options | {
-            "client.id": f"{kafka.options.get('client.id', 'streamer')}{id_suffix}",
-            # Only a producer uses this, but librdkafka refuses a fetch size that is below it.
-            "message.max.bytes": 1000,
-        }
-        kafka = kafka.model_copy(update={"options": options})
+        # Only a producer uses this, but librdkafka refuses a fetch size that is below it.
+        kafka = kafka.model_copy(update={"options": kafka.options | {"message.max.bytes": 1000}})
         super().__init__(kafka, confluent_kafka.Consumer, defaults)
         self._topics = topics
         self._client.subscribe(
@@ -187,7 +177,7 @@ class Consumer(_Client, driver.Consumer):
                 self._raise_if_permanent(error, [m.topic()] if m.topic() else self._topics)
                 continue
             _, milliseconds = m.timestamp()
-            at = record_time(milliseconds)
+            at = driver.record_time(milliseconds)
             records.append(Record(m.topic(), m.partition(), m.offset(), at, m.key(), m.value()))
         return records
 

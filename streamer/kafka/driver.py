@@ -5,15 +5,27 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple, Protocol, TypeVar
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from streamer.kafka.interface import Record
+from streamer.kafka import config
+from streamer.settings import KafkaSettings
 
 log = logging.getLogger("streamer.kafka")
 
 Partition = tuple[str, int]  # the topic and the partition's number
 KeyValue = tuple[bytes | None, bytes]
 T = TypeVar("T")
+
+
+class Record(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: float  # seconds; the time of reading if the record has none
+    key: bytes | None
+    value: bytes | None
 
 
 class Status(NamedTuple):
@@ -50,7 +62,7 @@ class Admin(Protocol):
     def cluster_id(self) -> str: ...
     def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Status: ...
     def members(self, group: str) -> list[Member]: ...
-    def offset_range(self, partition: Partition) -> tuple[int, int]: ...
+    def offset(self, partition: Partition, end: Literal["earliest", "latest"]) -> int: ...
     def close(self) -> None: ...
 
 
@@ -76,12 +88,19 @@ class Producer(Protocol):
         """Drop whatever is still queued."""
 
 
-class Driver(NamedTuple):
-    """Opens connections with the chosen client library."""
+def load_driver(kafka: KafkaSettings) -> ModuleType:
+    """The module with the chosen client's `Admin`, `Consumer` and `Producer`, and its
+    `check_options`. The other client is not imported, since each takes a while to load."""
+    return import_module(f"streamer.kafka.{kafka.client.replace('-', '_')}")
 
-    admin: Callable[[], Admin]
-    consumer: Callable[[Sequence[str], Assignment, str], Consumer]  # str: ends the client id
-    producer: Callable[[float], Producer]  # float: the seconds that connecting may take
+
+def check_options(kafka: KafkaSettings) -> None:
+    config.refuse_reserved_options(kafka)
+    load_driver(kafka).check_options(kafka)
+
+
+def size_of(records: Iterable[Record]) -> int:
+    return sum([len(record.key or b"") + len(record.value or b"") for record in records])
 
 
 def record_time(milliseconds: int | None) -> float:

@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
-from functools import partial
 from itertools import accumulate, groupby
 from operator import attrgetter
 
-from streamer.errors import Unavailable
+from streamer.errors import Unavailable, UsageError
+from streamer.kafka import driver
 from streamer.kafka.config import REQUEST_SECONDS
-from streamer.kafka.driver import Assignment, Consumer, Driver, Partition, in_background, log
-from streamer.kafka.interface import Record, size_of
-from streamer.kafka.membership import Membership
+from streamer.kafka.driver import Consumer, Partition, Record, in_background, log, size_of
+from streamer.kafka.membership import conflict_in_group, with_client_id
 from streamer.kafka.monitor import BrokerMonitor, OffsetGap
 from streamer.settings import KafkaSettings
 
@@ -27,18 +26,21 @@ class GroupInbox:
     def __init__(
         self,
         kafka: KafkaSettings,
-        driver: Driver,
         topics: Sequence[str],
-        resuming: bool,
-        store_id: str | None,
-        outputs: Sequence[str],
+        resuming: bool = False,
+        store_id: str | None = None,
+        outputs: Sequence[str] = (),
     ) -> None:
-        self._group, self._driver, self._topics = kafka.group, driver, list(topics)
+        """`resuming` says that the topics have been read before, so the group should have offsets.
+        With a `store_id`, the inbox refuses to share its group with another store's workers.
+        The `outputs` topics are not read: the monitor only notes if they go missing."""
+        driver.check_options(kafka)
+        self._kafka, self._topics, self._store_id = kafka, list(topics), store_id
         self._resumed_at = time.time() if resuming else None
-        self._monitor = BrokerMonitor(kafka, driver, [*topics, *outputs])
-        self._membership = Membership(kafka, driver, store_id) if store_id else None
+        self.monitor = BrokerMonitor(kafka, [*topics, *outputs])
+        self._refuse_at: float | None = None
         self._consumer: Consumer | None = None
-        self._assignment = Assignment()
+        self._assignment = driver.Assignment()
         # The last assignments whose offsets were loaded, and whose group was checked.
         self._loaded = self._checked = self._assignment.partitions
         self._fetched: list[Record] = []  # taken from the client, and not yet polled
@@ -46,29 +48,38 @@ class GroupInbox:
         self._expected: dict[Partition, int | None] = {}  # the next offsets
         self._uncommitted: dict[Partition, int] = {}
         self._retry_at: float | None = None
-        self._closed = False
 
     @property
     def connected(self) -> bool:
-        return self._monitor.connected
+        return self.monitor.connected
 
-    @property
-    def missing_topics(self) -> Sequence[str]:
-        return self._monitor.missing
-
-    def check_group(self) -> None:
-        if self._membership:
-            self._membership.check_before_joining()
+    def check_group(self, has_joined: bool = False) -> None:
+        """Raises `UsageError` if another store's workers have the group. Before joining, it first
+        raises `Unavailable` for a session timeout: a killed worker stays a member for that long."""
+        if not (conflict := self._store_id and conflict_in_group(self._kafka, self._store_id)):
+            return
+        now = time.monotonic()
+        self._refuse_at = self._refuse_at or now + self._kafka.session_timeout + REQUEST_SECONDS
+        if now < self._refuse_at and not has_joined:
+            raise Unavailable(f"{conflict}, unless it has just been killed")
+        raise UsageError(
+            f"{conflict}, so each store would get only part of the labels. Give both "
+            "the same store (STREAMER_STATE or STREAMER_STORE), or this one another kafka.group"
+        )
 
     def poll(self, limit: int, timeout: float) -> list[Record]:
-        self._monitor.raise_if_refused()
+        """Return as soon as there are records, and at most 16 MB of them unless one is larger.
+        Returns no records during an outage. Raises `UsageError` if Kafka refuses the worker."""
+        self.monitor.raise_if_refused()
         deadline = time.monotonic() + timeout
         try:
             if self._consumer is None:
-                if not (self._monitor.checked.wait(timeout) and self.connected):
+                if not (self.monitor.checked.wait(timeout) and self.connected):
                     raise Unavailable
-                suffix = self._membership.client_id_suffix() if self._membership else ""
-                self._consumer = self._driver.consumer(self._topics, self._assignment, suffix)
+                own = with_client_id(self._kafka, self._store_id) if self._store_id else self._kafka
+                self._consumer = driver.load_driver(own).Consumer(
+                    own, self._topics, self._assignment
+                )
             if self._uncommitted and time.monotonic() >= (self._retry_at or 0):
                 self._send_commits(self._consumer)
             self._fetch(self._consumer, limit, max(0, deadline - time.monotonic()))
@@ -83,6 +94,7 @@ class GroupInbox:
         return records
 
     def commit(self, records: Sequence[Record]) -> None:
+        """Commit just past these records. A commit that fails is retried at later polls."""
         for partition, run in groupby(records, partition_of):
             past = max(record.offset for record in run) + 1
             self._uncommitted[partition] = max(past, self._uncommitted.get(partition, 0))
@@ -90,6 +102,7 @@ class GroupInbox:
             self._send_commits(self._consumer)
 
     def lag(self) -> dict[str, int]:
+        """Records not yet polled in each topic, over the partitions that this member owns."""
         lags = dict.fromkeys(self._topics, 0)
         if self._consumer:
             for partition in self._assignment.partitions & self._expected.keys():
@@ -101,13 +114,11 @@ class GroupInbox:
         return lags
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        if self._consumer:
-            leaving = in_background(partial(self._leave, self._consumer))
+        consumer, self._consumer = self._consumer, None
+        if consumer:
+            leaving = in_background(lambda: self._leave(consumer))
             wait([leaving], REQUEST_SECONDS if self.connected else 1)
-        self._monitor.close()
+        self.monitor.close()
 
     def _fetch(self, consumer: Consumer, limit: int, timeout: float) -> None:
         """The clients limit records, not bytes, so take a few at a time until the batch is full."""
@@ -132,12 +143,12 @@ class GroupInbox:
         return batch
 
     def _check_new_assignment(self) -> None:
-        """No record is given out until the group is known to be this store's."""
+        """Two workers that start at once both find the group empty, so check after joining too."""
         owned = self._assignment.partitions
-        if self._membership and owned is not self._checked and (owned or self._fetched):
+        if self._store_id and owned is not self._checked and (owned or self._fetched):
             if not self.connected:
                 raise Unavailable
-            self._membership.check_after_joining()
+            self.check_group(has_joined=True)
             self._checked = owned
 
     def _load_offsets(self, consumer: Consumer) -> None:
@@ -154,7 +165,7 @@ class GroupInbox:
             log.info("assigned partitions: %s", ", ".join(f"{n} of {t}" for t, n in counts))
         self._loaded = owned
         for partition, offset in self._expected.items():
-            self._monitor.check_later(partition, OffsetGap(offset, None))
+            self.monitor.check_later(partition, OffsetGap(offset, None))
 
     def _report_expired_offsets(self, records: list[Record]) -> None:
         """On the first batch: old records and no committed offsets mean a second reading."""
@@ -165,7 +176,7 @@ class GroupInbox:
             log.error(
                 "group %s has no committed offsets here, though the store has been in use: they "
                 "EXPIRED, or the group is new. Reading from the earliest, so verdicts may repeat",
-                self._group,
+                self._kafka.group,
             )
 
     def _check_for_gaps(self, records: list[Record]) -> None:
@@ -173,7 +184,7 @@ class GroupInbox:
             run = list(group)
             if partition in self._expected:
                 gap = OffsetGap(self._expected[partition], run[0].offset)
-                self._monitor.check_later(partition, gap)
+                self.monitor.check_later(partition, gap)
                 self._expected[partition] = run[-1].offset + 1
 
     def _send_commits(self, consumer: Consumer) -> None:

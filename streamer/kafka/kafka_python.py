@@ -21,8 +21,7 @@ from kafka.partitioner import murmur2
 
 from streamer.kafka import config, driver, problems
 from streamer.kafka import kafka_python_internals as internals
-from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Status, record_time
-from streamer.kafka.interface import Record
+from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Record, Status
 from streamer.kafka.kafka_python_connection import (
     REQUEST_MS,
     configuration,
@@ -68,14 +67,11 @@ class Admin(driver.Admin):
             raise problems.explain(self._kafka, status_of(found["error"]))
         return [Member(member["client_id"], member["client_host"]) for member in found["members"]]
 
-    def offset_range(self, partition: Partition) -> tuple[int, int]:
-        def ask(spec: Any) -> int:
-            request = {TopicPartition(*partition): spec}
-            (answer,) = self._client.list_partition_offsets(request, timeout_ms=REQUEST_MS).values()
-            return int(answer.offset)
-
+    def offset(self, partition: Partition, end: str) -> int:
+        request = {TopicPartition(*partition): OffsetSpec[end.upper()]}
         with self._translated():
-            return ask(OffsetSpec.EARLIEST), ask(OffsetSpec.LATEST)
+            (answer,) = self._client.list_partition_offsets(request, timeout_ms=REQUEST_MS).values()
+        return int(answer.offset)
 
     def close(self) -> None:
         self._client.close()
@@ -99,11 +95,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 class Consumer(driver.Consumer):
     records_per_call = 32
 
-    def __init__(
-        self, kafka: KafkaSettings, topics: Sequence[str], assignment: Assignment, id_suffix: str
-    ) -> None:
-        client_id = f"{kafka.options.get('client_id', 'streamer')}{id_suffix}"
-        kafka = kafka.model_copy(update={"options": kafka.options | {"client_id": client_id}})
+    def __init__(self, kafka: KafkaSettings, topics: Sequence[str], assignment: Assignment) -> None:
         self._kafka, self._topics = kafka, topics
         fetching = {"fetch_max_wait_ms": config.FETCH_WAIT_MS, "fetch_max_bytes": 2**24}
         self._client = connect(kafka, KafkaConsumer, config.consumer(kafka) | fetching)
@@ -187,7 +179,7 @@ def _route(records: Sequence[KeyValue], partitions: int) -> dict[int, list[int]]
 
 def _records(batches: Mapping[TopicPartition, list[Any]]) -> list[Record]:
     return [
-        Record(r.topic, r.partition, r.offset, record_time(r.timestamp), r.key, r.value)
+        Record(r.topic, r.partition, r.offset, driver.record_time(r.timestamp), r.key, r.value)
         for batch in batches.values()
         for r in batch
     ]

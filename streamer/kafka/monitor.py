@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import problems
-from streamer.kafka.driver import Admin, Driver, Partition, in_background, log
+from streamer.kafka.driver import Admin, Partition, in_background, load_driver, log
 from streamer.settings import KafkaSettings
 
 INTERVAL_SECONDS = 1
@@ -25,10 +25,10 @@ class OffsetGap(NamedTuple):
 
 
 class BrokerMonitor:
-    def __init__(self, kafka: KafkaSettings, driver: Driver, topics: Sequence[str]) -> None:
-        self._kafka, self._driver, self._topics = kafka, driver, topics
+    def __init__(self, kafka: KafkaSettings, topics: Sequence[str]) -> None:
+        self._kafka, self._topics = kafka, topics
         self.connected = False
-        self.missing: list[str] = []
+        self.missing: list[str] = []  # the topics that the broker lacked at the last check
         self._refusal: UsageError | None = None
         self.checked = threading.Event()  # set after the first check
         self._admin: Admin | None = None
@@ -65,7 +65,7 @@ class BrokerMonitor:
 
     def _check(self) -> None:
         try:
-            self._admin = self._admin or self._driver.admin()
+            self._admin = self._admin or load_driver(self._kafka).Admin(self._kafka)
             codes = self._admin.describe(self._topics)
             self.missing = [topic for topic in codes if codes[topic] == problems.UNKNOWN_TOPIC]
         except (Unavailable, UsageError) as problem:
@@ -94,11 +94,11 @@ class BrokerMonitor:
             if is_reported or gap.found == (gap.expected or 0):
                 continue
             try:
-                loss = describe_loss(gap, *admin.offset_range(partition))
+                ends = admin.offset(partition, "earliest"), admin.offset(partition, "latest")
             except (Unavailable, UsageError):
                 self.check_later(partition, gap)
                 continue
-            if loss:
+            if loss := describe_loss(gap, *ends):
                 self._reported[partition] = gap.expected
                 log.error(
                     "topic %s partition %d, group %s: %s", *partition, self._kafka.group, loss

@@ -1,4 +1,4 @@
-"""Confirmed delivery, for either client."""
+"""An idempotent producer that threads may share, and that stays usable after any failure."""
 
 import threading
 from collections.abc import Sequence
@@ -6,19 +6,25 @@ from contextlib import closing
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import problems
-from streamer.kafka.driver import Driver, KeyValue, Producer
+from streamer.kafka.driver import KeyValue, Producer, check_options, load_driver
 from streamer.settings import KafkaSettings
 
 
 class ConfirmingOutbox:
-    def __init__(self, kafka: KafkaSettings, driver: Driver) -> None:
-        self._kafka, self._driver = kafka, driver
+    def __init__(self, kafka: KafkaSettings) -> None:
+        check_options(kafka)
+        self._kafka, self._driver = kafka, load_driver(kafka)
         self._producer: Producer | None = None
         self._lock = threading.Lock()
 
     def deliver(
         self, topic: str, records: Sequence[KeyValue], timeout: float = 10
     ) -> dict[int, str]:
+        """Send (key, value) pairs. Each is acknowledged, or its index is returned with a reason.
+
+        Raises `Unavailable` if the broker is silent for `timeout` seconds, and then leaves
+        nothing queued. Raises `UsageError` for bad credentials or a missing permission.
+        """
         if not records:
             return {}
         if not self._lock.acquire(timeout=timeout):
@@ -37,7 +43,7 @@ class ConfirmingOutbox:
 
     def _send(self, topic: str, records: Sequence[KeyValue], timeout: float) -> dict[int, str]:
         """One bad record fails its whole batch, so send failures again in halves to find it."""
-        self._producer = self._producer or self._driver.producer(timeout)
+        self._producer = self._producer or self._driver.Producer(self._kafka, timeout)
         try:
             failures = self._producer.send(topic, records, timeout)
         except Unavailable:
@@ -61,7 +67,7 @@ class ConfirmingOutbox:
     def _diagnose(self, topic: str, reason: str) -> Unavailable:
         """To a producer a deleted topic looks like an outage. In a true outage this raises."""
         self._discard_producer()
-        with closing(self._driver.admin()) as admin:
+        with closing(self._driver.Admin(self._kafka)) as admin:
             if admin.describe([topic])[topic] == problems.UNKNOWN_TOPIC:
                 return Unavailable(f"topic {topic} does not exist: create it, or start a worker")
         return Unavailable(f"Kafka did not confirm a delivery to topic {topic} ({reason})")

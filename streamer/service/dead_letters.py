@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from streamer.errors import UsageError
 from streamer.events import DeadLetter
-from streamer.kafka.interface import Outbox, Record
+from streamer.kafka.driver import Record
+from streamer.kafka.outbox import ConfirmingOutbox
 
 # How many bytes of the value to keep at each try. In base64, the first fits the largest record
 # that is ever sent, and the second fits Kafka's default limit.
@@ -19,7 +20,7 @@ class Reject(NamedTuple):
     reason: str
 
 
-def send_dead_letters(outbox: Outbox, topic: str, rejects: Sequence[Reject]) -> None:
+def send_dead_letters(outbox: ConfirmingOutbox, topic: str, rejects: Sequence[Reject]) -> None:
     for size in _SIZES:
         refused = outbox.deliver(topic, [(_key(r.record), _letter(r, size)) for r in rejects])
         rejects = [rejects[index] for index in refused]

@@ -9,7 +9,9 @@ from typing import TypeVar
 
 from streamer.errors import Unreadable
 from streamer.intake.reader import Reader
-from streamer.kafka.interface import Inbox, Outbox, Record
+from streamer.kafka.driver import Record
+from streamer.kafka.inbox import GroupInbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
 from streamer.service.dead_letters import Reject, send_dead_letters
 from streamer.service.replayer import LogReplayer
@@ -31,8 +33,8 @@ class Pipeline:
         self,
         settings: Settings,
         store: Store,
-        inbox: Inbox,
-        outbox: Outbox,
+        inbox: GroupInbox,
+        outbox: ConfirmingOutbox,
         metrics: Instruments,
         retry: Retry,
     ) -> None:

@@ -7,8 +7,10 @@ from collections import deque
 from contextlib import ExitStack, closing, suppress
 
 from streamer.errors import Unavailable
-from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
-from streamer.kafka.interface import Inbox, Record, size_of
+from streamer.kafka.clients import ensure_topics
+from streamer.kafka.driver import Record, size_of
+from streamer.kafka.inbox import GroupInbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
 from streamer.metrics.server import serve_metrics
 from streamer.quality.figures import Quality
@@ -36,7 +38,7 @@ class Worker:
         self._settings, self._stop = settings, stop
         self._retry = Retry(stop)
         self._store: Store | None = None
-        self._inbox: Inbox | None = None
+        self._inbox: GroupInbox | None = None
         self._feedback: deque[Record] = deque()
         self._feedback_bytes = 0
         self._upkeep_due = 0.0
@@ -60,7 +62,7 @@ class Worker:
                 with_retry(lambda: store.configure(task, settings.model, time.time()))
                 with_retry(lambda: policies.adopt(store.db, settings.policy))
                 with_retry(store.announce)
-                inbox = open_inbox(
+                inbox = GroupInbox(
                     settings.kafka,
                     [topics.messages, topics.feedback],
                     resuming=any(with_retry(lambda: store.traffic_since(0))),
@@ -68,7 +70,7 @@ class Worker:
                     outputs=[topics.verdicts, topics.dead_letters],
                 )
                 stack.enter_context(closing(inbox))
-                outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
+                outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
                 pipeline = Pipeline(settings, store, inbox, outbox, self.metrics, self._retry)
                 while manager.serving is None and not self._stop.is_set():
                     with_retry(lambda: manager.work(0.5))
@@ -84,7 +86,7 @@ class Worker:
                 manager.close()
         log.info("stopped")
 
-    def _connect(self, inbox: Inbox) -> None:
+    def _connect(self, inbox: GroupInbox) -> None:
         kafka, topics = self._settings.kafka, self._settings.topics
         if created := self._retry.call(self._ensure_topics):
             log.info("created topics %s", ", ".join(created))
@@ -97,7 +99,7 @@ class Worker:
         return ensure_topics(self._settings.kafka, names, self._settings.input.max_record_bytes)
 
     def _replace_deleted_topics(self) -> None:
-        if self._inbox and self._inbox.missing_topics:
+        if self._inbox and self._inbox.monitor.missing:
             for topic in self._ensure_topics():
                 log.error("topic %s had been deleted, with its records; created it again", topic)
 
@@ -106,7 +108,7 @@ class Worker:
         manager.work(OUTAGE_LEARNING_SECONDS)
         self._replace_deleted_topics()
 
-    def _loop(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
+    def _loop(self, inbox: GroupInbox, manager: ModelManager, pipeline: Pipeline) -> None:
         limit, busy = self._settings.kafka.batch_size, False
         while not self._stop.is_set():
             assert manager.serving is not None
@@ -133,7 +135,7 @@ class Worker:
             if len(held) <= FEEDBACK_HELD and self._feedback_bytes <= FEEDBACK_HELD_BYTES:
                 break
 
-    def _upkeep(self, inbox: Inbox, manager: ModelManager, pipeline: Pipeline) -> None:
+    def _upkeep(self, inbox: GroupInbox, manager: ModelManager, pipeline: Pipeline) -> None:
         self._replace_deleted_topics()
         more = pipeline.expire(time.time())
         self._upkeep_due = time.monotonic() + (0 if more else 1)

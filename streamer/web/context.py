@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 
 from streamer.errors import Unavailable, UsageError
 from streamer.events import Feedback
-from streamer.kafka.interface import Outbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import Settings
 from streamer.store.store import Store
 from streamer.task import Task
@@ -24,7 +24,7 @@ class WebContext(NamedTuple):
     settings: Settings
     store: Store
     scorer: Scorer
-    outbox: Outbox
+    outbox: ConfirmingOutbox
 
     @property
     def task(self) -> Task:

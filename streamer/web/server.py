@@ -11,7 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from streamer.errors import UsageError
-from streamer.kafka.clients import open_outbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import Settings, WebSettings
 from streamer.store.review import tokens
 from streamer.store.store import Store
@@ -34,7 +34,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         listener = stack.enter_context(_listen(settings.web))
         store = stack.enter_context(Store(settings))
         store.announce()
-        outbox = stack.enter_context(closing(open_outbox(settings.kafka)))
+        outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
         url = _url(listener)
         stack.enter_context(

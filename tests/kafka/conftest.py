@@ -4,7 +4,9 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from streamer.kafka import monitor
-from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
+from streamer.kafka.clients import ensure_topics
+from streamer.kafka.inbox import GroupInbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from tests.support.kafka_helpers import unique, wait_until
 
 
@@ -23,14 +25,14 @@ def topic(kafka_settings):
 def new_inbox():
     with ExitStack() as stack:
         yield lambda kafka, *topics, **options: stack.enter_context(
-            closing(open_inbox(kafka, topics, **options))
+            closing(GroupInbox(kafka, topics, **options))
         )
 
 
 @pytest.fixture
 def new_outbox():
     with ExitStack() as stack:
-        yield lambda kafka: stack.enter_context(closing(open_outbox(kafka)))
+        yield lambda kafka: stack.enter_context(closing(ConfirmingOutbox(kafka)))
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamer.errors import UsageError
-from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
+from streamer.kafka.clients import ensure_topics
 from streamer.kafka.embedded import embedded_broker
+from streamer.kafka.inbox import GroupInbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import KafkaSettings
 from tests.kafka.helpers import changed, committed, for_each_client, spelt, take, values
 from tests.support.kafka_helpers import unique
@@ -69,7 +71,7 @@ def test_options_given_as_strings_reach_the_right_client(
 )
 def test_bad_and_unsafe_options_are_refused_at_once(kafka_settings, client, name, value):
     kafka = changed(kafka_settings, options={spelt(client, name): value})
-    for start in (open_outbox, lambda kafka: open_inbox(kafka, ["a"])):
+    for start in (ConfirmingOutbox, lambda kafka: GroupInbox(kafka, ["a"])):
         with pytest.raises(UsageError, match=name.split(".")[0]):
             start(kafka)
 

@@ -136,9 +136,11 @@ def test_lost_offsets_resume_at_the_earliest_loudly(
     assert topic in line
 
 
-def test_a_loss_straight_after_an_ordinary_batch_is_reported(caplog):
-    broker = Mock(**{"describe.return_value": {}, "offset_range.return_value": (7, 10)})
-    monitor = BrokerMonitor(KafkaSettings(), Mock(admin=lambda: broker), [])
+def test_a_loss_straight_after_an_ordinary_batch_is_reported(caplog, monkeypatch):
+    ends = {"earliest": 7, "latest": 10}
+    broker = Mock(describe=lambda _: {}, offset=lambda _, end: ends[end])
+    monkeypatch.setattr("streamer.kafka.kafka_python.Admin", lambda _: broker)
+    monitor = BrokerMonitor(KafkaSettings(), [])
     monitor.checked.wait()
     monitor.check_later(("topic", 0), OffsetGap(expected=1, found=1))
     monitor.check_later(("topic", 0), OffsetGap(expected=2, found=7))

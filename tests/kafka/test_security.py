@@ -14,7 +14,8 @@ from confluent_kafka.admin import (
 )
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka.clients import ensure_topics, open_outbox
+from streamer.kafka.clients import ensure_topics
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import KafkaSettings
 from tests.kafka.helpers import changed, side_by_side, take, values
 from tests.support.kafka_fixtures import missing
@@ -140,7 +141,7 @@ def test_a_failed_connection_says_why(over, new_inbox, caplog):
         ensure_topics(kafka, ["a"])
 
     def write(kafka):
-        open_outbox(kafka).deliver("a", [(None, b"x")])
+        ConfirmingOutbox(kafka).deliver("a", [(None, b"x")])
 
     def read(kafka):
         take(new_inbox(kafka, "a"), 1)

@@ -6,7 +6,7 @@ import uuid
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from streamer.kafka.interface import Record
+from streamer.kafka.driver import Record
 
 
 def unique(name):
