@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import ArityError, JMESPathError, UnknownFunctionError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 from streamer.errors import Unreadable, UsageError
@@ -17,7 +18,7 @@ KEY_FIELD = "_key"
 
 
 class _Interpreter(TreeInterpreter):  # type: ignore[misc]
-    """The only use of jmespath's internals. tests/intake/test_presets.py fails if they change.
+    """This and `_check_functions` use jmespath's internals, which tests/intake/ exercises.
 
     The public `search` builds an interpreter at every call, which costs about 20 µs a message.
     """
@@ -33,33 +34,35 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
 
 class Path:
     def __init__(self, setting: str, expression: str) -> None:
-        self._setting, self._expression = setting, expression
-        self._interpreter = _Interpreter()
+        self._setting, self._interpreter = setting, _Interpreter()
         try:
             self._tree = jmespath.compile(expression).parsed
+            _check_functions(self._tree)
         except JMESPathError as error:
-            raise self._invalid(error) from None
-        # The library checks a function's name and arity only when it is called, so try it now.
-        with suppress(Unreadable):
-            self.find({})
+            problem = str(error).splitlines()[0].rstrip(":")
+            raise UsageError(
+                f"{setting} is not a JMESPath: {problem}, in {expression!r}. "
+                "Put a key that holds dots or dashes in double quotes"
+            ) from None
 
     def find(self, event: dict[str, Any]) -> Any:
         try:
             return self._interpreter.visit(self._tree, event)
-        except (UnknownFunctionError, ArityError) as error:
-            raise self._invalid(error) from None
         except (TypeError, ValueError, OverflowError):
             # The library's own message would quote the value.
             raise Unreadable(
                 f"{self._setting} met a missing value or one of the wrong type"
             ) from None
 
-    def _invalid(self, error: JMESPathError) -> UsageError:
-        problem = str(error).splitlines()[0].rstrip(":")
-        return UsageError(
-            f"{self._setting} is not a JMESPath: {problem}, in {self._expression!r}. "
-            "Put a key that holds dots or dashes in double quotes"
-        )
+
+def _check_functions(node: dict[str, Any]) -> None:
+    """The library checks a function's name and arity only when it is called, so call each now."""
+    if node["type"] == "function_expression":
+        with suppress(JMESPathTypeError):
+            Functions().call_function(node["value"], [None] * len(node["children"]))
+    for child in node["children"]:
+        if isinstance(child, dict):  # a slice's children are numbers
+            _check_functions(child)
 
 
 class Mapping:

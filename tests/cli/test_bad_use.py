@@ -48,3 +48,12 @@ def test_a_damaged_store_is_named(streamer, seeded):
 def test_a_state_folder_that_is_a_file_is_named(streamer):
     Path("taken").touch()
     assert "taken" in streamer("feedback", "--state", "taken").refusal
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("text && nope(text)", "Unknown function: nope"), ("a[?length(b, c)][1:]", "length()")],
+)
+def test_a_bad_function_in_any_branch_is_refused_at_the_start(streamer, monkeypatch, path, cause):
+    monkeypatch.setenv("STREAMER_INPUT__ONLY", path)
+    assert cause in streamer("feedback").refusal
