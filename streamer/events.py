@@ -111,9 +111,12 @@ def _as_labels(value: object) -> object:
     return [_as_label(name) for name in value] if isinstance(value, list) else value
 
 
-Name = Annotated[str, Field(max_length=MAX_ID_LENGTH), BeforeValidator(as_name)]
-_Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), BeforeValidator(as_name)]
-_OptionalName = Annotated[str | None, BeforeValidator(as_optional_name)]
+# A validator's second argument is the type that the published JSON Schemas give for the field.
+_Short = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
+_Filled = Annotated[_Short, Field(min_length=1)]
+Name = Annotated[_Short, BeforeValidator(as_name, _Short | int)]
+_Id = Annotated[_Filled, BeforeValidator(as_name, _Filled | int)]
+_OptionalName = Annotated[str | None, BeforeValidator(as_optional_name, str | int | None)]
 _Text = Annotated[str | None, BeforeValidator(_as_text)]
 
 
@@ -128,7 +131,7 @@ class Content(BaseModel):
     channel: _OptionalName = None
     timestamp: AwareDatetime | None = Field(None, description="ISO text or an epoch number")
 
-    @field_validator("timestamp", mode="before")
+    @field_validator("timestamp", mode="before", json_schema_input_type=datetime | float | None)
     @classmethod
     def _read_the_time(cls, value: object) -> datetime | None:
         seconds = epoch_seconds(value)
@@ -157,7 +160,7 @@ class Message(Content):
 class Feedback(Content):
     """A label for a message. With the message's own text or email it needs no join."""
 
-    label: Annotated[str | None, BeforeValidator(_as_label)] = Field(
+    label: Annotated[str | None, BeforeValidator(_as_label, str | float | bool | None)] = Field(
         None, description="null retracts the label"
     )
     labels: Annotated[list[str] | dict[str, bool] | None, BeforeValidator(_as_labels)] = Field(

@@ -14,13 +14,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import (
-    BaseSettings,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from streamer.errors import UsageError
 from streamer.models.registry import LEARNERS
@@ -265,21 +259,11 @@ class Settings(BaseSettings):
         return Path(os.path.expanduser(state))  # noqa: PTH111
 
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_toml())
-
-
-def _read_toml() -> dict[str, Any]:
-    """pydantic-settings' own reader refuses the byte order mark that Windows editors write."""
-    file = Path("streamer.toml")
-    return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        # pydantic-settings' own reader refuses the byte order mark that Windows editors write.
+        file = Path("streamer.toml")
+        toml = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+        return sources["init_settings"], sources["env_settings"], InitSettingsSource(cls, toml)
 
 
 def load_settings(**flags: Any) -> Settings:

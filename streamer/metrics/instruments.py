@@ -1,6 +1,7 @@
 """A worker's own counters and gauges. No string from a record ever becomes a metric label."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -29,28 +30,25 @@ class Instruments:
         self.dead_letters = self._counter("dead_letters", "Dead letters sent", source=sources)
         self.skipped = self._counter("skipped", "Records passed over", source=(), reason=())
         self._redelivered = self._counter("redelivered", "Messages whose verdict was sent again")
-        self._latency = Histogram(
-            "streamer_verdict_latency_seconds",
-            "From a record's timestamp to its confirmed verdict, "
-            f"for one message in {_SAMPLE_EVERY}",
+        histogram = partial(Histogram, namespace="streamer", registry=self.registry)
+        self._latency = histogram(
+            "verdict_latency_seconds",
+            f"From a record's timestamp to its confirmed verdict, for one in {_SAMPLE_EVERY}",
             buckets=_LATENCY_BUCKETS,
-            registry=self.registry,
         )
-        self._delay = Histogram(
-            "streamer_label_delay_seconds",
-            "From a verdict to its label",
-            buckets=_DELAY_BUCKETS,
-            registry=self.registry,
+        self.label_delay = histogram(
+            "label_delay_seconds", "From a verdict to its label", buckets=_DELAY_BUCKETS
         )
         self._until_sample = 0
-        self.lag = self._gauge("consumer_lag", "Records not yet handled here", "source")
-        self._generation = self._gauge("model_generation", "The generation in use")
-        self._position = self._gauge("model_position", "The log position in use")
-        self._behind = self._gauge("model_labels_behind", "Labels logged and not yet learnt here")
-        self._ready = self._gauge("model_ready", "1 once the model has learnt enough to flag")
-        self._blocking = self._gauge("model_blocking", "1 while any class has a block threshold")
-        self._drifts = self._gauge("drift_events", "Rises in the error on fair labels, in all")
-        self._last_drift = self._gauge("drift_last_timestamp_seconds", "The last rise's time, or 0")
+        gauge = partial(Gauge, namespace="streamer", registry=self.registry)
+        self.lag = gauge("consumer_lag", "Records not yet handled here", ["source"])
+        self.generation = gauge("model_generation", "The generation in use")
+        self.position = gauge("model_position", "The log position in use")
+        self.behind = gauge("model_labels_behind", "Labels logged and not yet learnt here")
+        self.ready = gauge("model_ready", "1 once the model has learnt enough to flag")
+        self.blocking = gauge("model_blocking", "1 while any class has a block threshold")
+        self.drifts = gauge("drift_events", "Rises in the error on fair labels, in all")
+        self.last_drift = gauge("drift_last_timestamp_seconds", "The last rise's time, or 0")
 
     def served(
         self, actions: Mapping[str, int], redelivered: int, sent: Sequence[float], now: float
@@ -62,34 +60,9 @@ class Instruments:
             self._latency.observe(max(0.0, now - at))
         self._until_sample = (self._until_sample - len(sent)) % _SAMPLE_EVERY
 
-    def labelled(self, outcome: str, delay: float | None) -> None:
-        self.feedback.labels(outcome).inc()
-        if delay is not None:
-            self._delay.observe(delay)
-
-    def model_is(
-        self,
-        generation: int,
-        position: int,
-        behind: int,
-        ready: bool,
-        blocking: bool,
-        drifts: Sequence[float],
-    ) -> None:
-        self._generation.set(generation)
-        self._position.set(position)
-        self._behind.set(behind)
-        self._ready.set(ready)
-        self._blocking.set(blocking)
-        self._drifts.set(len(drifts))
-        self._last_drift.set(max(drifts, default=0))
-
     def _counter(self, name: str, meaning: str, **labels: Sequence[str]) -> Counter:
         counter = Counter(f"streamer_{name}", meaning, list(labels), registry=self.registry)
         # Export each known series from 0, or PromQL's `increase` would miss its first event.
         for value in next(iter(labels.values()), ()):
             counter.labels(value)
         return counter
-
-    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(f"streamer_{name}", meaning, labels, registry=self.registry)

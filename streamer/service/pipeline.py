@@ -69,7 +69,9 @@ class Pipeline:
         batch = [(*label, Source(*record)) for label, record in zip(labels, sources, strict=True)]
         receipts = self._with_retry(lambda: self.scoring.take_labels(replayer, batch, time.time()))
         for record, receipt in zip(sources, receipts, strict=True):
-            self._metrics.labelled(receipt.fate, receipt.delay)
+            self._metrics.feedback.labels(receipt.fate).inc()
+            if receipt.delay is not None:
+                self._metrics.label_delay.observe(receipt.delay)
             if receipt.fate == "refused":
                 rejects.append(Reject(record, receipt.reason))
         self._dead_letter(rejects)

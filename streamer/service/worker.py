@@ -143,9 +143,13 @@ class Worker:
         self.metrics.lag.labels("messages").set(lag.get(topics.messages, 0))
         self.metrics.lag.labels("feedback").set(lag.get(topics.feedback, 0) + len(self._feedback))
         if serving := manager.serving:
-            blocks = pipeline.scoring.blocks(serving, time.time())
-            where = serving.generation.number, serving.position, manager.behind
-            self.metrics.model_is(*where, serving.model.ready, blocks, serving.model.drifts)
+            self.metrics.generation.set(serving.generation.number)
+            self.metrics.position.set(serving.position)
+            self.metrics.behind.set(manager.behind)
+            self.metrics.ready.set(serving.model.ready)
+            self.metrics.blocking.set(pipeline.scoring.blocks(serving, time.time()))
+            self.metrics.drifts.set(len(serving.model.drifts))
+            self.metrics.last_drift.set(max(serving.model.drifts, default=0))
 
     def _quality(self) -> dict[str, Quality]:
         """Empty while the store is down, so that the metrics show no stale figure."""

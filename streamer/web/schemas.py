@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from streamer.events import Content, DeadLetter, Feedback, Message
+from streamer.events import DeadLetter, Feedback, Message
 from streamer.verdict import Verdict
 
 FILES: dict[str, type] = {
@@ -23,15 +23,6 @@ _ONE_IS_NEEDED: dict[type, tuple[str, ...]] = {
     Feedback: ("label", "labels"),
     Verdict: ("label", "labels"),
 }
-# The other JSON types that each field's validator accepts.
-_ALSO_READ = {
-    "id": ("integer",),
-    "author": ("integer",),
-    "channel": ("integer",),
-    "moderator": ("integer",),
-    "timestamp": ("number",),
-    "label": ("number", "boolean"),
-}
 
 
 def schema_of(record: type) -> dict[str, Any]:
@@ -41,11 +32,6 @@ def schema_of(record: type) -> dict[str, Any]:
     if record is Message:
         for choice in schema["anyOf"]:
             choice["properties"] = {choice["required"][0]: {"type": "string"}}
-    if issubclass(record, Content):
-        for field, about in schema["properties"].items():
-            if others := _ALSO_READ.get(field):
-                own = about.pop("anyOf", None) or [{"type": about.pop("type")}]
-                about["anyOf"] = [own[0], *({"type": kind} for kind in others), *own[1:]]
     return schema
 
 
