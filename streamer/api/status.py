@@ -8,13 +8,19 @@ import orjson
 from streamer.api.use_cases import UseCases
 from streamer.store import roster
 from streamer.store.labels import outcomes
+from streamer.store.store import Store
+
+
+def running_workers(store: Store, now: float) -> list[roster.Holder]:
+    """Review servers and open library handles hold a model too, but read no topic."""
+    return [h for h in roster.holders(store) if h.is_running(now) and h.name.startswith("worker-")]
 
 
 def describe_service(cases: UseCases) -> dict[str, Any]:
     store, now = cases.store, time.time()
     messages, labels = store.counts()
     running = [holder for holder in roster.holders(store) if holder.is_running(now)]
-    workers = [holder for holder in running if holder.name.startswith("worker-")]
+    workers = running_workers(store, now)
     quality = outcomes.window(store, cases.settings.metrics.window).quality()
     moderators = outcomes.moderators(store)
     with cases.replayer() as replayer:

@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
+from streamer.api.status import running_workers
 from streamer.events import storable
-from streamer.store import roster
 from streamer.store.review import claims, tokens
 from streamer.store.store import Store
 from streamer.web.context import Context
@@ -40,10 +40,7 @@ def _moderator(request: Request, context: Context) -> Moderator:
         raise HTTPException(401, "Sign in first.")
     moderator = Moderator(token.name, hmac.new(session.encode(), b"form", "sha256").hexdigest())
     request.state.moderator = moderator
-    request.state.lacks_worker = not any(
-        holder.is_running(now) and not holder.is_review_server
-        for holder in roster.holders(context.store)
-    )
+    request.state.lacks_worker = not running_workers(context.store, now)
     return moderator
 
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import streamer
 from streamer.events import Feedback, Message
 from streamer.settings import KafkaSettings
+from streamer.store import roster
 from streamer.store.review import search, tokens
 from streamer.web.schemas import published
 from streamer.web.sessions import cookie_name
@@ -115,6 +117,14 @@ def test_without_a_broker_it_scores_and_refuses_labels_plainly(rig, client, monk
         assert one.response.status_code == 503 and "not confirmed" in one.text("[role=alert]")
         assert one.text(".lead") == one.open().text(".lead") == SPAM
         assert not one.text(".last")
+
+
+def test_an_open_library_handle_is_not_taken_for_a_worker(rig):
+    one = rig.start().moderator("one")
+    with streamer.open(rig.settings.state) as opened:
+        opened.score(SPAM)
+        assert any(holder.name.startswith("library-") for holder in roster.holders(rig.store))
+        assert "No worker is running" in one.open().text()
 
 
 def test_the_documented_examples_work_and_every_reference_resolves(rig):
