@@ -1,21 +1,18 @@
 """`streamer bootstrap`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from streamer.cli.corpus_flags import Files, Report, with_corpus_flags
+from streamer.cli import output
+from streamer.cli.corpus_flags import CorpusFlags, Files, Report
 from streamer.cli.destinations import check_report
 from streamer.cli.options import Json, State, settings_with
 
-if TYPE_CHECKING:
-    from bootstrap.corpus import Hints
 
-
-@with_corpus_flags
 def bootstrap(
     files: Files,
-    hints: "Hints",
+    hints: CorpusFlags,
     tune_seconds: Annotated[float, typer.Option(min=0, help="The time for tuning.")] = 60,
     force: Annotated[
         bool, typer.Option("--force", help="Go on even if the model in use contradicts a file.")
@@ -26,7 +23,6 @@ def bootstrap(
 ) -> None:
     """Tune on labelled files, and seed the store with them."""
     from bootstrap.bootstrap_files import bootstrap_files
-    from streamer.cli import output
     from streamer.cli.summaries import show_summary
 
     check_report(report, files)

@@ -1,22 +1,19 @@
 """`streamer compare`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from streamer.cli.corpus_flags import Files, Report, with_corpus_flags
+from streamer.cli import output
+from streamer.cli.corpus_flags import CorpusFlags, Files, Report
 from streamer.cli.destinations import check_report
 from streamer.cli.options import Json, settings_with
 
-if TYPE_CHECKING:
-    from bootstrap.corpus import Hints
 
-
-@with_corpus_flags
 def compare(
     files: Files,
-    hints: "Hints",
+    hints: CorpusFlags,
     test: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Test on this, and split nothing off.")
     ] = None,
@@ -39,7 +36,6 @@ def compare(
     """Set the online models beside batch models, on one split."""
     from bootstrap.compare.run import Options, compare_files
     from bootstrap.compare.tables import tables
-    from streamer.cli import output
     from streamer.cli.summaries import show_table
 
     options = Options(test or [], test_share, seed, features, vocabulary, ablate)

@@ -9,39 +9,37 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.corpus_flags import with_corpus_flags
+from streamer.cli import output
+from streamer.cli.corpus_flags import CorpusFlags
 from streamer.cli.options import Json, State, settings_with
+from streamer.cli.output import log_to_stderr, note, print_json, say
 from streamer.cli.stopping import stop_on_signals
 from streamer.errors import UsageError
+from streamer.service.retry import Stopped
 
 if TYPE_CHECKING:
-    from bootstrap.corpus import Hints
     from bootstrap.demo.scenario import Scenario
 
 _SYNTHETIC = "The sample is synthetic and model-labelled: it shows the loop, and measures nothing."
 _INTERRUPTED, _REPORT_SECONDS = 130, 60.0
 
 
-@with_corpus_flags
 def demo(
+    hints: CorpusFlags,
     files: Annotated[
         list[str] | None, typer.Argument(help="Labelled files to replay in place of the sample.")
     ] = None,
     stay: Annotated[
         bool, typer.Option("--stay", help="Keep running, to moderate by hand.")
     ] = False,
-    *,
-    hints: "Hints",
     as_json: Json = False,
 ) -> None:
     """Watch the whole loop on an embedded broker. It reads no settings and keeps nothing."""
     from bootstrap.corpus import Hints
     from bootstrap.demo.scenario import corpus_scenario, sample_scenario
     from bootstrap.reading import read_files
-    from streamer.cli import output
-    from streamer.service.retry import Stopped
 
-    tell = output.note if as_json else output.say
+    tell = note if as_json else say
     if files:
         corpus = read_files(files, hints, None, output)
         scenario = corpus_scenario(corpus)
@@ -72,7 +70,6 @@ def _play(scenario: "Scenario", synthetic: bool, stay: bool, as_json: bool) -> N
     from bootstrap.demo.service import start_service
     from bootstrap.demo.traffic import open_traffic
     from streamer.cli.demo_view import open_view, show_totals
-    from streamer.cli.output import note, print_json, say
 
     tell, stop = note if as_json else say, stop_on_signals("SIGHUP")
     with (
@@ -108,7 +105,6 @@ def demo_seed(state: State = None) -> None:
     """Seed an empty store with the demo's synthetic sample."""
     from bootstrap.demo.scenario import sample_scenario
     from bootstrap.demo.service import seed_if_empty
-    from streamer.cli.output import log_to_stderr, say
 
     log_to_stderr()
     scenario = sample_scenario()
@@ -130,8 +126,6 @@ def demo_traffic(
     from bootstrap.demo.totals import Totals
     from bootstrap.demo.traffic import open_traffic
     from streamer.cli.demo_view import totals_line
-    from streamer.cli.output import log_to_stderr, say
-    from streamer.service.retry import Stopped
 
     log_to_stderr()
     say(_SYNTHETIC)

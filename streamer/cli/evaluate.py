@@ -1,22 +1,19 @@
 """`streamer evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from streamer.cli.corpus_flags import Files, Report, with_corpus_flags
+from streamer.cli import output
+from streamer.cli.corpus_flags import CorpusFlags, Files, Report
 from streamer.cli.destinations import check_predictions, check_report
 from streamer.cli.options import Json, settings_with
 
-if TYPE_CHECKING:
-    from bootstrap.corpus import Hints
 
-
-@with_corpus_flags
 def evaluate(
     files: Files,
-    hints: "Hints",
+    hints: CorpusFlags,
     seed_rows: Annotated[int, typer.Option(min=0, help="Seed with the first N rows.")] = 0,
     delay: Annotated[int, typer.Option(min=0, help="Each label comes N messages late.")] = 0,
     feedback: Annotated[
@@ -34,7 +31,6 @@ def evaluate(
     """Score each row and then learn it, in order and in memory."""
     from bootstrap.evaluate import Regime
     from bootstrap.evaluate_files import evaluate_files
-    from streamer.cli import output
     from streamer.cli.summaries import show_summary
     from streamer.training.planner import READY_LABELS
 

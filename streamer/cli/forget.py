@@ -4,28 +4,27 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Json, State, use_cases
+from streamer.cli.options import Cases, Json
 from streamer.cli.output import answer, note, say
 from streamer.errors import UsageError
 
 
 def forget(
+    cases: Cases,
     author: Annotated[str | None, typer.Option(help="Erase all by this author.")] = None,
     id: Annotated[str | None, typer.Option("--id", help="Erase this message.")] = None,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for workers.")] = 600,
     abandon_stopped: Annotated[
         bool, typer.Option("--abandon-stopped", help="Stopped workers' folders are gone.")
     ] = False,
-    state: State = None,
     as_json: Json = False,
 ) -> None:
     """Erase text from the store, its journal, the snapshots and the model, for good."""
-    from streamer.service.forgetting import forget
+    from streamer.api.forgetting import forget
 
     if not (author or id):
         raise UsageError("say what to forget, with --author or --id")
-    with use_cases(state) as cases:
-        erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
+    erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
     if not (erased.messages or erased.labels or erased.waiting):
         asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
         (note if as_json else say)(

@@ -16,6 +16,8 @@ from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.labels.seed_files import SeedFile, name_of
 from streamer.task import Task, classes_in, label_field
 
+_DETAILS = "author", "traits", "moderator", "timestamp", "automatic", "channel"
+
 
 def describe(row: LogRow) -> dict[str, Any]:
     truth = unpack_truth(row.truth)
@@ -30,6 +32,7 @@ def describe(row: LogRow) -> dict[str, Any]:
         "moderator": row.moderator,
         "timestamp": iso_time(row.labelled_at),
         "author": row.author,
+        "channel": row.channel,
         "text": row.text,
         "traits": row.traits,
     }
@@ -57,9 +60,7 @@ def print_seeds(files: Sequence[SeedFile]) -> None:
 
 
 def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: bool) -> int:
-    label = task.label_field
-    fields = ["id", "text", label, "author", "traits", "moderator", "timestamp", "automatic"]
-    count = 0
+    fields, count = ["id", "text", task.label_field, *_DETAILS], 0
     with _private_file(file) if file else nullcontext(sys.stdout.buffer) as stream:
         out = codecs.getwriter("utf-8-sig" if as_csv else "utf-8")(stream)
         # Unquoted, a cell could be split at a semicolon, and its second half run as a formula.

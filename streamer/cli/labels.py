@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamer.cli.options import Json, State, use_cases
+from streamer.cli.options import Cases, Json
 from streamer.cli.output import answer, iso_time, note, print_json, progress
 from streamer.errors import UsageError
 
@@ -29,12 +29,12 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 @app.command("list")
 def list_labels(
+    cases: Cases,
     id: Id = None,
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
     limit: Limit = 50,
-    state: State = None,
     as_json: Json = False,
 ) -> None:
     """Show the newest labels, and whether each still stands."""
@@ -42,22 +42,20 @@ def list_labels(
     from streamer.cli.label_rows import describe, print_rows
     from streamer.store.labels.undoing import latest
 
-    with use_cases(state) as cases:
-        choice = choose(cases.store, id, moderator, seed, _start_time(since))
-        total, rows = latest(cases.store, choice, limit)
+    choice = choose(cases.store, id, moderator, seed, _start_time(since))
+    total, rows = latest(cases.store, choice, limit)
     if as_json:
         return print_json({"total": total, "labels": list(map(describe, rows))})
     return print_rows(rows, total)
 
 
 @app.command()
-def seeds(state: State = None, as_json: Json = False) -> None:
+def seeds(cases: Cases, as_json: Json = False) -> None:
     """Show the files that seeded the store. `undo --seed FILE` takes one back."""
     from streamer.cli.label_rows import print_seeds
     from streamer.store.labels.seed_files import list_seed_files
 
-    with use_cases(state) as cases:
-        files = list_seed_files(cases.store)
+    files = list_seed_files(cases.store)
     if as_json:
         described = [file._asdict() | {"seeded_at": iso_time(file.seeded_at)} for file in files]
         return print_json({"seeds": described})
@@ -66,13 +64,13 @@ def seeds(state: State = None, as_json: Json = False) -> None:
 
 @app.command()
 def export(
+    cases: Cases,
     file: Annotated[
         Path | None, typer.Argument(help="FILE.jsonl or FILE.csv.  [default: standard output]")
     ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Write CSV, whatever the name.")] = False,
     moderator: Moderator = None,
     since: Since = None,
-    state: State = None,
     as_json: Json = False,
 ) -> None:
     """Write the labels that stand, with their text, as a file that `bootstrap` reads."""
@@ -85,9 +83,8 @@ def export(
     as_csv = csv or suffix == ".csv"
     if not as_csv and suffix not in ("", ".jsonl", ".ndjson", ".json"):
         raise UsageError(f"cannot write a {suffix} file: end its name with .jsonl or .csv")
-    with use_cases(state) as cases:
-        rows = learnt(cases.store, choose(cases.store, None, moderator, None, _start_time(since)))
-        count = export_rows(rows, cases.store.head().generation.task, file, as_csv)
+    rows = learnt(cases.store, choose(cases.store, None, moderator, None, _start_time(since)))
+    count = export_rows(rows, cases.store.head().generation.task, file, as_csv)
     if as_json and file:
         return print_json({"exported": count})
     return note(f"Exported {count:,} labels.")
@@ -96,13 +93,13 @@ def export(
 @app.command("restore", help="Bring undone labels back.")
 @app.command()
 def undo(
+    cases: Cases,
     context: typer.Context,
     id: Id = None,
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    state: State = None,
     as_json: Json = False,
 ) -> None:
     """Take labels back, as if they had never been given. `restore` reverses it."""
@@ -120,23 +117,21 @@ def undo(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise UsageError(f"nothing was {done}; answer y, or add --yes")
 
-    with use_cases(state) as cases:
-        choice = choose(cases.store, id, moderator, seed, _start_time(since))
-        count = set_undone(cases.store, choice, verb == "undo", None if yes else ask)
-        with progress("Rebuilding the model") as advance:
-            version = cases.rebuild(advance)
+    choice = choose(cases.store, id, moderator, seed, _start_time(since))
+    count = set_undone(cases.store, choice, verb == "undo", None if yes else ask)
+    with progress("Rebuilding the model") as advance:
+        version = cases.rebuild(advance)
     facts = {done: count, "model_version": version}
     answer(as_json, facts, f"{count:,} labels {done}; model {version}")
 
 
 @app.command()
-def add_class(name: str, state: State = None, as_json: Json = False) -> None:
+def add_class(cases: Cases, name: str, as_json: Json = False) -> None:
     """Add a class, keeping all that was learnt. In an ordinal task it is the worst."""
     from streamer.events import storable
 
-    with use_cases(state) as cases:
-        task = cases.store.add_class(storable(name).strip(), time.time())
-        cases.rebuild()
+    task = cases.store.add_class(storable(name).strip(), time.time())
+    cases.rebuild()
     answer(as_json, task.model_dump(), f"The labels are now: {', '.join(task.classes)}")
 
 

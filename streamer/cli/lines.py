@@ -16,7 +16,7 @@ import orjson
 import typer
 import webencodings
 
-from streamer.cli.options import Json, State, use_cases
+from streamer.cli.options import Cases, Json, State, settings_with
 from streamer.cli.output import answer, note, print_json, print_table, say
 from streamer.errors import Unreadable, UsageError
 
@@ -27,12 +27,12 @@ Lines = Annotated[Path | None, typer.Argument(help="JSON Lines.  [default: stand
 codecs.register_error("mark-damage", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
 
-def score(file: Lines = None, state: State = None, as_json: Json = False) -> None:
+def score(cases: Cases, file: Lines = None, as_json: Json = False) -> None:
     """Message lines in, verdict lines out, in order. Changes nothing."""
     from streamer.intake.reader import Reader
 
     unreadable = 0
-    with _opened(file) as stream, use_cases(state) as cases:
+    with _opened(file) as stream:
         reader = Reader(cases.settings.input.model_copy(update={"format": "json"}))
         for lines in _batches(stream):
             batch = []
@@ -54,15 +54,16 @@ def score(file: Lines = None, state: State = None, as_json: Json = False) -> Non
 
 def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> None:
     """Put feedback lines into the label log, without Kafka."""
-    from streamer.api.use_cases import FATES
+    from streamer.api.use_cases import FATES, UseCases
     from streamer.intake.reader import Reader
     from streamer.store.labels.submission import COMMAND, Source
+    from streamer.store.store import Store
 
-    counts = dict.fromkeys(FATES, 0)
-    with _opened(file) as stream, use_cases(state, create=True) as cases:
-        settings, origin = cases.settings, f"{COMMAND} {_input_version(stream)}"
+    settings, counts = settings_with(state), dict.fromkeys(FATES, 0)
+    with _opened(file) as stream, Store(settings) as store:
+        cases, origin = UseCases(store, settings), f"{COMMAND} {_input_version(stream)}"
         reader = Reader(settings.input)
-        cases.store.configure(settings.task.declared(), settings.model, time.time())
+        store.configure(settings.task.declared(), settings.model, time.time())
         for lines in _batches(stream):
             batch, problems = {}, {}
             for number, line in lines:
@@ -83,15 +84,14 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
     answer(as_json, {**counts, "model_version": version}, f"{', '.join(told)}; model {version}")
 
 
-def explain(text: str, state: State = None, as_json: Json = False) -> None:
+def explain(cases: Cases, text: str, as_json: Json = False) -> None:
     """Show the verdict on a text, each model's score, and the words that weighed most."""
     from streamer.events import Message
     from streamer.intake.reader import incoming
     from streamer.task import label_text
     from streamer.verdict import label_of
 
-    with use_cases(state) as cases:
-        why = cases.explain(incoming(Message(id="explain", text=text)))
+    why = cases.explain(incoming(Message(id="explain", text=text)))
     if as_json:
         return print_json(why)
     label = label_text(label_of(why) or None)

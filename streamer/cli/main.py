@@ -19,6 +19,7 @@ from streamer.cli import (
     run,
     status,
 )
+from streamer.cli.options import with_shared_flags
 from streamer.cli.output import printable
 from streamer.errors import Unavailable, UsageError
 
@@ -49,6 +50,9 @@ for command in COMMANDS:
     app.command()(command)
 app.add_typer(labels.app, name="labels")
 app.add_typer(review.tokens_app, name="tokens")
+for group in (app, labels.app, review.tokens_app):
+    for registered in group.registered_commands:
+        registered.callback = registered.callback and with_shared_flags(registered.callback)
 
 
 @app.callback(invoke_without_command=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from streamer.cli.options import Json, Servers, State, settings_with, use_cases
+from streamer.cli.options import Cases, Json, Servers, State, settings_with
 from streamer.cli.output import answer, iso_time, log_to_stderr, note, print_json, print_table, say
 from streamer.cli.stopping import stop_on_signals
 
@@ -42,19 +42,18 @@ def review(
 
 @tokens_app.command()
 def create(
+    cases: Cases,
     name: Name,
     role: Annotated[
         Literal["moderator", "client"],
         typer.Option(help="A client may use the API, and cannot read messages."),
     ] = "moderator",
-    state: State = None,
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
     from streamer.store.review import tokens
 
-    with use_cases(state) as cases:
-        secret = tokens.create(cases.store, name, role, time.time())
+    secret = tokens.create(cases.store, name, role, time.time())
     if as_json:
         return print_json({"name": name.strip(), "role": role, "token": secret})
     note(f"A {role}'s token for {name}, shown only once:")
@@ -62,12 +61,11 @@ def create(
 
 
 @tokens_app.command("list")
-def list_tokens(state: State = None, as_json: Json = False) -> None:
+def list_tokens(cases: Cases, as_json: Json = False) -> None:
     """Show who has a token, and whose was revoked."""
     from streamer.store.review import tokens
 
-    with use_cases(state) as cases:
-        found = tokens.every(cases.store)
+    found = tokens.every(cases.store)
     rows = [
         (t.name, t.role, iso_time(t.created_at), t.revoked_at and iso_time(t.revoked_at))
         for t in found
@@ -78,10 +76,9 @@ def list_tokens(state: State = None, as_json: Json = False) -> None:
 
 
 @tokens_app.command()
-def revoke(name: Name, state: State = None, as_json: Json = False) -> None:
+def revoke(cases: Cases, name: Name, as_json: Json = False) -> None:
     """End a token and its sessions at once. Its labels stay."""
     from streamer.store.review import tokens
 
-    with use_cases(state) as cases:
-        tokens.revoke(cases.store, name, time.time())
+    tokens.revoke(cases.store, name, time.time())
     answer(as_json, {"revoked": name}, f"Revoked the token of {name}.")

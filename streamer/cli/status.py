@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from streamer.cli.options import Json, State, use_cases
+from streamer.cli.options import Cases, Json
 from streamer.cli.output import print_json, print_table, say
 
 
-def status(state: State = None, as_json: Json = False) -> None:
+def status(cases: Cases, as_json: Json = False) -> None:
     """Show the model, its quality, whether it may block, and the moderators."""
     from streamer.api.status import describe_service
 
-    with use_cases(state) as cases:
-        facts = describe_service(cases)
+    facts = describe_service(cases)
     (print_json if as_json else _show)(facts)
 
 

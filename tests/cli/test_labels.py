@@ -121,11 +121,12 @@ def test_no_exported_cell_can_run_as_a_formula(streamer):
 def test_an_export_seeds_a_new_store_with_the_same_texts_and_labels(streamer, name, kind):
     def held(state):
         rows = streamer("labels", "list", "--limit", 999, "--json", "--state", state).json["labels"]
-        fields = "id", "text", "traits", "author", "label", "labels"
+        fields = "id", "text", "traits", "author", "channel", "label", "labels"
         return Counter(json.dumps([row.get(field) for field in fields]) for row in rows)
 
     rows = [*SAMPLE[:60], *({"text": text, "label": "spam", "author": "=u"} for text in AWKWARD)]
     rows = [{**row, "id": n} for n, row in enumerate([*rows, {"email": EMAIL, "label": "spam"}])]
+    rows[0]["channel"], rows[1]["channel"] = "-100", "general"
     if kind == "multilabel":
         Path("streamer.toml").write_text('[task]\nkind = "multilabel"\nclasses = ["rude", "spam"]')
         for n, row in enumerate(rows):
@@ -137,6 +138,8 @@ def test_an_export_seeds_a_new_store_with_the_same_texts_and_labels(streamer, na
     seeding = streamer("bootstrap", name, "--state", "new", "--tune-seconds", 0, "--json")
     assert seeding.json["skipped"] == []
     assert held("new") == held("streamer-state")
+    (first,) = streamer("labels", "list", "--id", 0, "--json", "--state", "new").json["labels"]
+    assert first["channel"] == "-100"
 
 
 @pytest.mark.parametrize("name", ["labels.jsonl", "labels.csv"])

@@ -4,8 +4,8 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 
+from streamer.api.forgetting import forget
 from streamer.errors import Unavailable
-from streamer.service.forgetting import forget
 from streamer.settings import Settings
 from streamer.store import erasing, roster, schema
 from streamer.store.snapshots import Snapshots
