@@ -74,3 +74,15 @@ class Served(NamedTuple):
 
     def fits(self, task: Task) -> bool:
         return all(map(task.has_label, (self.label, *self.votes.values())))
+
+
+def encode_served(served: Served | None) -> bytes | None:
+    return None if served is None else orjson.dumps(tuple(served))
+
+
+def decode_served(encoded: bytes | None) -> Served | None:
+    return None if encoded is None else Served(*orjson.loads(encoded))
+
+
+def decode_votes(encoded: bytes | None) -> dict[str, Label] | None:
+    return orjson.loads(encoded) if encoded else None

@@ -41,15 +41,16 @@ def each_of(connection: Connection, numbers: list[int]) -> ColumnElement[int]:
     return func.unnest(literal(numbers, ARRAY(BigInteger))).column_valued()
 
 
-def insert_rows(
-    connection: Connection, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]
-) -> None:
-    """Insert tuples that hold the named columns, without SQLAlchemy's cost for each value."""
+def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Insert tuples that hold every column, without SQLAlchemy's cost for each value."""
     if not rows:
         return
-    target = "{} ({})".format(table.name, ", ".join(f'"{name}"' for name in names))
-    if connection.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(names))
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", rows)
-    else:
-        postgres.copy_rows(connection, target, [table.c[name] for name in names], rows)
+    if connection.dialect.name != "sqlite":
+        postgres.copy_rows(connection, table, rows)
+        return
+    # sqlite3 is slow to bind None, for which it seeks an adapter. So empty columns are left out.
+    columns = zip(table.c.keys(), zip(*rows, strict=True), strict=True)
+    filled = {name: values for name, values in columns if values != (None,) * len(rows)}
+    names, marks = '", "'.join(filled), ", ".join("?" * len(filled))
+    statement = f'INSERT INTO {table.name} ("{names}") VALUES ({marks})'
+    connection.exec_driver_sql(statement, list(zip(*filled.values(), strict=True)))

@@ -12,15 +12,9 @@ from sqlalchemy import Connection, Executable, Row, Select, Table, exc, func, se
 
 from streamer.errors import Unavailable, UsageError
 from streamer.store import postgres
-from streamer.store.bulk import insert_rows
 from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
-
-# sqlite3 looks for an adapter for each value of these types, and is slowest when it finds none.
-sqlite3.register_adapter(bool, int)
-sqlite3.register_adapter(bytes, bytes)
-sqlite3.register_adapter(type(None), {None: None}.get)
 
 
 class Database:
@@ -104,9 +98,6 @@ class Database:
         with self.write() as connection:
             for statement in statements:
                 connection.execute(statement)
-
-    def insert_rows(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        insert_rows(connection, table, table.c.keys(), rows)
 
     def shrink(self) -> None:
         """Give some free pages back to the disk. PostgreSQL's autovacuum does its own."""

@@ -11,7 +11,8 @@ from streamer.store.bulk import among, insert_rows
 from streamer.store.keys import subject_of
 from streamer.store.labels import log, waiting_labels
 from streamer.store.messages import message_index
-from streamer.store.messages.revisions import ERASED, Revision, Revisions
+from streamer.store.messages.revisions import ERASED, Revisions
+from streamer.store.messages.stored import Revision
 from streamer.store.schema import former_labels, labels, messages, revisions, tombstones, waiting
 from streamer.store.store import Store
 from streamer.store.tombstones import canonical
@@ -52,7 +53,7 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
         unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
         rows = [(key, now, key in unrecognisable) for key in barred]
-        insert_rows(connection, tombstones, ("key", "erased_at", "texts_unknown"), rows)
+        insert_rows(connection, tombstones, rows)
         if total:
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.

@@ -6,7 +6,8 @@ from pathlib import Path
 from sqlalchemy import Connection, LargeBinary, Text, inspect, text
 
 from streamer.errors import UsageError
-from streamer.store.schema import VERSION, former_labels, labels, messages, metadata, waiting
+from streamer.store.schema import VERSION, former_labels, labels, messages, waiting
+from streamer.store.tables import metadata
 
 
 def version_of(connection: Connection) -> str | None:
@@ -24,16 +25,20 @@ def version_of(connection: Connection) -> str | None:
 
 
 def upgrade(connection: Connection) -> None:
+    """Create the tables, or run the migrations that an older store has not had."""
     from alembic import command
     from alembic.config import Config
 
-    taken = metadata.tables.keys() & inspect(connection).get_table_names()
-    if taken and version_of(connection) is None:
-        raise _not_ours(min(taken))
     config = Config(attributes={"connection": connection})
     folder = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", folder.replace("%", "%%"))
-    command.upgrade(config, "head")
+    if version_of(connection):
+        command.upgrade(config, "head")
+    elif taken := metadata.tables.keys() & inspect(connection).get_table_names():
+        raise _not_ours(min(taken))
+    else:
+        metadata.create_all(connection)
+        command.stamp(config, "head")
     if connection.dialect.name == "postgresql":
         _keep_text_out_of_statistics(connection)
 

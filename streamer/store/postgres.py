@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import URL, Column, Connection, Engine, Table, event, exc, inspect, text
+from sqlalchemy import URL, Connection, Engine, Table, event, exc, inspect, text
 
 from streamer.errors import UsageError
 
@@ -64,13 +64,11 @@ def begin_write(lock_seconds: int) -> str:
     return f"{begin('READ COMMITTED', lock_seconds)}; {lock}"
 
 
-def copy_rows(
-    connection: Connection, target: str, columns: Sequence[Column[Any]], rows: Sequence[Any]
-) -> None:
+def copy_rows(connection: Connection, table: Table, rows: Sequence[Any]) -> None:
     """In binary, since an error in a COPY of text quotes the row, here and in the server's log."""
-    types = [column.type.compile(connection.dialect).lower() for column in columns]
+    types = [column.type.compile(connection.dialect).lower() for column in table.c]
     driver: Any = connection.connection.driver_connection
-    statement = f"COPY {target} FROM STDIN (FORMAT BINARY)"
+    statement = f"COPY {table.name} FROM STDIN (FORMAT BINARY)"
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
         copy.set_types(types)
         for row in rows:

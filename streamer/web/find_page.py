@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from streamer.events import MAX_ID_LENGTH, storable
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import edits, search, undo_stack, upkeep
+from streamer.store.review import decisions, edits, outbox, search
 from streamer.store.review.current_labels import current_labels
 from streamer.task import Truth
 from streamer.web import cards, labelling
@@ -34,7 +34,7 @@ def find(
     by: Literal["text", "author", "id"] = "text",
     before: Before = None,
 ) -> Response:
-    upkeep.reconcile(context.store.db, time.time())
+    outbox.reconcile(context.store.db, time.time())
     q, found = storable(q), search.Found([])
     # Spaces around a pasted value are seldom meant, but an id or a name may have them.
     for wanted in filter(None, dict.fromkeys([q.strip(), q])):
@@ -79,7 +79,7 @@ def history(
 
 
 def _message(context: WebContext, seq: int) -> StoredMessage:
-    upkeep.reconcile(context.store.db, time.time())
+    outbox.reconcile(context.store.db, time.time())
     if message := search.by_seq(context.store, seq):
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
@@ -105,6 +105,6 @@ def _show(
         choices=choices(task, card.verdict, chosen or label.truth),
         label=label,
         rows=search.history(context.store, id=message.id)[0],
-        last=undo_stack.latest(context.store.db, moderator, time.time()),
+        last=decisions.next_to_undo(context.store.db, moderator, time.time()),
         problem=problem,
     )

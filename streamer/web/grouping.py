@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.settings import ModelSettings
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import claims, edits, queue, ungrouping, upkeep
+from streamer.store.review import claims, edits, outbox, queue
 from streamer.store.review.queue import Candidate
 from streamer.store.store import Store
 from streamer.task import Label
@@ -26,7 +26,7 @@ _featurise = Featuriser(ModelSettings(features=("characters",), ngram_min=4, ngr
 
 def next_group(store: Store, moderator: str, now: float) -> list[StoredMessage]:
     """Newest first. A group that the moderator has claimed already is shown again as it was."""
-    upkeep.reconcile(store.db, now)
+    outbox.reconcile(store.db, now)
     group = _take(store, moderator, claims.claimed_by(store.db, moderator), now)
     while not group and (seqs := _next_item(store, moderator, now)):
         group = _take(store, moderator, seqs, now)
@@ -52,7 +52,7 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
         return [first.seq]
     label = _label(first)
     peers = [other for other in waiting if _may_group(other) and _label(other) == label]
-    apart = ungrouping.texts(store.db)
+    apart = queue.ungrouped_texts(store.db)
     if len(first.start) > MOST_CHARACTERS or first.start in apart:
         # Too long to read side by side, or unticked before: only the very same text goes with it.
         alike = [peer.seq for peer in peers if peer.start == first.start]

@@ -60,7 +60,7 @@ def undo(context: WebContext, decision: Decision, now: float) -> list[Change]:
                 batch.append(_feedback(message, new, was_answered))
         changes.append(Change(message, new, undone, change.dequeues))
     reversal = decision._replace(changes=changes)
-    outbox.record_undo(db, reversal)
+    outbox.record(db, reversal, is_undo=True)
     _send(context, batch)
     outbox.confirm_undo(db, decision, reversal, now)
     return changes

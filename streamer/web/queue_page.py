@@ -5,7 +5,7 @@ import time
 from fastapi import APIRouter, Request, Response
 
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import claims, edits, outbox, queue, undo_stack, ungrouping, upkeep
+from streamer.store.review import claims, decisions, edits, outbox, queue
 from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
@@ -41,13 +41,13 @@ def label(request: Request, context: Context, moderator: SignedIn, form: Form) -
     if not seqs:
         problem = "Nothing was labelled. Tick the messages that your label is for, or skip."
         return _show(request, context, name, next_group(store, name, now), 422, problem, truth)
-    upkeep.reconcile(store.db, now)
-    ungrouping.add(store.db, _unticked(form), now)
+    outbox.reconcile(store.db, now)
+    queue.ungroup(store.db, _unticked(form), now)
     covered = {message.seq: message for message in claims.claim(store.db, name, seqs, now)}
     first_tries = outbox.arrived_unconfirmed(store.db, name, seqs)
     covered |= {seq: change.message for seq, change in first_tries.items()}
     if not covered:
-        last = undo_stack.latest(store.db, name, now)
+        last = decisions.next_to_undo(store.db, name, now)
         is_repeat = last and set(last.seqs) == set(seqs) and last.changes[0].label.truth == truth
         return see_other("/" if is_repeat else "/?note=taken")
     group = [covered[seq] for seq in sorted(covered, reverse=True)]
@@ -61,7 +61,7 @@ def label(request: Request, context: Context, moderator: SignedIn, form: Form) -
 @router.post("/skip")
 def skip(context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    ungrouping.add(context.store.db, _unticked(form), now)
+    queue.ungroup(context.store.db, _unticked(form), now)
     claims.skip(context.store.db, moderator.name, numbers(form, "shown"), now)
     return see_other("/")
 
@@ -75,8 +75,8 @@ def unskip(context: Context, moderator: SignedIn, _: Form) -> Response:
 @router.post("/undo")
 def undo(request: Request, context: Context, moderator: SignedIn, form: Form) -> Response:
     now = time.time()
-    upkeep.reconcile(context.store.db, now)
-    decision = undo_stack.latest(context.store.db, moderator.name, now)
+    outbox.reconcile(context.store.db, now)
+    decision = decisions.next_to_undo(context.store.db, moderator.name, now)
     # A page left open must not undo some later decision that it never showed.
     if decision is None or form.get("decision") != str(decision.at):
         return see_other("/?note=nothing")
@@ -123,7 +123,7 @@ def _show(
         waiting=queue.length(context.store.db, MOST_COUNTED),
         most=MOST_COUNTED,
         lacks_labels=not group and context.scorer.lacks_labels,
-        last=undo_stack.latest(context.store.db, moderator, time.time()),
+        last=decisions.next_to_undo(context.store.db, moderator, time.time()),
         note=note,
         problem=problem,
     )

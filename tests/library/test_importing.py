@@ -12,7 +12,7 @@ HEAVY = "numba", "numpy", "pydantic", "rich", "river", "sklearn", "sqlalchemy"
 
 # The dependencies are imported first: what their own imports change is not Streamer's doing.
 USING_IT = """
-import csv, gc, locale, logging, os, random, signal, socket, sys, threading
+import csv, gc, locale, logging, os, random, signal, socket, sqlite3, sys, threading
 import alembic.command, numba, numpy, river.base, sklearn.base, sqlalchemy
 
 def process_state():
@@ -30,6 +30,7 @@ def process_state():
         "numpy errors": numpy.geterr(),
         "csv": csv.field_size_limit(),
         "locale": locale.setlocale(locale.LC_ALL),
+        "sqlite adapters": dict(sqlite3.adapters),
         "sockets": socket.getdefaulttimeout(),
     }
 

@@ -8,6 +8,7 @@ from sqlalchemy import Pool, event
 from streamer.errors import Unavailable
 from streamer.settings import Settings
 from streamer.store import database as database_module
+from streamer.store.bulk import insert_rows
 from streamer.store.schema import tombstones
 from streamer.store.store import Store
 from tests.service.rig import both_databases, one_client
@@ -100,5 +101,5 @@ def test_a_connection_lost_while_rows_are_copied_is_an_outage(postgres_url, tmp_
         with pytest.raises(Unavailable), store.db.write() as connection:
             backend = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
             other.exec_driver_sql(f"SELECT pg_terminate_backend({backend}, 60000)")
-            store.db.insert_rows(connection, tombstones, [(1, 0.0)])
+            insert_rows(connection, tombstones, [(1, 0.0, True)])
         assert store.head().position == 0

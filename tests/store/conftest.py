@@ -4,8 +4,6 @@ from contextlib import ExitStack, closing
 from itertools import count
 
 import pytest
-from alembic import command
-from alembic.config import Config
 from sqlalchemy import MetaData
 
 from streamer.settings import Settings
@@ -42,13 +40,11 @@ def rig(open_rig):
 
 
 def load_into_postgres(file, url):
-    """The same rows, in the tables that the file's own schema version has there."""
+    """The same rows, in the tables that 0.1 made there."""
     db, tables = Database(url), MetaData()
     with closing(sqlite3.connect(file)) as source, db.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "streamer.store:migrations")
-        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
-        tables.reflect(connection, only=lambda name, _: name != "alembic_version")
+        connection.exec_driver_sql((VERSION_1 / "postgres.sql").read_text())
+        tables.reflect(connection)
         for name, table in tables.tables.items():
             rows = source.execute(f"SELECT * FROM {name}")
             values = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]

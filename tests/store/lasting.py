@@ -17,10 +17,10 @@ from streamer.cli.label_rows import describe
 from streamer.settings import Settings
 from streamer.store import erasing, roster, schema
 from streamer.store.labels import outcomes
-from streamer.store.labels.chain import unpack_served
 from streamer.store.messages.stored import unpack_signals
-from streamer.store.review import claims, outbox, search, tokens, undo_stack
+from streamer.store.review import claims, decisions, outbox, search, tokens
 from streamer.store.review.decisions import Change, Decision, HumanLabel
+from streamer.verdict import decode_served
 from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SPAM, START, Rig
 from tests.support.label_log import logged
 
@@ -94,7 +94,7 @@ def contents(store):
         "labels": [
             [
                 *(describe(row)[field] for field in LISTED),
-                row.served and tuple(unpack_served(row.served))[:5],
+                row.served and tuple(decode_served(row.served))[:5],
                 unpack_signals(row.signals),
             ]
             for row in logged(store)
@@ -111,7 +111,8 @@ def contents(store):
         "tokens": tokens.every(store),
         "in_hand": claims.claimed_by(store.db, "mod-1"),
         "to_undo": [
-            [c.message.id, c.label] for c in undo_stack.latest(store.db, "mod-2", START).changes
+            [c.message.id, c.label]
+            for c in decisions.next_to_undo(store.db, "mod-2", START).changes
         ],
     }
     return json.loads(json.dumps(found))

@@ -12,7 +12,7 @@ from streamer.intake.reader import Reader
 from streamer.settings import InputSettings
 from streamer.store import erasing
 from streamer.store.labels.submission import COMMAND, Source, Submission
-from streamer.store.review import claims, queue, tokens, undo_stack, upkeep
+from streamer.store.review import claims, decisions, outbox, queue, tokens
 from streamer.store.review.current_labels import current_labels
 from streamer.text.document import Document
 from tests.store.lasting import contents, stored
@@ -65,7 +65,7 @@ def test_its_labels_get_the_channels_of_their_stored_messages(old):
 def test_its_claims_skips_labels_and_undos_hold(open_released):
     old = open_released("first_run.db")
     db, now = old.store.db, START + 60
-    upkeep.reconcile(db, now)
+    outbox.reconcile(db, now)
     skipped, sent, undone = batch = stored(old.store, ["skipped", "sent", "undone"])
 
     def offered(moderator):
@@ -81,8 +81,8 @@ def test_its_claims_skips_labels_and_undos_hold(open_released):
     assert claims.claimed_by(db, "three") == [undone.seq]
     labels = current_labels(db, [sent, undone]).values()
     assert [(each.truth, each.moderator) for each in labels] == [("ham", "two"), (None, "three")]
-    assert undo_stack.latest(db, "two", now).seqs == [sent.seq]
-    assert undo_stack.latest(db, "three", now) is None
+    assert decisions.next_to_undo(db, "two", now).seqs == [sent.seq]
+    assert decisions.next_to_undo(db, "three", now) is None
 
 
 def test_its_model_builds(old):

@@ -4,35 +4,39 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
 from streamer.errors import UsageError
-from streamer.store import migrate, schema
+from streamer.store import migrate, schema, tables
 from streamer.store.database import Database
 from streamer.store.store import NoStore, Store, store_url
 
 
 def definitions(connection):
-    """What Alembic's comparison passes over: the order of columns, keys, and partial indexes."""
+    """What Alembic's comparison passes over: the order of columns, keys, and partial indexes.
+
+    Defaults are left out. A migration needs them to add a column, and a new store has none.
+    """
     found = inspect(connection)
     return {
         name: (
-            [(c["name"], str(c["type"]), c["nullable"], c["default"]) for c in columns],
+            [(c["name"], str(c["type"]), c["nullable"]) for c in columns],
             found.get_pk_constraint(name)["constrained_columns"],
             found.get_table_options(name),
-            [
+            sorted(
                 (index["name"], {k: str(v) for k, v in index.get("dialect_options", {}).items()})
                 for index in found.get_indexes(name)
-            ],
+            ),
         )
         for (_, name), columns in found.get_multi_columns().items()
     }
 
 
-def test_the_migrations_make_exactly_the_schema(rig):
+def test_the_migrations_make_exactly_the_schema(open_released):
+    rig = open_released("streamer.db")
     with rig.store.db.write() as connection:
         assert migrate.version_of(connection) == schema.VERSION
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
         migrated = definitions(connection)
-        schema.metadata.drop_all(connection)
-        schema.metadata.create_all(connection)
+        tables.metadata.drop_all(connection)
+        tables.metadata.create_all(connection)
         assert definitions(connection) == migrated
 
 

@@ -11,7 +11,7 @@ from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages.recent import KnownKeys
-from streamer.store.review import search, undo_stack
+from streamer.store.review import decisions, search
 from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS
 from streamer.web import grouping, labelling
@@ -62,7 +62,7 @@ class Floor:
         labelling.label(self.context, moderator, found, truth, self.tick(), False)
 
     def undo(self, moderator):
-        decision = undo_stack.latest(self.store.db, moderator, self.now)
+        decision = decisions.next_to_undo(self.store.db, moderator, self.now)
         return labelling.undo(self.context, decision, self.tick())
 
     def report(self, id, label, ahead=0, **more):

@@ -3,7 +3,7 @@
 import pytest
 
 from streamer.store.labels import precedence
-from streamer.store.review import queue, search, undo_stack
+from streamer.store.review import decisions, queue, search
 from tests.support.kafka_helpers import wait_until
 from tests.support.label_log import logged
 from tests.web.rig import HAM, OTHER_SPAM, SPAM, TAGS, lose_confirmations
@@ -40,7 +40,7 @@ def test_a_label_and_its_retry_are_one_decision(floor, arriving, retry_is_confir
     floor.undo("one")
     floor.work()
     assert (floor.ids("one"), floor.standing("a"), floor.standing("b")) == (["b", "a"], [], [])
-    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
+    assert decisions.next_to_undo(floor.store.db, "one", floor.now) is None
 
 
 @pytest.mark.parametrize("audit", [False, True])
@@ -55,7 +55,7 @@ def test_an_undo_that_arrives_unconfirmed_puts_the_message_back(floor, audit, de
     assert floor.ids("two") == []
     floor.work()
     assert (floor.ids("one"), floor.standing("a")) == (["a"], [])
-    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
+    assert decisions.next_to_undo(floor.store.db, "one", floor.now) is None
 
 
 def test_an_undo_that_never_arrives_leaves_the_label_and_can_be_sent_again(floor):

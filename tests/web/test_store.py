@@ -9,7 +9,7 @@ from sqlalchemy import select
 from streamer.errors import UsageError
 from streamer.store import erasing, schema
 from streamer.store.labels import precedence, undoing
-from streamer.store.review import claims, queue, search, tokens, undo_stack
+from streamer.store.review import claims, decisions, queue, search, tokens
 from streamer.web import grouping
 from tests.support.label_log import logged
 from tests.web.floor import NOW
@@ -87,8 +87,8 @@ def test_a_labelled_item_stays_away_however_late_the_worker_is(floor):
     assert queue.length(floor.store.db, 10) == 0
     floor.work()
     assert floor.ids("one") == []
-    tables = schema.claims, schema.outbox, schema.undo_stack
-    assert [floor.store.db.count(select(table)) for table in tables] == [0, 0, 0]
+    tables = schema.claims, schema.outbox
+    assert [floor.store.db.count(select(table)) for table in tables] == [0, 0]
 
 
 @pytest.mark.parametrize("audit", [False, True])
@@ -162,7 +162,7 @@ def test_an_erased_message_leaves_the_claims_and_the_undo_stack(floor):
     floor.label("one", "spam")
     assert floor.ids("one") == ["a"]
     erasing.erase(floor.store, None, "u1", floor.now)
-    assert undo_stack.latest(floor.store.db, "one", floor.now) is None
+    assert decisions.next_to_undo(floor.store.db, "one", floor.now) is None
     assert floor.ids("one") == []
 
 

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Connection, select, union_all
 
 from streamer.store.bulk import among
 from streamer.store.keys import subject_of
 from streamer.store.labels import log
-from streamer.store.labels.chain import LogRow, pack_served, pack_truth, unpack_served, unpack_truth
+from streamer.store.labels.chain import LogRow, pack_truth, unpack_truth
 from streamer.store.labels.submission import Submission
-from streamer.store.messages.revisions import ERASED, ONLY_LABELLED, Revision, Revisions
-from streamer.store.messages.stored import StoredMessage, messages_where, pack_signals
+from streamer.store.messages.message_index import messages_where
+from streamer.store.messages.revisions import ERASED, ONLY_LABELLED, Revisions
+from streamer.store.messages.stored import Revision, StoredMessage, pack_signals
 from streamer.store.review import dequeuing
 from streamer.store.schema import labels, messages
 from streamer.task import Task, Truth
 from streamer.text.document import Document
-from streamer.verdict import Served, decode_verdict
+from streamer.verdict import Served, decode_served, decode_verdict, decode_votes, encode_served
 
 # A label that brought its text, for which no message has come.
 _AWAITS_ITS_MESSAGE = (
@@ -163,7 +163,7 @@ class Binder:
             # If only a label brought this text, bind again when any message with the id arrives.
             "rebinds_until": math.inf if revision.seq is None else rebinds_until,
             "audit": says_audit and bool(served and served.audit_chance),
-            "served": pack_served(served),
+            "served": encode_served(served),
             "served_at": copy.served_at,
             "signals": copy.signals,
             "author": copy.author,
@@ -183,12 +183,12 @@ class Binder:
             for message in messages_where(self._connection, messages.c.seq == revision.seq):
                 return self._of_message(message)
         for row in log.latest(self._connection, labels.c.subject == revision.subject, limit=1):
-            served = unpack_served(row.served)
+            served = decode_served(row.served)
             return _Copy(row.document, row.author, row.channel, row.signals, served, row.served_at)
         return None
 
     def _of_message(self, row: StoredMessage) -> _Copy:
-        votes = orjson.loads(row.votes) if row.votes else None
+        votes = decode_votes(row.votes)
         served = Served.of(decode_verdict(row.verdict), votes, row.audit_chance, self._task)
         return _Copy(row.document, row.author, row.channel, row.signals, served, row.received_at)
 

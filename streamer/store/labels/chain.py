@@ -8,12 +8,11 @@ import orjson
 from streamer.store.packing import pack
 from streamer.task import Truth
 from streamer.text.document import Document
-from streamer.verdict import Served
 
 
 @dataclass(slots=True, kw_only=True)
 class LogRow:
-    """The columns of `labels`, which `schema` explains."""
+    """The columns of the table `labels`."""
 
     position: int = 0  # until it is logged
     fingerprint: int
@@ -31,6 +30,7 @@ class LogRow:
     audit: bool = False
     learn: bool = True
     undone: bool = False
+    # These four, and `outranked`, are derived from the subject's rows: see `precedence`.
     effective: bool = False
     answer: bool = False
     replaces: bytes | None = None
@@ -41,13 +41,16 @@ class LogRow:
     author: str | None
     text: str
     traits: str | None
-    source: str | None = None
+    source: str | None = None  # the name of a seed row's file
     automatic: bool = False
+    # The model learns this row, but a later one with `learn: false` counts in the figures.
     outranked: bool = False
+    # The label may move to a text of its id that was sent by this time and arrives later.
     rebinds_until: float | None = None
+    # The feedback's own `revision` and `audit`, which are needed to bind it again.
     named_revision: int | None = None
     says_audit: bool = False
-    rewritten_at: int = 0
+    rewritten_at: int = 0  # a generation with an earlier cutoff reads `former_labels` instead
     channel: str | None = None
 
     @property
@@ -65,8 +68,7 @@ class LogRow:
         return "retraction" if self.truth is None else "stands" if self.learn else "metrics only"
 
 
-COLUMNS = tuple(field.name for field in fields(LogRow))
-as_tuple = attrgetter(*COLUMNS)
+as_tuple = attrgetter(*(field.name for field in fields(LogRow)))
 
 
 def pack_truth(truth: Truth | None) -> bytes | None:
@@ -75,11 +77,3 @@ def pack_truth(truth: Truth | None) -> bytes | None:
 
 def unpack_truth(packed: bytes | None) -> Truth | None:
     return None if packed is None else orjson.loads(packed)
-
-
-def pack_served(served: Served | None) -> bytes | None:
-    return None if served is None else pack(tuple(served))
-
-
-def unpack_served(packed: bytes | None) -> Served | None:
-    return None if packed is None else Served(*orjson.loads(packed))

@@ -14,8 +14,7 @@ from streamer.store.keys import Keys
 from streamer.store.labels import waiting_labels
 from streamer.store.labels.binding import Binder, TextErased, labels_to_rebind
 from streamer.store.labels.chain import LogRow
-from streamer.store.labels.submission import Submission
-from streamer.store.labels.waiting_labels import WaitingLabel
+from streamer.store.labels.submission import Submission, WaitingLabel
 from streamer.store.schema import labels, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.text.document import Document

@@ -21,12 +21,13 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, func,
 from streamer.store import generations
 from streamer.store.bulk import among, insert_rows
 from streamer.store.generations import Generation
-from streamer.store.labels.chain import COLUMNS, LogRow, as_tuple, unpack_served, unpack_truth
+from streamer.store.labels.chain import LogRow, as_tuple, unpack_truth
 from streamer.store.labels.precedence import DERIVED, is_learnt, link
 from streamer.store.messages.stored import unpack_signals
 from streamer.store.schema import counters, former_labels, labels
 from streamer.text.document import Document
 from streamer.training.example import Example
+from streamer.verdict import decode_served
 
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 
@@ -105,7 +106,7 @@ def _example(row: sa.Row[Any], seed: bool, cutoff: int) -> Example | None:
         signals=unpack_signals(row.signals),
         author=row.author,
         seed=seed,
-        served=unpack_served(row.served),
+        served=decode_served(row.served),
         answer=row.answer,
         replaces=unpack_truth(replaces),
         at=row.labelled_at,
@@ -136,7 +137,7 @@ def number(connection: Connection, rows: Sequence[LogRow]) -> int:
 
 
 def insert(connection: Connection, rows: Iterable[LogRow]) -> None:
-    insert_rows(connection, labels, COLUMNS, list(map(as_tuple, rows)))
+    insert_rows(connection, labels, list(map(as_tuple, rows)))
 
 
 def append(
@@ -166,7 +167,7 @@ def append(
     if moved:
         connection.execute(labels.delete().where(among(labels.c.position, moved)))
     insert(connection, [*moved.values(), *rows])
-    insert_rows(connection, former_labels, ("until", *COLUMNS), former)
+    insert_rows(connection, former_labels, former)
     if is_stale:
         stale_since = func.coalesce(counters.c.stale_since, now)
         connection.execute(counters.update().values(last_label=last, stale_since=stale_since))

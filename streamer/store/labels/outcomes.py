@@ -9,13 +9,14 @@ from sqlalchemy import Connection, Select, select, true
 from streamer.quality.figures import Quality, audit_quality, labelled_quality
 from streamer.quality.outcomes import Outcome, Traffic
 from streamer.store import generations
-from streamer.store.labels.chain import unpack_served, unpack_truth
+from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.log import IS_FEEDBACK
 from streamer.store.labels.precedence import STANDS, TIME_ORDER
 from streamer.store.messages import traffic
 from streamer.store.schema import labels
 from streamer.store.store import Store
 from streamer.task import Task, Truth, agrees
+from streamer.verdict import decode_served
 
 
 class Basis(NamedTuple):
@@ -62,7 +63,7 @@ def window(store: Store, size: int) -> Window:
 
 def _basis(connection: Connection, newest_first: Select[Any, Any, Any], task: Task) -> Basis:
     rows = connection.execute(newest_first).all()[::-1]
-    pairs = ((unpack_served(row.served), unpack_truth(row.truth)) for row in rows)
+    pairs = ((decode_served(row.served), unpack_truth(row.truth)) for row in rows)
     outcomes = [Outcome(served, truth) for served, truth in pairs if served and truth]
     since = min((row.served_at or 0.0 for row in rows), default=0.0)
     return Basis([o for o in outcomes if o.served.fits(task)], traffic.since(connection, since))
@@ -79,7 +80,7 @@ def moderators(store: Store) -> list[Moderator]:
             last = {row.moderator: row for row in chain}
             truths = {name: t for name, row in last.items() if (t := unpack_truth(row.truth))}
             for name, truth in truths.items():
-                tally, served = tallies[name], unpack_served(last[name].served)
+                tally, served = tallies[name], decode_served(last[name].served)
                 tally.update(labels=1, judged=int(bool(served)), shared=int(len(truths) > 1))
                 tally["model"] += served is not None and not agrees(served.label, truth)
                 tally["others"] += any(_conflict(truth, other) for other in truths.values())

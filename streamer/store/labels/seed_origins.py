@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select
 
-from streamer.store import unknown_origins
-from streamer.store.aliases import read_aliases, write_aliases
 from streamer.store.keys import digest
 from streamer.store.labels.chain import pack_truth
 from streamer.store.labels.log import IS_SEED
+from streamer.store.origins import closest, read_aliases, write_aliases
 from streamer.store.schema import aliases, labels
 from streamer.text.document import Document
 from streamer.training.example import Example
@@ -75,9 +74,9 @@ def _match_by_text(connection: Connection, new: dict[int, Example]) -> dict[int,
         document = new[at].document
         alike = (subject for clue in _clues(document) for subject in by_clue[clue])
         candidates = {subject: unpaired[subject] for subject in alike if subject in unpaired}
-        if candidates and (closest := unknown_origins.closest(document, candidates)):
-            matched[at] = closest
-            del unpaired[closest]
+        if candidates and (match := closest(document, candidates)):
+            matched[at] = match
+            del unpaired[match]
     return matched
 
 

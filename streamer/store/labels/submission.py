@@ -59,6 +59,31 @@ class Submission(NamedTuple):
         return [digest(hashes[0], "automatic"), *hashes] if f.automatic else hashes
 
 
+class WaitingLabel(NamedTuple):
+    """Feedback whose message has not come, as a row of the table `waiting`."""
+
+    fingerprint: int
+    message_key: int
+    received_at: float
+    feedback: str  # JSON: the fields that the label stated
+    topic: str
+    source_partition: int
+    source_offset: int
+    source_time: float
+    source_key: bytes | None
+    source_value: bytes | None
+    undone: bool = False  # goes with the label into the log
+
+    @property
+    def source(self) -> Source:
+        place = self.topic, self.source_partition, self.source_offset
+        return Source(*place, self.source_time, self.source_key, self.source_value)
+
+    @property
+    def submission(self) -> Submission:
+        return Submission(Feedback.model_validate_json(self.feedback), self.source)
+
+
 def given_at(stated: float | None, record_time: float, received_at: float) -> float:
     """A label cannot have been given after it was sent, nor sent after it was received."""
     sent_at = believable(record_time, received_at)

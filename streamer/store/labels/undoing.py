@@ -10,7 +10,7 @@ from streamer.errors import UsageError
 from streamer.events import epoch_seconds
 from streamer.store import generations
 from streamer.store.bulk import among
-from streamer.store.labels import log, waiting_labels
+from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.labels.precedence import LEARNT
 from streamer.store.labels.seed_files import rows_of, seed_files
@@ -74,6 +74,8 @@ def still_waiting(store: Store, choice: Choice) -> list[int]:
     if choice.seed is not None:
         return []
     query = select(*waiting.c["fingerprint", "feedback", "source_time", "received_at"])
+    if choice.undone is not None:
+        query = query.where(waiting.c.undone == choice.undone)
     if choice.id is not None:
         query = query.where(waiting.c.message_key == store.keys.of_id(choice.id))
     found = []
@@ -81,11 +83,7 @@ def still_waiting(store: Store, choice: Choice) -> list[int]:
         for row in connection.execute(query.execution_options(yield_per=_PAGE)):
             stated = orjson.loads(row.feedback)
             at = given_at(epoch_seconds(stated.get("timestamp")), row.source_time, row.received_at)
-            if (
-                choice.undone in (None, stated.get("undone", False))
-                and choice.moderator in (None, stated.get("moderator"))
-                and at >= (choice.since or 0)
-            ):
+            if choice.moderator in (None, stated.get("moderator")) and at >= (choice.since or 0):
                 found.append(row.fingerprint)
     return found
 
@@ -114,7 +112,8 @@ def set_undone(
         if subjects:
             of_seed = " of a seed" if any(row.seed for row in changed) else ""
             generations.begin(connection, ("undo" if undone else "restore") + of_seed, now)
-        return len(subjects) + waiting_labels.set_undone(connection, early, undone)
+        mark = waiting.update().where(among(waiting.c.fingerprint, early)).values(undone=undone)
+        return len(subjects) + connection.execute(mark).rowcount
 
 
 def _check_fit(truths: set[bytes | None], task: Task) -> None:

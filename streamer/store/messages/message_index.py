@@ -8,24 +8,25 @@ the messages' sequence numbers, so workers need not agree on anything.
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Insert,
-    Select,
-    Table,
-    exists,
-    or_,
-    select,
-    union_all,
-)
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection, Table, exists, or_, select, union_all
 
 from streamer.store.bulk import among, each_of
 from streamer.store.keys import KEY_SPACE
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import messages, new_keys, settled_keys
 
 # The slices cover the whole key space once in this many messages.
 SWEEP_PERIOD = 1 << 17
+_NEWEST_FIRST = select(messages).order_by(messages.c.seq.desc())
+
+
+def messages_where(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[StoredMessage]:
+    """The matching messages, from the last that was stored back."""
+    rows = connection.execute(_NEWEST_FIRST.where(*conditions).limit(limit))
+    return list(map(StoredMessage._make, rows))
 
 
 def has_key(connection: Connection, keys: Iterable[int]) -> ColumnElement[bool]:
@@ -59,7 +60,7 @@ def add(connection: Connection, first: int, end: int) -> None:
         connection.execute(new_keys.delete().where(due))
 
 
-def _copy(rows: Select[Any, Any], table: Table) -> Insert:
+def _copy(rows: sa.Select[Any, Any], table: Table) -> sa.Insert:
     # A failure undoes the whole transaction, so SQLite need not journal this statement apart.
     return table.insert().prefix_with("OR FAIL", dialect="sqlite").from_select(["key", "seq"], rows)
 

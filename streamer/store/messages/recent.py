@@ -148,7 +148,7 @@ def insert(
         if candidate := candidates[at]:
             asked.append((StoredMessage._make(row), candidate))
     if rows:
-        insert_rows(connection, messages, StoredMessage._fields, rows)
+        insert_rows(connection, messages, rows)
         message_index.add(connection, first, first + len(rows))
         connection.execute(_SET_COUNTERS, {"last_message": last + len(rows)})
     edits.revisions.save()

@@ -10,27 +10,17 @@ document's *origin*), and from the other text, back to that subject.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Executable,
-    bindparam,
-    exists,
-    func,
-    select,
-    true,
-    union_all,
-)
+import sqlalchemy as sa
+from sqlalchemy import Connection, bindparam, exists, func, select, true, union_all
 
 from streamer.events import believable
-from streamer.store import unknown_origins
-from streamer.store.aliases import read_aliases, write_aliases
 from streamer.store.bulk import among, insert_rows
 from streamer.store.keys import digest, subject_of
-from streamer.store.messages import message_index
-from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.messages.message_index import has_key, messages_where
+from streamer.store.messages.stored import Revision, StoredMessage
+from streamer.store.origins import closest, read_aliases, write_aliases
 from streamer.store.schema import aliases, labels, messages, revisions, tracked_ids
 from streamer.text.document import Document
 
@@ -38,20 +28,10 @@ from streamer.text.document import Document
 ERASED, ONLY_LABELLED, STORED, FLAGGED = range(4)
 
 
-class Revision(NamedTuple):
-    subject: int
-    key: int
-    number: int
-    state: int
-    sent_at: float
-    seq: int | None  # of its message, even once that is gone; None if only a label brought it
-    origin_unknown: bool = False  # schema 1 stored it, and then `sent_at` is when it did
+_ALL = select(revisions)
 
 
-_ALL = select(*revisions.c[Revision._fields])
-
-
-def _one_in_each_state(*states: int, newest: bool) -> Executable:
+def _one_in_each_state(*states: int, newest: bool) -> sa.Executable:
     """One query for each state, since each is then a single step into the index."""
     query = _ALL.where(revisions.c.key == bindparam("key"))
     order = revisions.c["sent_at", "number", "subject"]
@@ -83,7 +63,7 @@ class Revisions:
         """By key, the only message of each of these ids that is stored and not tracked."""
         if not (keys := set(keys).difference(self.last_number)):
             return {}
-        found = messages_where(self._connection, message_index.has_key(self._connection, keys))
+        found = messages_where(self._connection, has_key(self._connection, keys))
         return {message.key: message for message in found}
 
     def preload(self, texts: Iterable[tuple[int, str, Document]]) -> None:
@@ -152,8 +132,8 @@ class Revisions:
             numbers = {new.key: self.last_number[new.key] for new in unsaved.values()}
             connection.execute(revisions.delete().where(among(revisions.c.subject, unsaved)))
             connection.execute(tracked_ids.delete().where(among(tracked_ids.c.key, numbers)))
-            insert_rows(connection, revisions, Revision._fields, list(map(tuple, unsaved.values())))
-            insert_rows(connection, tracked_ids, ("key", "last_number"), list(numbers.items()))
+            insert_rows(connection, revisions, list(unsaved.values()))
+            insert_rows(connection, tracked_ids, list(numbers.items()))
         self._unsaved, self._unsaved_aliases = {}, {}
 
     def meant_by_label(
@@ -186,7 +166,7 @@ class Revisions:
                 of_label = select(*labels.c["text", "traits"]).where(labels.c.subject == subject)
                 if row := self._connection.execute(union_all(of_message, of_label)).first():
                     stored[subject] = Document(row.text, row.traits or "")
-        return unknown_origins.closest(document, stored) if stored else None
+        return closest(document, stored) if stored else None
 
     def _alias(self, alias: int, subject: int) -> None:
         if alias != subject and alias not in self._aliases:
@@ -197,11 +177,11 @@ class Revisions:
             self._of_unknown_origin[revision.key].append(revision.subject)
         self.by_subject[revision.subject] = revision
 
-    def _load(self, *conditions: ColumnElement[bool]) -> None:
+    def _load(self, *conditions: sa.ColumnElement[bool]) -> None:
         for revision in self._read(_ALL.where(*conditions)):
             self._keep(revision)
 
-    def _read(self, query: Executable, **values: Any) -> list[Revision]:
+    def _read(self, query: sa.Executable, **values: Any) -> list[Revision]:
         return list(map(Revision._make, self._connection.execute(query, values)))
 
 

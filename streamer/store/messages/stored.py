@@ -1,13 +1,11 @@
-"""A row of the `messages` table."""
+"""Rows of the tables `messages` and `revisions`."""
 
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, select
 
 from streamer.store.keys import subject_of
 from streamer.store.packing import pack
-from streamer.store.schema import messages
 from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS, Signals
 
@@ -28,9 +26,9 @@ class StoredMessage(NamedTuple):
     signals: bytes | None
     votes: bytes | None
     audit_chance: float | None
-    sent_at: float | None
-    origin: int | None
-    first_subject: int | None
+    sent_at: float | None  # its record's time, which schema 1 did not keep
+    origin: int | None  # see `streamer.text.document.Extracted`
+    first_subject: int | None  # set if its revision was known before it was stored
 
     @property
     def document(self) -> Document:
@@ -41,16 +39,14 @@ class StoredMessage(NamedTuple):
         return self.first_subject or subject_of(self.id, self.document)
 
 
-MESSAGE_COLUMNS = messages.c[StoredMessage._fields]
-_NEWEST_FIRST = select(*MESSAGE_COLUMNS).order_by(messages.c.seq.desc())
-
-
-def messages_where(
-    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
-) -> list[StoredMessage]:
-    """The matching messages, from the last that was stored back."""
-    rows = connection.execute(_NEWEST_FIRST.where(*conditions).limit(limit))
-    return list(map(StoredMessage._make, rows))
+class Revision(NamedTuple):
+    subject: int
+    key: int
+    number: int
+    state: int
+    sent_at: float
+    seq: int | None  # of its message, even once that is gone; None if only a label brought it
+    origin_unknown: bool = False  # schema 1 stored it, and then `sent_at` is when it did
 
 
 def pack_signals(signals: Signals) -> bytes | None:

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, select
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages import audits
-from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.messages.message_index import messages_where
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.review.queue import free_for
 from streamer.store.schema import claims, messages, skips
 

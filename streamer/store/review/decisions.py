@@ -1,15 +1,20 @@
-"""A moderator's decision on the review page, as rows of `outbox` or `undo_stack`."""
+"""A moderator's decision on the review page, as rows of the table `outbox`."""
 
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Table, and_, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from streamer.store.bulk import among
-from streamer.store.messages.stored import MESSAGE_COLUMNS, StoredMessage
+from streamer.store.database import Database
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
-from streamer.store.schema import messages
+from streamer.store.schema import messages, outbox
 from streamer.task import Truth
+
+UNDO_SECONDS = 3600.0
+IS_LABEL, IS_UNDO = ~outbox.c.is_undo, outbox.c.is_undo
+_HAS_MESSAGE = messages.c.seq == outbox.c.seq
 
 
 class HumanLabel(NamedTuple):
@@ -45,18 +50,22 @@ class Decision(NamedTuple):
     def seqs(self) -> list[int]:
         return [change.message.seq for change in self.changes]
 
-    def rows_in(self, table: Table) -> ColumnElement[bool]:
-        own = table.c.moderator == self.moderator, table.c.decided_at == self.at
-        return and_(*own, among(table.c.seq, self.seqs))
+    @property
+    def rows(self) -> ColumnElement[bool]:
+        return self._on_its_messages & (outbox.c.decided_at == self.at)
 
-    def older_rows_in(self, table: Table) -> ColumnElement[bool]:
+    @property
+    def older_rows(self) -> ColumnElement[bool]:
         """Matches the moderator's earlier decisions on the same messages."""
-        older = table.c.moderator == self.moderator, table.c.decided_at < self.at
-        return and_(*older, among(table.c.seq, self.seqs))
+        return self._on_its_messages & (outbox.c.decided_at < self.at)
+
+    @property
+    def _on_its_messages(self) -> ColumnElement[bool]:
+        return (outbox.c.moderator == self.moderator) & among(outbox.c.seq, self.seqs)
 
 
-def insert(connection: Connection, table: Table, decision: Decision, **flags: bool) -> None:
-    statement = table.insert().values(moderator=decision.moderator, decided_at=decision.at, **flags)
+def insert(connection: Connection, decision: Decision, is_undo: bool, arrived: bool) -> None:
+    shared = {"moderator": decision.moderator, "decided_at": decision.at, "is_undo": is_undo}
     rows = [
         {
             "seq": change.message.seq,
@@ -67,21 +76,29 @@ def insert(connection: Connection, table: Table, decision: Decision, **flags: bo
         for change in decision.changes
     ]
     if rows:
-        connection.execute(statement, rows)
+        connection.execute(
+            outbox.insert().values(**shared, arrived=arrived, confirmed=arrived), rows
+        )
 
 
-def read(connection: Connection, table: Table, *conditions: ColumnElement[bool]) -> list[Decision]:
+def read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Decision]:
     """From the oldest. Changes to messages that are no longer stored are left out."""
-    query = select(
-        *MESSAGE_COLUMNS, *table.c["moderator", "decided_at", "label", "previous", "dequeues"]
-    )
-    query = query.join_from(table, messages, messages.c.seq == table.c.seq).where(*conditions)
+    own = outbox.c["moderator", "decided_at", "label", "previous", "dequeues"]
+    query = select(messages, *own).join_from(outbox, messages, _HAS_MESSAGE).where(*conditions)
     changes: dict[tuple[str, float], list[Change]] = {}
-    for row in connection.execute(query.order_by(table.c.decided_at, table.c.seq.desc())):
+    for row in connection.execute(query.order_by(outbox.c.decided_at, outbox.c.seq.desc())):
         message = StoredMessage._make(getattr(row, name) for name in StoredMessage._fields)
         change = Change(message, unpack_label(row.label), unpack_label(row.previous), row.dequeues)
         changes.setdefault((row.moderator, row.decided_at), []).append(change)
     return [Decision(moderator, at, each) for (moderator, at), each in changes.items()]
+
+
+def next_to_undo(db: Database, moderator: str, now: float) -> Decision | None:
+    at = outbox.c.decided_at
+    mine = IS_LABEL, outbox.c.arrived, outbox.c.moderator == moderator, at > now - UNDO_SECONDS
+    newest = select(func.max(at)).join_from(outbox, messages, _HAS_MESSAGE).where(*mine)
+    with db.read() as connection:
+        return next(iter(read(connection, *mine, at == connection.scalar(newest))), None)
 
 
 def unpack_label(packed: bytes) -> HumanLabel:

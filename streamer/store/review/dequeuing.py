@@ -6,17 +6,17 @@ from sqlalchemy import Connection, exists, select
 
 from streamer.store.bulk import among
 from streamer.store.labels import log
-from streamer.store.labels.chain import LogRow, unpack_served
+from streamer.store.labels.chain import LogRow
 from streamer.store.labels.precedence import ANSWERS_AUDIT
-from streamer.store.review.queue import AUDITED, KEEPS_OUT_OF_QUEUE
-from streamer.store.schema import labels, messages, outbox, revisions, undo_stack
+from streamer.store.schema import AUDITED, labels, messages, outbox, revisions
+from streamer.verdict import decode_served
 
 
 def dequeues(row: LogRow) -> bool:
     """Whether the label takes its message out of the queue. An audit stays until it is answered."""
     if row.truth is None or row.automatic or row.undone:
         return False
-    served = unpack_served(row.served)
+    served = decode_served(row.served)
     return row.audit or not (served and served.audit_chance)
 
 
@@ -49,13 +49,13 @@ def update_audits(connection: Connection, subjects: Collection[int], taken_back_
     theirs = messages.update().where(among(messages.c.seq, (row.seq for row in found)))
     connection.execute(theirs.values(queued=among(messages.c.seq, reopened)))
     # If the review page gave the answer, it must stop hiding the message and offering an undo.
-    for table, is_answer in ((outbox, KEEPS_OUT_OF_QUEUE), (undo_stack, undo_stack.c.dequeues)):
-        earlier = among(table.c.seq, reopened), table.c.decided_at < taken_back_at
-        connection.execute(table.delete().where(is_answer, *earlier))
+    is_answer = ~outbox.c.is_undo, outbox.c.arrived, outbox.c.dequeues
+    earlier = among(outbox.c.seq, reopened), outbox.c.decided_at < taken_back_at
+    connection.execute(outbox.delete().where(*is_answer, *earlier))
 
 
 def _was_queued(row: LogRow) -> bool:
-    served = unpack_served(row.served)
+    served = decode_served(row.served)
     return served is not None and (served.action != "allow" or served.audit_chance is not None)
 
 

@@ -8,11 +8,11 @@ from sqlalchemy import func, select
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
-from streamer.store.messages import message_index
-from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.messages.message_index import has_key, messages_where
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import queue
 from streamer.store.review.current_labels import current_labels
-from streamer.store.schema import messages
+from streamer.store.schema import AUDITED, messages
 
 
 class Edit(NamedTuple):
@@ -40,7 +40,7 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
         return set()
     current = current_labels(db, _read(db, list(older)))
     outdated = among(messages.c.seq, set().union(*older.values()))
-    dequeue = messages.update().where(outdated, ~queue.AUDITED, queue.free_for(moderator, now))
+    dequeue = messages.update().where(outdated, ~AUDITED, queue.free_for(moderator, now))
     with db.write() as connection:
         gone = set(connection.scalars(dequeue.values(queued=False).returning(messages.c.seq)))
         due = [seq for seq, label in current.items() if label.truth is None and gone & older[seq]]
@@ -54,7 +54,7 @@ def _edited(db: Database, batch: Sequence[StoredMessage]) -> list[list[int]]:
     query = select(messages.c.id, messages.c.seq).order_by(sent_at, messages.c.seq)
     by_id = defaultdict(list)
     with db.read() as connection:
-        theirs = message_index.has_key(connection, {message.key for message in batch})
+        theirs = has_key(connection, {message.key for message in batch})
         for row in connection.execute(query.where(theirs)):
             by_id[row.id].append(row.seq)
     return [seqs for seqs in by_id.values() if len(seqs) > 1]

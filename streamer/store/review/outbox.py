@@ -2,13 +2,14 @@
 
 The label log lags behind the topic, and these rows bridge the gap. Each is written before its
 record is sent, and takes effect once the record is known to have arrived. Kafka's confirmation
-shows that. So does the log, if the record arrived and the confirmation was lost.
+shows that. So does the log, if the record arrived and the confirmation was lost. A label
+that has arrived keeps its row for as long as it can be undone.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, Connection, select, true
+from sqlalchemy import ColumnElement, Connection, select
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
@@ -16,60 +17,53 @@ from streamer.store.labels import log
 from streamer.store.labels.chain import unpack_truth
 from streamer.store.review import claims, decisions
 from streamer.store.review.current_labels import current_labels
-from streamer.store.review.decisions import Change, Decision
+from streamer.store.review.decisions import IS_LABEL, IS_UNDO, Change, Decision
 from streamer.store.review.dequeuing import dequeues
-from streamer.store.schema import labels, messages, outbox, undo_stack
-
-_LABEL, _UNDO, _UNCONFIRMED = ~outbox.c.is_undo, outbox.c.is_undo, ~outbox.c.confirmed
-
-
-def record(db: Database, decision: Decision) -> None:
-    """Note labels that are about to be sent."""
-    with db.write() as connection:
-        decisions.insert(connection, outbox, decision, is_undo=False, confirmed=False)
+from streamer.store.review.queue import DELETE_SPENT
+from streamer.store.schema import labels, messages, outbox
 
 
-def record_undo(db: Database, undo: Decision) -> None:
-    """Note an undo that is about to be sent, except where an earlier try has noted it."""
-    tried = select(outbox.c.seq).where(_UNDO, undo.rows_in(outbox))
+def record(db: Database, decision: Decision, is_undo: bool = False) -> None:
+    """Note what is about to be sent, except where an earlier try has noted it."""
+    tried = select(outbox.c.seq).where(outbox.c.is_undo == is_undo, decision.rows)
     with db.write() as connection:
         noted = set(connection.scalars(tried))
-        new = undo._replace(changes=[c for c in undo.changes if c.message.seq not in noted])
-        decisions.insert(connection, outbox, new, is_undo=True, confirmed=False)
+        new = [change for change in decision.changes if change.message.seq not in noted]
+        decisions.insert(connection, decision._replace(changes=new), is_undo, arrived=False)
 
 
 def confirm(db: Database, decision: Decision) -> None:
     with db.write() as connection:
         _label_arrived(connection, decision)
-        for table in (outbox, undo_stack):
-            connection.execute(table.update().where(decision.rows_in(table)).values(confirmed=True))
+        connection.execute(outbox.update().where(IS_LABEL, decision.rows).values(confirmed=True))
 
 
 def confirm_undo(db: Database, decision: Decision, undo: Decision, now: float) -> None:
-    """The whole decision leaves the undo stack, even if the undo covers only some of it."""
+    """The whole decision is forgotten, even if the undo covers only some of it."""
     with db.write() as connection:
-        _forget_labels(connection, decision)
+        connection.execute(outbox.delete().where(IS_LABEL, decision.rows))
         _undo_arrived(connection, undo, now)
         _requeue_undone(connection)
 
 
-def catch_up(connection: Connection, now: float) -> None:
-    """Put into effect what has reached the log without Kafka's confirmation."""
-    for decision in _in_the_log(connection, _LABEL):
-        _label_arrived(connection, decision)
-        connection.execute(outbox.delete().where(_LABEL, decision.rows_in(outbox)))
-    for undo in _in_the_log(connection, _UNDO):
-        _undo_arrived(connection, undo, now)
-    _requeue_undone(connection)
+def reconcile(db: Database, now: float) -> None:
+    """Before a page reads the review tables: put into effect what has reached the log without
+    Kafka's confirmation, and delete the rows that are spent."""
+    with db.write() as connection:
+        for decision in _in_the_log(connection, IS_LABEL):
+            _label_arrived(connection, decision)
+        for undo in _in_the_log(connection, IS_UNDO):
+            _undo_arrived(connection, undo, now)
+        _requeue_undone(connection)
+        for deletion in DELETE_SPENT:
+            connection.execute(deletion, {"now": now})
 
 
 def arrived_unconfirmed(db: Database, moderator: str, seqs: Sequence[int]) -> dict[int, Change]:
     """By `seq`: the moderator's labels that stand in the log, though Kafka never confirmed them."""
-    found = []
+    mine = outbox.c.moderator == moderator, among(outbox.c.seq, seqs)
     with db.read() as connection:
-        for table, is_label in ((undo_stack, true()), (outbox, _LABEL)):
-            mine = table.c.moderator == moderator, among(table.c.seq, seqs)
-            found += decisions.read(connection, table, *mine, is_label, ~table.c.confirmed)
+        found = decisions.read(connection, *mine, IS_LABEL, ~outbox.c.confirmed)
     tries = [change for decision in found for change in decision.changes]
     current = current_labels(db, [change.message for change in tries])
     return {c.message.seq: c for c in tries if c.stands(current[c.message.seq])}
@@ -77,7 +71,7 @@ def arrived_unconfirmed(db: Database, moderator: str, seqs: Sequence[int]) -> di
 
 def _in_the_log(connection: Connection, kind: ColumnElement[bool]) -> Iterator[Decision]:
     """As much of each unconfirmed decision as a worker has logged."""
-    for decision in decisions.read(connection, outbox, _UNCONFIRMED, kind):
+    for decision in decisions.read(connection, ~outbox.c.arrived, kind):
         subjects = among(labels.c.subject, (change.message.subject for change in decision.changes))
         logged = defaultdict(list)
         for row in log.rows_where(connection, subjects):
@@ -95,36 +89,28 @@ def _in_the_log(connection: Connection, kind: ColumnElement[bool]) -> Iterator[D
 
 
 def _label_arrived(connection: Connection, decision: Decision) -> None:
-    """Push it on the undo stack in place of earlier tries, so that one undo takes back them all."""
-    names = undo_stack.c.keys()
-    own = select(*outbox.c[tuple(names)]).where(_LABEL, _UNCONFIRMED, decision.rows_in(outbox))
-    connection.execute(undo_stack.insert().from_select(names, own))
-    connection.execute(outbox.delete().where(_UNCONFIRMED, decision.older_rows_in(outbox)))
+    """It takes the place of earlier tries, so that one undo takes back them all."""
+    connection.execute(outbox.update().where(IS_LABEL, decision.rows).values(arrived=True))
+    connection.execute(outbox.delete().where(~outbox.c.arrived, decision.older_rows))
     # An earlier decision was only a try if this one does not name it as the label that it corrects.
     corrects = {change.message.seq: change.previous.at for change in decision.changes}
-    for older in decisions.read(connection, undo_stack, decision.older_rows_in(undo_stack)):
+    for older in decisions.read(connection, IS_LABEL, decision.older_rows):
         tries = [c for c in older.changes if c.label.at > corrects[c.message.seq]]
-        _forget_labels(connection, older._replace(changes=tries))
+        connection.execute(outbox.delete().where(IS_LABEL, older._replace(changes=tries).rows))
 
 
 def _undo_arrived(connection: Connection, undo: Decision, now: float) -> None:
     """The messages that the decision took out of the queue go back to its moderator."""
-    for table in (outbox, undo_stack):
-        connection.execute(table.delete().where(undo.rows_in(table)))
-    decisions.insert(connection, outbox, undo, is_undo=True, confirmed=True)
+    connection.execute(outbox.delete().where(undo.rows))
+    decisions.insert(connection, undo, is_undo=True, arrived=True)
     back = [change.message.seq for change in undo.changes if change.dequeues]
     claims.assign(connection, undo.moderator, back, now)
-
-
-def _forget_labels(connection: Connection, decision: Decision) -> None:
-    connection.execute(outbox.delete().where(_LABEL, decision.rows_in(outbox)))
-    connection.execute(undo_stack.delete().where(decision.rows_in(undo_stack)))
 
 
 def _requeue_undone(connection: Connection) -> None:
     """A worker may dequeue a message for a label that is undone already. So an undo puts its
     message back each time, until the undo itself is in the log."""
-    for undo in decisions.read(connection, outbox, _UNDO, outbox.c.confirmed):
+    for undo in decisions.read(connection, IS_UNDO, outbox.c.arrived):
         for change in undo.changes:
             message, at = change.message, change.label.at
             on_it = labels.c.subject == message.subject, ~labels.c.automatic
@@ -135,4 +121,4 @@ def _requeue_undone(connection: Connection) -> None:
                 connection.execute(requeue.values(queued=True))
             if since:
                 logged = undo._replace(changes=[change])
-                connection.execute(outbox.delete().where(_UNDO, logged.rows_in(outbox)))
+                connection.execute(outbox.delete().where(IS_UNDO, logged.rows))

@@ -5,22 +5,23 @@ blocking. The rest run from the newest back. Other audits are among them: most a
 small team would never get past them to the abuse.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, and_, exists, func, select, true
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Table, and_, exists, func, literal, select, true
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
-from streamer.store.schema import claims, messages, outbox, skips
+from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
+from streamer.store.schema import AUDITED, claims, messages, outbox, skips, ungrouped
 
 CLAIM_SECONDS, SKIP_SECONDS = 600.0, 3600.0
 
 # With `== true()`, SQLite sees that it can use the partial index.
 QUEUED = messages.c.queued == true()
-AUDITED = messages.c.audit_chance.is_not(None)
 # A label that Kafka has confirmed hides its message until a worker has logged it.
-KEEPS_OUT_OF_QUEUE = and_(outbox.c.confirmed, ~outbox.c.is_undo, outbox.c.dequeues)
+KEEPS_OUT_OF_QUEUE = and_(outbox.c.confirmed, IS_LABEL, outbox.c.dequeues)
 
 
 class Candidate(NamedTuple):
@@ -55,6 +56,18 @@ def same_text(db: Database, seq: int, others: Sequence[int]) -> set[int]:
     return set(db.values(query))
 
 
+def ungroup(db: Database, seqs: Collection[int], now: float) -> None:
+    """Note messages that a moderator unticked. Their texts are not grouped with others again."""
+    if seqs:
+        rows = select(messages.c.seq, literal(now)).where(among(messages.c.seq, seqs))
+        db.execute(ungrouped.insert().from_select(["seq", "since"], rows))
+
+
+def ungrouped_texts(db: Database) -> set[str]:
+    listed = messages.c.seq.in_(select(ungrouped.c.seq))
+    return set(db.values(select(messages.c.text).where(listed).distinct()))
+
+
 def length(db: Database, most: int) -> int:
     """How many messages wait for anyone, counting no further than `most`."""
     waiting = select(messages.c.seq).where(QUEUED, ~_listed(outbox, KEEPS_OUT_OF_QUEUE))
@@ -73,3 +86,24 @@ def free_for(moderator: str, now: float) -> ColumnElement[bool]:
 
 def _listed(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return exists().where(table.c.seq == messages.c.seq, *conditions)
+
+
+def _deletions() -> list[sa.Delete]:
+    """Statements that delete the rows that are spent by `now`, or whose message is gone."""
+
+    def has_message(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        return exists().where(messages.c.seq == table.c.seq, *conditions)
+
+    now = sa.bindparam("now", type_=sa.Double)
+    old_label = IS_LABEL & (outbox.c.decided_at < now - UNDO_SECONDS)
+    spent = {
+        claims: claims.c.since < now - SKIP_SECONDS,
+        skips: skips.c.since < now - SKIP_SECONDS,
+        ungrouped: (ungrouped.c.since < now - UNDO_SECONDS) & ~has_message(ungrouped, QUEUED),
+        # However late the worker is, a confirmed label goes on hiding its message.
+        outbox: old_label & ~(outbox.c.confirmed & has_message(outbox, QUEUED)),
+    }
+    return [table.delete().where(due | ~has_message(table)) for table, due in spent.items()]
+
+
+DELETE_SPENT = _deletions()

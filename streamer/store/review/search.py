@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
 from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow
-from streamer.store.messages import message_index
-from streamer.store.messages.stored import StoredMessage, messages_where
+from streamer.store.messages.message_index import has_key, messages_where
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import labels, messages
 from streamer.store.store import Store
 
@@ -37,7 +37,7 @@ def by_seq(store: Store, seq: int) -> StoredMessage | None:
 def by_id(store: Store, id: str, before: int | None = None) -> Found:
     older = true() if before is None else messages.c.seq < before
     with store.db.read() as connection:
-        theirs = message_index.has_key(connection, [store.keys.of_id(id)])
+        theirs = has_key(connection, [store.keys.of_id(id)])
         return _page(messages_where(connection, theirs, older, limit=PAGE + 1), None)
 
 

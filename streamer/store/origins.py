@@ -1,15 +1,33 @@
-"""Recognise a text that Streamer 0.1 stored, when today's reader makes another text of its source.
+"""Recognise a stored text when today's reader makes another text of the same mail or event.
 
-That version kept neither what it received nor a digest of it, so only the words can tell.
+An *alias* leads from another hash, such as that of the raw mail, to the stored subject. Streamer
+0.1 kept neither what it received nor a digest of it, so for its texts only the words can tell.
 """
 
 import re
+from collections.abc import Iterable
 
+from sqlalchemy import Connection, select
+
+from streamer.store.bulk import among, insert_rows
+from streamer.store.schema import aliases
 from streamer.text.document import Document
 
 # A better mail reader may change many words and traits, as when it mends a charset. A preset that
 # reads more fields only adds words, so an event that has lost one was edited.
 _LEAST_KEPT_OF_MAIL, _LEAST_KEPT_OF_EVENT = 0.5, 1.0
+
+
+def read_aliases(connection: Connection, hashes: Iterable[int]) -> dict[int, int]:
+    """The subject of each of these hashes that has one."""
+    rows = connection.execute(select(aliases).where(among(aliases.c.alias, hashes)))
+    return {row.alias: row.subject for row in rows}
+
+
+def write_aliases(connection: Connection, subjects: dict[int, int]) -> None:
+    if subjects:
+        connection.execute(aliases.delete().where(among(aliases.c.alias, subjects)))
+        insert_rows(connection, aliases, list(subjects.items()))
 
 
 def closest(document: Document, stored: dict[int, Document]) -> int | None:
