@@ -29,7 +29,7 @@ class Classes:
         try:
             self.task = Task.of(names, normal, None if kind == "routing" else kind)
         except ValidationError as error:
-            raise ValueError(describe(error)) from None
+            raise ValueError(f"{describe(error)}; the labels are {names[:20]}") from None
 
     def name(self, label: Any) -> str:
         """By equality, so that 1 finds the class True."""

@@ -1,5 +1,6 @@
 """The model as a river classifier."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from streamer.library.in_memory import InMemoryModel, model_settings, read_messa
 # A new class needs a new model. So if no classes are given, this many first rows are kept to be
 # learnt again, and the classes are fixed after that.
 OPEN_ROWS = 5000
+_ROWS_TO_MEET_NORMAL = 100
 
 
 class Classifier(base.Classifier):
@@ -66,6 +68,8 @@ class Classifier(base.Classifier):
             self._model.learn(messages, [self._model.classes.truth(y)])
         if self._first_rows is not None:
             self._first_rows.append((messages[0], y))
+            if len(self._first_rows) == _ROWS_TO_MEET_NORMAL and self.normal is not None:
+                self._warn_unless_normal_came(self._first_rows)
             if self._model and len(self._first_rows) >= OPEN_ROWS:
                 self._first_rows = None
 
@@ -87,6 +91,11 @@ class Classifier(base.Classifier):
     @property
     def _multiclass(self) -> bool:
         return True
+
+    def _warn_unless_normal_came(self, rows: list[tuple[Incoming, Any]]) -> None:
+        if all(label != self.normal for _, label in rows):
+            problem = f"none of the first {len(rows)} labels is the normal one, {self.normal!r}"
+            warnings.warn(problem, stacklevel=3)
 
     def _add_class(self, label: Any, rows: list[tuple[Incoming, Any]]) -> None:
         if isinstance(label, list | tuple | set | dict):

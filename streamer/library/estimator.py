@@ -14,7 +14,7 @@ from bootstrap.corpus import Row
 from bootstrap.examples import seed_examples
 from streamer.compiled import Floats
 from streamer.intake.reader import Incoming
-from streamer.library.classes import Classes, Kind
+from streamer.library.classes import Classes, Kind, name_of
 from streamer.library.in_memory import InMemoryModel, model_settings, read_messages
 from streamer.settings import ModelSettings
 from streamer.task import Truth
@@ -135,7 +135,9 @@ def _messages(X: Any) -> list[Incoming]:
     if cells.ndim == 2 and cells.shape[1] > 1 and hasattr(X, "columns"):
         rows = (zip(X.columns, row, strict=True) for row in cells.tolist())
         return read_messages([{name: c for name, c in row if _is_present(c)} for row in rows])
-    if cells.ndim not in (1, 2) or not 0 < cells.size == len(cells):
+    if not cells.size:
+        raise ValueError("X holds no messages")
+    if cells.ndim not in (1, 2) or cells.size != len(cells):
         raise ValueError(
             f"X must be a list of texts or dicts, not {type(X).__name__} {cells.shape}"
         )
@@ -148,6 +150,8 @@ def _is_present(cell: Any) -> bool:
 
 
 def _targets(X: Any, y: Any) -> NDArray[Any]:
+    for label in np.asarray(y, dtype=object).flat:
+        name_of(label)  # It refuses None and NaN, which NumPy would turn into strings.
     check_classification_targets(y)
     check_consistent_length(X, y)
     targets = np.asarray(y)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import count
+from numbers import Integral
 from types import EllipsisType
 from typing import Any, Self, cast, overload
 
@@ -16,10 +17,11 @@ from streamer.errors import Unreadable, UsageError
 from streamer.events import Feedback
 from streamer.intake.reader import Reader
 from streamer.library.following import FollowingUseCases
-from streamer.library.messages import TextOrDict, read_message
+from streamer.library.messages import TextOrDict, plain_fields, read_message
 from streamer.library.results import FeedbackCounts, Status
 from streamer.service.scoring import Arrival
 from streamer.settings import Settings, load_settings
+from streamer.store.keys import digest
 from streamer.store.labels.submission import COMMAND, Source
 from streamer.store.store import NoStore, Store
 from streamer.task import Task, label_field
@@ -27,6 +29,7 @@ from streamer.verdict import Verdict, decode_verdict
 
 # Other threads and processes get their turn at the model and the store between batches.
 _BATCH = 1000
+_BODY = ("text", "email", "email_base64")
 _Label = str | int | list[str] | dict[str, bool] | None
 
 
@@ -112,7 +115,7 @@ class Filter:
         if label is not ...:
             fields = {"label": None, "labels": None, label_field(cast(Any, label)): label} | fields
         task, call = self._cases.store.head().generation.task, f"{COMMAND} {next(_new_ids())}"
-        is_id = isinstance(about, str | int)
+        is_id = isinstance(about, str | Integral)
         given = {"id": about} if is_id else _one_or_list({} if about is None else about)
         encoded = read_each(given, lambda record: self._encoded(record, fields, task, is_id))
         batch: list[Arrival] = [
@@ -154,15 +157,18 @@ class Filter:
         if is_verdict and not fields.keys() & {"label", "labels"}:
             raise Unreadable("this is a verdict: say what is true with feedback(verdict, label)")
         record = {**record, **fields}
-        if record.get("id") is None and record.keys() & {"text", "email", "email_base64"}:
-            record["id"] = next(_new_ids())
+        record = plain_fields(record)
+        if record.get("id") is None and record.keys() & _BODY:
+            # The same for the same text and author, so that a later label replaces this one.
+            content = (ascii(record.get(field)) for field in (*_BODY, "author"))
+            record["id"] = f"text-{digest(*content):x}"
         feedback = valid_feedback(record, task)
         # Otherwise a text that was passed in place of an id would wait, and teach nothing.
         must_be_stored = (is_id or is_verdict) and not feedback.has_body
         if must_be_stored and not store.known_keys([store.keys.of_id(feedback.id)]).keys:
             raise Unreadable(
                 "no stored message has this id. To label a text, call feedback(text=..., "
-                "label=...), and for a message that is yet to come, feedback(id=..., label=...)"
+                "label=...), and for a message that is not stored, feedback(id=..., label=...)"
             )
         return feedback.model_dump_json(exclude_unset=True).encode()
 
@@ -171,6 +177,8 @@ def _one_or_list(given: Any) -> Any:
     is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
     if is_many and hasattr(given, "columns"):
         raise Unreadable("iterating over a data frame gives no rows: pass a column, or row dicts")
+    if is_many and hasattr(given, "to_dict") and any(field in given for field in _BODY):
+        return given.dropna().to_dict()  # one row of a data frame
     return list(given) if is_many else given
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from streamer.errors import Unreadable
 from streamer.events import Message, storable
 from streamer.intake.reader import Incoming, incoming
@@ -18,4 +20,11 @@ def read_message(message: TextOrDict, default_id: str = "-") -> Incoming:
         raise Unreadable(f"a message is a string or a dict, not {type(message).__name__}")
     if message.get("id") is None:
         message = {**message, "id": default_id}
-    return incoming(Message.model_validate(message))
+    return incoming(Message.model_validate(plain_fields(message)))
+
+
+def plain_fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """With Python's own numbers in place of NumPy's, which a data frame gives."""
+    return {
+        key: v.item() if isinstance(v, np.number | np.bool_) else v for key, v in record.items()
+    }

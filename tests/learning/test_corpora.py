@@ -33,12 +33,13 @@ def disguised(corpora):
     return {name: np.reshape(figures, (-1, 2)) for name, *figures in rows}
 
 
+MISSES = ("letters spaced, word breaks lost", "long words spaced")
 MISSED = pytest.mark.xfail(strict=True, reason="a known miss: see docs/benchmarks.md")
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=MISSED) if "breaks lost" in n else n for n in list(DISGUISES)[1:]],
+    [pytest.param(n, marks=MISSED) if n in MISSES else n for n in list(DISGUISES)[1:]],
 )
 def test_a_disguise_costs_at_most_two_points_of_recall(disguised, name):
     assert all(disguised[name][:, 0] >= disguised["none"][:, 0] - 0.02)

@@ -197,3 +197,10 @@ def test_a_bad_row_is_named_and_teaches_nothing(message, label, cause):
 def test_bad_parameters_are_named(parameters, cause):
     with pytest.raises(ValueError, match=cause):
         streamer.Classifier(**parameters)
+
+
+def test_a_normal_label_that_never_comes_gets_a_warning():
+    model = streamer.Classifier(normal="legit", **SMALL)
+    with pytest.warns(UserWarning, match="none of the first 100 labels is the normal one, 'legit'"):
+        for text, label in zip(TEXTS, LABELS, strict=True):
+            model.learn_one(text, label)

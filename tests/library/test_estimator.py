@@ -174,3 +174,9 @@ def test_with_too_few_rows_it_warns_and_still_tells_them_apart():
 def test_bad_data_is_named(X, y, cause):
     with pytest.raises(ValueError, match=cause):
         estimator().fit(X, y)
+
+
+@pytest.mark.parametrize("missing", [None, float("nan")])
+def test_a_missing_label_is_refused_and_is_no_class(missing):
+    with pytest.raises(ValueError, match="a label cannot be"):
+        streamer.Estimator(**SMALL).fit(TEXTS, [*LABELS[:-1], missing])

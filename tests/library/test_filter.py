@@ -223,3 +223,21 @@ def test_old_messages_are_deleted_unless_workers_see_to_it(opened, monkeypatch, 
     monkeypatch.setattr(time, "time", lambda: later)
     opened.score(HAM)
     assert opened.status()["messages"] == kept
+
+
+def test_a_label_on_a_bare_text_can_be_changed_and_retracted(opened):
+    opened.feedback(text=HAM, label="ham")
+    opened.feedback(text=HAM, label="spam")
+    assert opened.status()["labels"]["feedback"] == 1
+    assert opened.score(HAM, remember=False)["label"] == "spam"
+    assert opened.feedback(text=HAM, label=None)["learnt"] == 1
+    assert opened.status()["labels"]["feedback"] == 0
+    assert opened.score(HAM, remember=False)["label"] == "ham"
+
+
+def test_a_data_frames_row_is_one_message_and_its_numbers_are_ids(opened):
+    frame = pd.DataFrame({"id": [5, 6], "text": [SPAM, HAM], "author": ["u1", None]})
+    assert opened.score(frame.iloc[1])["id"] == "6"
+    assert opened.score({"id": frame.id[0], "text": SPAM})["id"] == "5"
+    assert opened.feedback(frame.id[0], "spam")["learnt"] == 1
+    assert len(opened.score(frame.text)) == 2
