@@ -30,11 +30,12 @@ def textbook(servers, name):
 
 def copy(servers, name, client):
     """A worker's own reading, delivery and commit, with nothing in between."""
-    from streamer.kafka.clients import open_inbox, open_outbox
+    from streamer.kafka.inbox import GroupInbox
+    from streamer.kafka.outbox import ConfirmingOutbox
     from streamer.settings import KafkaSettings
 
     kafka = KafkaSettings(servers=servers, client=client, group=name)
-    inbox, outbox = open_inbox(kafka, [f"{name}.messages"], False), open_outbox(kafka)
+    inbox, outbox = GroupInbox(kafka, [f"{name}.messages"], False), ConfirmingOutbox(kafka)
     while True:
         if records := inbox.poll(kafka.batch_size, 0.25):
             outbox.deliver(f"{name}.verdicts", [(record.key, record.value) for record in records])

@@ -13,8 +13,9 @@ import orjson
 
 from bootstrap.demo.scenario import Post
 from streamer.errors import UsageError
-from streamer.kafka.clients import ensure_topics, open_inbox, open_outbox
-from streamer.kafka.interface import Inbox, Outbox
+from streamer.kafka.clients import ensure_topics
+from streamer.kafka.inbox import GroupInbox
+from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.service.retry import Retry
 from streamer.settings import KafkaSettings, TopicSettings
 from streamer.task import agrees, label_field
@@ -43,7 +44,11 @@ class Update(NamedTuple):
 
 class Traffic:
     def __init__(
-        self, inbox: Inbox, outbox: Outbox, topics: TopicSettings, stop: threading.Event
+        self,
+        inbox: GroupInbox,
+        outbox: ConfirmingOutbox,
+        topics: TopicSettings,
+        stop: threading.Event,
     ) -> None:
         self._inbox, self._outbox, self._topics, self._stop = inbox, outbox, topics, stop
         self._with_retry = Retry(stop).call
@@ -110,5 +115,8 @@ def open_traffic(
     Retry(stop).call(lambda: ensure_topics(kafka, list(topics.model_dump().values())))
     # In a shared consumer group, a second demo would take some of this one's verdicts.
     own = kafka.model_copy(update={"group": f"{kafka.group}-demo-{secrets.token_hex(4)}"})
-    with closing(open_inbox(own, [topics.verdicts])) as inbox, closing(open_outbox(own)) as outbox:
+    with (
+        closing(GroupInbox(own, [topics.verdicts])) as inbox,
+        closing(ConfirmingOutbox(own)) as outbox,
+    ):
         yield Traffic(inbox, outbox, topics, stop)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.quality.evidence import LEAST_BLOCKED, Audit, BlockingAudit
+from streamer.quality.evidence import MIN_BLOCK_SCORE, Audit, BlockingAudit
 from streamer.quality.outcomes import Traffic
 from streamer.settings import PolicySettings
 from streamer.text.document import Document
@@ -14,7 +14,7 @@ from streamer.text.features import Featuriser
 
 # Until its class has earned blocking, every new high-scoring text is audited, while fewer than
 # this many await an answer, and within this share of `audits_per_hour`.
-MOST_UNANSWERED, MOST_OF_HOURLY_CAP = 200, 0.9
+MAX_UNANSWERED, MAX_SHARE_OF_CAP = 200, 0.9
 
 
 class Auditor:
@@ -32,12 +32,12 @@ class Auditor:
         self._texts = {audit.candidate.text_hash for audit in earlier}
         unanswered = sum(a.answered_at is None and a.asked_at > expired_before for a in earlier)
         self._evidence_allowance = min(
-            MOST_UNANSWERED - unanswered, MOST_OF_HOURLY_CAP * cap - last_hour.audits
+            MAX_UNANSWERED - unanswered, MAX_SHARE_OF_CAP * cap - last_hour.audits
         )
         if not policy.audit_flagged or policy.block_threshold is not None:
             self._evidence_allowance = 0
         certain = sum(a.candidate.chance == 1 and a.asked_at > now - 3600 for a in earlier)
-        left = cap - min(certain, MOST_OF_HOURLY_CAP * cap)
+        left = cap - min(certain, MAX_SHARE_OF_CAP * cap)
         wanted = last_hour.flagged * policy.audit_flagged + last_hour.other * policy.audit_other
         self._sampling_scale = left / max(wanted, left)
 
@@ -59,7 +59,7 @@ class Auditor:
         high = [
             row
             for row, label in flagged.items()
-            if scores[row] >= LEAST_BLOCKED
+            if scores[row] >= MIN_BLOCK_SCORE
             and (draws[row] < sampled or self._needs_evidence(label, earned))
         ]
         texts = featuriser.normalised([documents[row].text for row in high]) if high else []

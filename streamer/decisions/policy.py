@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamer.quality.evidence import AUDITS_KEPT, LEAST_BLOCKED, Evidence
+from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Task
 
@@ -46,6 +46,6 @@ def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:
     else:
         takes = f"about {needed:,} more answer{'s' * (needed != 1)}, if none is a mistake"
     return (
-        f"{label} takes {takes}. Of its audits that scored {LEAST_BLOCKED} or more, {right:,} were "
-        f"right, {wrong:,} wrong and {passed_over:,} passed over, which counts as wrong"
+        f"{label} takes {takes}. Of its audits that scored {MIN_BLOCK_SCORE} or more, "
+        f"{right:,} were right, {wrong:,} wrong and {passed_over:,} passed over, which counts as wrong"
     )

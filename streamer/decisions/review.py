@@ -6,8 +6,8 @@ from streamer.compiled import Floats
 from streamer.models.heads import sigmoid
 from streamer.training.model import Model, ReferenceScores
 
-LEAST_UNCERTAIN = 0.2  # However much budget is left, a lower score is not uncertain.
-MOST_CREDIT = 20.0  # Unspent budget is saved up to this many messages.
+MIN_REVIEW_SCORE = 0.2  # However much budget is left, a lower score is not uncertain.
+MAX_CREDIT = 20.0  # Unspent budget is saved up to this many messages.
 
 
 class ReviewBudget:
@@ -44,7 +44,7 @@ class ReviewBudget:
         return afforded
 
     def _earn(self, credit: float) -> None:
-        self._credit = min(MOST_CREDIT, self._credit + credit)
+        self._credit = min(MAX_CREDIT, self._credit + credit)
 
 
 def review_threshold(model: Model, share: float) -> float:
@@ -53,4 +53,4 @@ def review_threshold(model: Model, share: float) -> float:
     unflagged = scores < sigmoid(-model.mix.offsets)[0]
     order = np.argsort(-scores[unflagged], kind="stable")
     over = np.cumsum(weights[unflagged][order]) > share * weights.sum()
-    return max(LEAST_UNCERTAIN, float(scores[unflagged][order][over].max(initial=0.0)))
+    return max(MIN_REVIEW_SCORE, float(scores[unflagged][order][over].max(initial=0.0)))

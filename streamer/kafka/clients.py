@@ -8,13 +8,10 @@ from streamer.errors import Unavailable, UsageError
 from streamer.kafka import config, problems
 from streamer.kafka.driver import Admin, check_options, load_driver
 from streamer.kafka.embedded import CLUSTER_ID_PREFIX, create_embedded_topics
-from streamer.kafka.inbox import GroupInbox
-from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import InputSettings, KafkaSettings
 
 DEFAULT_RECORD_BYTES = InputSettings().max_record_bytes
 KAFKA_DEFAULT_MAX_BYTES = 1_048_588
-open_inbox, open_outbox = GroupInbox, ConfirmingOutbox
 
 
 def ensure_topics(

@@ -62,6 +62,16 @@ class Heads:
         each = [int(truth.get(name, UNKNOWN)) for name in self.task.classes]
         return np.array([1 in each, *each], np.int8)
 
+    def certain(self, answers: Answers) -> Answers:
+        """Rows of answers without the guesses. A multi-label truth that finds no fault, but leaves
+        classes unknown, is learnt as normal, since every label is like that after a class is added.
+        It must not force a verdict."""
+        if not self.task.is_multilabel:
+            return answers
+        certain = answers.copy()
+        certain[(answers[:, 0] == 0) & (answers == UNKNOWN).any(axis=1), 0] = UNKNOWN
+        return certain
+
     def pool(self, truth: Truth, key: int) -> int:
         """The replay pool for this truth. Pool 0 is the normal one, if the task has a normal."""
         if isinstance(truth, str):
@@ -96,23 +106,29 @@ class Heads:
 
     def score(self, logits: Floats) -> Floats:
         """The probability that a message is not normal or, in routing, that of its top class."""
-        return sigmoid(logits[..., 0]) if self.task.flags else softmax(logits).max(axis=-1)
+        if self.task.flags:
+            return sigmoid(logits[..., 0])
+        top: Floats = self._class_scores(logits).max(axis=-1)
+        return top
 
     def scores(self, logits: Floats) -> tuple[Floats, Floats]:
         """Each row's score, and its probability of each class."""
-        task, score = self.task, self.score(logits)
+        return self.score(logits), self._class_scores(logits)
+
+    def _class_scores(self, logits: Floats) -> Floats:
+        task = self.task
         if task.is_multilabel:
-            return score, sigmoid(logits[:, 1:])
+            return sigmoid(logits[..., 1:])
         if task.is_ordinal:
-            at_least = np.minimum.accumulate(sigmoid(logits), axis=1)
-            return score, 0.0 - np.diff(at_least, axis=1, prepend=1.0, append=0.0)
+            at_least = np.minimum.accumulate(sigmoid(logits), axis=-1)
+            return 0.0 - np.diff(at_least, prepend=1.0, append=0.0)
         if task.normal is None:
-            return score, softmax(logits)
-        classes = np.empty((len(logits), len(task.classes)))
-        classes[:, self._index[task.normal]] = 1 - score
+            return softmax(logits)
+        abuse, classes = sigmoid(logits[:, :1]), np.empty((len(logits), len(task.classes)))
+        classes[:, self._index[task.normal]] = 1 - abuse[:, 0]
         kinds = softmax(logits[:, 1:]) if self.count > 1 else 1.0
-        classes[:, self._other_columns] = score[:, None] * kinds
-        return score, classes
+        classes[:, self._other_columns] = abuse * kinds
+        return classes
 
     def labels(self, logits: Floats) -> list[Label]:
         """Each row's label, from log odds to which the thresholds' offsets have been added."""

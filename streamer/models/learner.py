@@ -29,7 +29,7 @@ class Batch:
     hashes: Codes
     bounds: Ints
     context: Floats  # a column for each name in CONTEXT
-    # By learner: its log odds for these rows. Those that a learner `requires` are there in time.
+    # By learner. Those that a learner `requires` run first, and leave their log odds here.
     logits: dict[str, Floats] = field(default_factory=dict)
     # Left by Naive Bayes: the log-count ratio of each feature, by head and place in `hashes`.
     count_ratios: Float32s = field(init=False)

@@ -23,7 +23,7 @@ NORM_PADDING = 150.0  # added to a row's squared norm, so that a few words count
 EPSILON = 0.004
 # A replayed row has been learnt once, so its error is small: a longer step makes up for it.
 REPLAY_STEP = 2.0
-MOST_PUSH = 0.05  # in log odds for each feature: a short text has too few to bear a large push
+MAX_PUSH_PER_FEATURE = 0.05  # in log odds: a short text has too few features to bear much
 FADED = 0.6, 0.1  # the shares of a weight, and of its squared gradients, that are kept after drift
 
 
@@ -166,7 +166,9 @@ def _push(
     features that have had the smallest steps move most, since other texts depend on them least.
     """
     product, norm = _dot(table, shift, features, ratios, head)
-    change = sign * min(max(sign * (goal - product / norm), 0.0), MOST_PUSH * len(features))
+    change = sign * min(
+        max(sign * (goal - product / norm), 0.0), MAX_PUSH_PER_FEATURE * len(features)
+    )
     shares, effect = np.empty(len(features)), 1e-9
     for at in range(len(features)):
         value = _value(features[at], ratios[at])

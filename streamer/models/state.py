@@ -60,6 +60,8 @@ def _dumped(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.size >= _LARGE:
         places = value.view(f"u{value.itemsize}").ravel().nonzero()[0].astype(np.uint32)
         return {"shape": value.shape, "places": places, "values": value.ravel()[places]}
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        raise TypeError("a saved dict needs string keys: JSON would turn others into strings")
     return value
 
 

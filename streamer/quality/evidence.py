@@ -14,7 +14,7 @@ from streamer.settings import PolicySettings
 # The block thresholds that are tried, and each one's part of the 5% risk of a false proof.
 # One that is proven passes its part on to the next (Wiens's fallback procedure).
 RISKS = {0.999: 0.025, 0.99: 0.0125, 0.95: 0.00625, 0.9: 0.00625}
-LEAST_BLOCKED = min(RISKS)
+MIN_BLOCK_SCORE = min(RISKS)
 AUDITS_KEPT = 20_000
 # Moderators work side by side, so answers come a little out of order. An audit counts as passed
 # over only this long after a later one was answered.

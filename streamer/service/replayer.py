@@ -56,7 +56,7 @@ class LogReplayer:
             return not page.is_last
         self._seeded_to = None if page.is_last else page.position
         if page.is_last:
-            self._settling = self.model.settling()
+            self._settling = self.model.settle_in_steps()
         return True
 
     def save(self, snapshots: Snapshots) -> None:

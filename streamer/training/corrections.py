@@ -12,7 +12,7 @@ from streamer.models.learner import Batch
 from streamer.models.state import State
 
 MARGIN = 0.4  # how far past the threshold, in log odds
-MOST_KEPT = 1 << 16
+MAX_KEPT = 1 << 16
 
 
 class Corrections:
@@ -22,7 +22,7 @@ class Corrections:
 
     def add(self, fingerprint: int, answers: Answers) -> None:
         self._answers[fingerprint] = answers
-        if len(self._answers) > MOST_KEPT:
+        if len(self._answers) > MAX_KEPT:
             self.remove(next(iter(self._answers)))
 
     def remove(self, fingerprint: int) -> None:

@@ -46,6 +46,7 @@ class Ensemble(Saved):
         return np.array([batch.logits[name] for name in self.names])
 
     def unlearn(self, batch: Batch, targets: Targets, logits_before: Floats | None) -> None:
+        self.logits(batch)  # A learner may read those that it requires.
         before = {} if logits_before is None else dict(zip(self.names, logits_before, strict=True))
         for name, learner in zip(self._running_order, self.learners, strict=True):
             learner.unlearn(batch, targets._replace(goals=before.get(name)))

@@ -121,10 +121,10 @@ class Model(Saved):
 
     def settle(self) -> None:
         """Fit the mix after the last seed row."""
-        for _ in self.settling():
+        for _ in self.settle_in_steps():
             pass
 
-    def settling(self) -> Iterator[None]:
+    def settle_in_steps(self) -> Iterator[None]:
         """`settle` in short steps, between which a worker goes on serving."""
         if not self._is_seeding:
             return

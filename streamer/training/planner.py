@@ -58,7 +58,7 @@ class Planner(Saved):
                 self._confirm(example, example.truth)
                 continue
             if example.replaces is not None:
-                self._take_back(example, self._row(example.key, example.replaces, *features))
+                self._take_back(self._row(example.key, example.replaces, *features))
             if example.truth is not None:
                 self._add(example, self._row(example.key, example.truth, *features), draws[at])
         self._trainer.flush()
@@ -110,7 +110,7 @@ class Planner(Saved):
         """Put a share of the fair rows into the reference set. Returns whether it is withheld."""
         if chance := self._audit_chance(example):
             # A label on an audited message weighs nothing unless it is the audit's answer.
-            row.weight, row.audited = example.answer / chance, True
+            row.weight, row.audited = 1 / chance if example.answer else 0.0, True
         if example.seed:
             # Evenly within each class, or luck would shift the fitted intercept.
             draw = evenly(self.standing[row.pool] + 1)
@@ -147,9 +147,9 @@ class Planner(Saved):
             self._trainer.drift.add(sample, self._trainer.is_mistaken(learnt))
         row = self.reference.get(example.key)
         if row and row.audited and (chance := self._audit_chance(example)):
-            row.weight = example.answer / chance
+            row.weight = 1 / chance if example.answer else 0.0
 
-    def _take_back(self, example: Example, old: TrainingRow) -> None:
+    def _take_back(self, old: TrainingRow) -> None:
         """Approximately: the next generation, which never sees the old label, makes it exact."""
         self.standing[old.pool] -= 1
         held = self.reference.get(old.key)
@@ -157,10 +157,6 @@ class Planner(Saved):
             return
         self._trainer.unlearn(self.pools.find(old.key, old.pool) or old)
         self.pools.remove(old.key, old.pool)
-        if example.truth is None and example.served:
-            # After a retraction, the text gets the verdict that it first had.
-            first = self._heads.answers(self._task.resolve(example.served.label))
-            self._trainer.corrections.add(old.fingerprint, first)
 
     def _audit_chance(self, example: Example) -> float | None:
         if example.served is None or self._settings.fair_feedback:

@@ -12,9 +12,9 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.training.rows import TrainingRow
 
-MOST_ROWS, MOST_FEATURES = 2000, 10_000_000
+MAX_ROWS, MAX_FEATURES = 2000, 10_000_000
 # A row that is this many labels old leaves, unless that would leave too few to fit on.
-MOST_AGE, FEWEST_ROWS = 100_000, 500
+MAX_AGE, MIN_ROWS = 100_000, 500
 
 
 class ReferenceSet:
@@ -28,7 +28,7 @@ class ReferenceSet:
 
     @property
     def is_small(self) -> bool:
-        return len(self._rows) < FEWEST_ROWS
+        return len(self._rows) < MIN_ROWS
 
     def get(self, key: int) -> TrainingRow | None:
         return self._rows.get(key)
@@ -54,10 +54,10 @@ class ReferenceSet:
     def expire(self, labels: int) -> list[TrainingRow]:
         """Drop the oldest rows past the bounds. Returns those that are still to be learnt."""
         due = []
-        while len(self._rows) > FEWEST_ROWS or self._features > MOST_FEATURES:
+        while len(self._rows) > MIN_ROWS or self._features > MAX_FEATURES:
             oldest = next(iter(self._rows.values()))
-            is_full = len(self._rows) > MOST_ROWS or self._features > MOST_FEATURES
-            if not is_full and labels - oldest.number < MOST_AGE:
+            is_full = len(self._rows) > MAX_ROWS or self._features > MAX_FEATURES
+            if not is_full and labels - oldest.number < MAX_AGE:
                 break
             if self.remove(oldest):
                 due.append(oldest)

@@ -7,7 +7,7 @@ from itertools import chain
 from streamer.models.randomness import evenly
 from streamer.training.rows import TrainingRow
 
-MOST_ROWS, MOST_FEATURES = 20_000, 10_000_000
+MAX_ROWS, MAX_FEATURES = 20_000, 10_000_000
 RECENCY = 3  # A draw in [0, 1) to this power is a replayed row's age, so old meanings fade.
 
 
@@ -19,8 +19,8 @@ class ReplayPools:
         self._pools: list[deque[TrainingRow]] = [deque() for _ in range(classes + 1)]
         self._features = [0] * len(self._pools)
         self._has_normal = has_normal
-        self._most_rows = MOST_ROWS // max(2, classes)
-        self._most_features = MOST_FEATURES // max(2, classes)
+        self._max_rows = MAX_ROWS // max(2, classes)
+        self._max_features = MAX_FEATURES // max(2, classes)
 
     def __iter__(self) -> Iterator[TrainingRow]:
         return chain.from_iterable(self._pools)
@@ -29,7 +29,7 @@ class ReplayPools:
         pool = self._pools[row.pool]
         pool.append(row)
         self._features[row.pool] += len(row.hashes)
-        while len(pool) > self._most_rows or self._features[row.pool] > self._most_features:
+        while len(pool) > self._max_rows or self._features[row.pool] > self._max_features:
             self._features[row.pool] -= len(pool.popleft().hashes)
 
     def find(self, key: int, pool: int) -> TrainingRow | None:

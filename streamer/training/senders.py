@@ -12,7 +12,7 @@ from streamer.training.example import NO_SIGNALS, Signals
 _AUTHOR_SLOTS = 1 << 20
 RECENT_SECONDS = 60.0
 # Heavy traffic cuts the minute short, so that memory stays bounded.
-_MOST_COUNTS = 250_000
+_MAX_COUNTS = 250_000
 
 
 class Reputations(Saved):
@@ -24,19 +24,23 @@ class Reputations(Saved):
         self.counts = np.zeros((_AUTHOR_SLOTS, 2), np.int32)
 
     def add(self, author: str, flagged: bool, times: int) -> None:
-        self.counts[zlib.crc32(author.encode()) % _AUTHOR_SLOTS, int(flagged)] += times
+        self.counts[_slot(author), 0 if flagged else 1] += times
 
     def signals(self, authors: Sequence[str | None], recent: Sequence[int] = ()) -> list[Signals]:
         """`recent` is what `Activity.counting` says of the same messages."""
-        slots = [zlib.crc32(name.encode()) % _AUTHOR_SLOTS for name in authors if name is not None]
+        slots = [_slot(name) for name in authors if name is not None]
         if not slots:
             return [NO_SIGNALS] * len(authors)
         counts = np.zeros((len(NO_SIGNALS), len(slots)))
-        counts[:2] = self.counts[slots].T[::-1].clip(0)
+        counts[:2] = self.counts[slots].T.clip(0)
         if recent:
             counts[2:] = recent[::2], recent[1::2]
         known = zip(*np.log1p(counts).round(3).tolist(), strict=True)
         return [NO_SIGNALS if name is None else next(known) for name in authors]
+
+
+def _slot(author: str) -> int:
+    return zlib.crc32(author.encode()) % _AUTHOR_SLOTS
 
 
 class Activity:
@@ -61,7 +65,7 @@ class Activity:
         Edits, redeliveries and empty texts add to neither. Nor does a batch whose handling fails,
         since it will come again.
         """
-        if len(self._current) > _MOST_COUNTS:
+        if len(self._current) > _MAX_COUNTS:
             self._last, self._current = self._current, {}
         before = self._minute, self._last, self._current
         counts, added, seen_ids = [], [], set(known_ids)

@@ -14,6 +14,7 @@ from streamer.training.rows import TrainingRow, batch_of, stacked, targets_of
 # Moderators often report only the model's mistakes, many of which are borderline or mislabelled.
 # Steps shrink by up to CAUTION, in proportion to the share of mistakes among recent reports.
 CAUTION, RECENT_REPORTS = 0.75, 50
+_GOALS = np.array([-MARGIN, MARGIN, np.nan])  # indexed by an answer: 0, 1 or UNKNOWN
 
 
 class Trainer(Saved):
@@ -26,7 +27,7 @@ class Trainer(Saved):
     saved = ("corrections", "drift", "_mistaken_reports", "_step", "_drifts_handled")
 
     def __init__(self, ensemble: Ensemble, heads: Heads) -> None:
-        self._ensemble, self._independent_heads = ensemble, heads.independent
+        self._ensemble, self._heads = ensemble, heads
         self.corrections, self.drift = Corrections(heads.independent), DriftWatch()
         self._queue: list[TrainingRow] = []
         self._is_replay: list[bool] = []
@@ -53,18 +54,22 @@ class Trainer(Saved):
             return
         self._queue, self._is_replay, self._feedback = [], [], {}
         answers, replayed = stacked([row.answers for row in rows]), np.array(is_replay)
-        goals, places = np.full(answers.shape, np.nan), list(feedback)
-        goals[places] = MARGIN * (2 * answers[places] - 1)
+        certain, places = self._heads.certain(answers), list(feedback)
+        goals = np.full(answers.shape, np.nan)
+        goals[places] = _GOALS[certain[places]]
         logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed, self._step), goals)
-        gaps = self._shortfalls(logits, answers)
+        gaps = self._shortfalls(logits, certain)
         latest = None  # The replays that follow a label do not end that label's own correction.
         for place, row in enumerate(rows):
             if not is_replay[place]:
                 row.logits_before, latest = logits[:, place].copy(), row.fingerprint
             elif row.fingerprint != latest:
-                self.corrections.end_if_contradicted(row.fingerprint, row.answers)
+                self.corrections.end_if_contradicted(row.fingerprint, certain[place])
             if place in feedback:
-                self._note_feedback(row, feedback[place], gaps[place])
+                self.corrections.remove(row.fingerprint)
+                if gaps[place]:
+                    self.corrections.add(row.fingerprint, certain[place].copy())
+                self._count_mistake(feedback[place], _is_wrong(gaps[place]))
 
     def unlearn(self, row: TrainingRow) -> None:
         self.flush()
@@ -88,21 +93,22 @@ class Trainer(Saved):
             logits = self._ensemble.logits(batch_of([row]))
         else:
             logits = row.logits_before[:, None]
-        return self._shortfalls(logits, row.answers[None])[0] > MARGIN
+        return _is_wrong(self._shortfalls(logits, self._heads.certain(row.answers[None]))[0])
 
-    def _note_feedback(self, row: TrainingRow, sample: Sample | None, shortfall: float) -> None:
-        self.corrections.remove(row.fingerprint)
-        if shortfall:
-            self.corrections.add(row.fingerprint, row.answers)
-        wrong = shortfall > MARGIN
+    def _count_mistake(self, sample: Sample | None, wrong: bool) -> None:
         if sample:
             self.drift.add(sample, wrong)
         else:
             self._mistaken_reports += (wrong - self._mistaken_reports) / RECENT_REPORTS
 
     def _shortfalls(self, logits: Floats, answers: Answers) -> list[float]:
-        """Each row's largest. One over MARGIN is on the wrong side of the threshold."""
+        """Each row's largest, over its heads."""
         mix = self._ensemble.mix
-        by_head = shortfalls(mix(logits) + mix.offsets, answers, self._independent_heads)
+        by_head = shortfalls(mix(logits) + mix.offsets, answers, self._heads.independent)
         largest: list[float] = abs(by_head).max(axis=1).tolist()
         return largest
+
+
+def _is_wrong(shortfall: float) -> bool:
+    """A smaller shortfall is on the right side of the threshold, only too close to it."""
+    return shortfall > MARGIN

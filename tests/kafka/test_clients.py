@@ -77,6 +77,6 @@ def test_bad_and_unsafe_options_are_refused_at_once(kafka_settings, client, name
 
 
 def test_no_client_is_imported_until_it_is_chosen():
-    script = "import sys, streamer.kafka.clients; print(*sys.modules)"
+    script = "import sys, streamer.service.worker; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"kafka", "confluent_kafka"} & set(modules)

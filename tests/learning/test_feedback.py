@@ -4,9 +4,20 @@ import pytest
 
 from bootstrap.sample import campaign
 from streamer.decisions.explain import telling_words
+from streamer.task import Task
 from streamer.training.example import NO_SIGNALS
 from streamer.verdict import Served
-from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, accuracy, example, logits, said, taught
+from tests.learning.made import (
+    EXAMPLES,
+    SEEDS,
+    UNSEEN,
+    accuracy,
+    assessed,
+    example,
+    logits,
+    said,
+    taught,
+)
 
 OTHER = {"ham": "spam", "spam": "ham"}
 
@@ -106,3 +117,19 @@ def test_a_machines_label_on_a_copy_does_not_undo_a_persons(persons):
     assert logits(model, [machines]) == logits(alone, [machines])
     model.learn([machines._replace(automatic=False, replaces=machines.truth)])
     assert said(model, [machines]) == [machines.truth]
+
+
+def test_ruling_out_one_class_does_not_clear_a_message_of_the_others():
+    task = Task(kind="multilabel", classes=("spam", "threat"))
+    truths = [{"spam": each.truth == "spam", "threat": False} for each in SEEDS]
+    model = taught([each._replace(truth=t) for each, t in zip(SEEDS, truths, strict=True)], task)
+    spam = max(UNSEEN, key=lambda each: assessed(model, [each]).mixed[0, 0])
+    model.learn([spam._replace(truth={"threat": False})])
+    assert model.heads.score(assessed(model, [spam]).mixed) > 0.8
+
+
+def test_a_retraction_does_not_bring_back_a_verdict_from_before_the_model_knew():
+    spam = next(each for each in UNSEEN if each.truth == "spam")
+    early = spam._replace(key=1, served=served("ham"))
+    model = taught([*SEEDS, spam, early, early._replace(truth=None, replaces="spam")])
+    assert said(model, [spam]) == ["spam"]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from streamer.models.registry import LEARNERS
 from streamer.models.river_native import RiseDetector
+from streamer.models.state import Saved
 from streamer.task import DEFAULT_TASK, Task
 from streamer.training.rows import batch_of, targets_of
 from streamer.verdict import Served
@@ -34,6 +35,7 @@ KINDS = {
     "multiclass": (Task(kind="multiclass", classes=THREE, normal="ham"), _graded),
     "routing": (Task(kind="multiclass", classes=THREE), _graded),
     "ordinal": (Task(kind="ordinal", classes=THREE, normal="ham"), _graded),
+    "ordinal routing": (Task(kind="ordinal", classes=THREE), _graded),
     "multilabel": (
         Task(kind="multilabel", classes=("spam", "link")),
         lambda each: {"spam": each.truth == "spam", "link": "http" in each.document.text},
@@ -150,3 +152,23 @@ def test_learning_returns_the_log_odds_from_just_before_each_row(name):
         expected.append(twin.logits(batch_of([row])).item())
         twin.learn(batch_of([row]), targets_of([row]))
     assert model.ensemble.learn(batch_of(rows), targets_of(rows)).ravel().tolist() == expected
+
+
+@pytest.mark.parametrize(("kind", "decider"), CASES)
+def test_retractions_count_alike_in_any_batches(kind, decider):
+    task, examples = history(kind)
+    later = [each._replace(truth=None, replaces=each.truth) for each in examples[200:220]]
+    piecemeal, whole = (
+        taught(rows, task, decider=decider) for rows in (examples, examples + later)
+    )
+    before = logits(piecemeal)
+    for each in later:
+        piecemeal.learn([each])
+    assert logits(piecemeal) == logits(whole) != before
+
+
+def test_a_saved_dict_with_other_keys_than_strings_is_refused():
+    part = Saved()
+    part.saved, part.counts = ("counts",), {1: 2}
+    with pytest.raises(TypeError, match="string keys"):
+        part.dump()

@@ -161,7 +161,7 @@ def test_with_too_few_rows_it_warns_and_still_tells_them_apart():
     ("X", "y", "cause"),
     [
         (SPAM, ["spam"], "a list of texts or dicts"),
-        ([], [], "a list of texts or dicts"),
+        ([], [], "no messages"),
         (np.zeros((2, 3)), [0, 1], "a list of texts or dicts"),
         ([SPAM, np.nan], [0, 1], "record 1: a message is a string or a dict, not float"),
         (pd.DataFrame({"a": ["x", "y"], "b": 1}), [0, 1], "needs `text`"),
