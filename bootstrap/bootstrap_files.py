@@ -6,9 +6,9 @@ from typing import Any
 
 from bootstrap.contradiction import Agreement, check_against_model
 from bootstrap.corpus import Corpus, Hints
-from bootstrap.examples import seeds_and_sources
+from bootstrap.examples import as_example, check_enough, keyed_rows
 from bootstrap.reading import Output, read_files
-from bootstrap.seed import check_enough, trial
+from bootstrap.splits import trial
 from bootstrap.summary import ScoredPredictions
 from bootstrap.tune import CANDIDATES, tune
 from streamer.errors import UsageError
@@ -39,8 +39,11 @@ def bootstrap_files(
     stored_task, stored_model, has_seeds = seeded_so_far(settings)
     corpus = _read(files, hints, stored_task, settings, output)
     task, rows_read = corpus.task, len(corpus.rows)
-    seeds, sources = seeds_and_sources(corpus.rows)
-    corpus.rows.clear()  # A large corpus fills memory, so each copy goes once it has been used.
+    keyed = keyed_rows(corpus.rows)
+    seeds = [(row.id, as_example(key, row)) for key, row in keyed]
+    sources = [row.source for _, row in keyed]
+    # A large corpus fills memory, so each copy goes once it has been used.
+    del keyed, corpus.rows[:]
     examples, untuned = [example for _, example in seeds], settings.model.over(stored_model)
     untuned.check_against(task)
     if not has_seeds:

@@ -1,17 +1,23 @@
 """The use case behind `streamer evaluate`: replay labelled files as a stream, and measure."""
 
+import random
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from bootstrap.corpus import Hints
+from bootstrap.corpus import Hints, Row
 from bootstrap.evaluate import Regime, evaluate
-from bootstrap.order import shuffled_if_sorted
 from bootstrap.reading import Output, read_files
 from bootstrap.summary import summarise
 from streamer.settings import Settings
+from streamer.store.labels.chain import pack_truth
 
+# Real streams have bursts, but their labels change far more often than this share of chance.
+SORTED_SHARE = 0.1
 _SHUFFLED = (
     "The rows are sorted by label, so a model would meet each class only after the last. They are "
     "taken in a fixed shuffle instead; --keep-order takes them as they are."
@@ -34,7 +40,7 @@ def evaluate_files(
         output.note(f"With --feedback {regime.feedback}, {warning}")
     corpus = read_files(files, hints, settings.task.declared(), output)
     rows = corpus.rows
-    shuffle = None if keep_order else shuffled_if_sorted(rows, regime.seed_rows)
+    shuffle = None if keep_order else _shuffled_if_sorted(rows, regime.seed_rows)
     if shuffle:
         output.note(_SHUFFLED)
         rows = [rows[at]._replace(id=rows[at].id or str(at + 1)) for at in shuffle]
@@ -57,3 +63,21 @@ def evaluate_files(
         "drift_at_rows": [places_in_file[int(at)] + 1 for at in run.model.drifts],
         "skipped": [row._asdict() for row in corpus.skipped],
     }
+
+
+def _shuffled_if_sorted(rows: Sequence[Row], seed_rows: int) -> list[int] | None:
+    """The rows' places in a fixed shuffle. A seed that holds every label stays the seed."""
+    labels = [pack_truth(row.truth) for row in rows]
+    start = seed_rows if set(labels[:seed_rows]) == set(labels) else 0
+    if not _is_sorted(labels[start:]):
+        return None
+    places = range(start, len(rows))
+    return [*range(start), *random.Random(0).sample(places, len(places))]
+
+
+def _is_sorted(labels: Sequence[bytes | None]) -> bool:
+    counts, total = Counter(labels), len(labels)
+    by_chance = sum(count * (total - count) / total for count in counts.values())
+    # Even a sorted file changes label once for each further class.
+    changes = sum(one != other for one, other in pairwise(labels))
+    return len(counts) > 1 and changes - (len(counts) - 1) < SORTED_SHARE * by_chance

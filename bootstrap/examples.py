@@ -1,52 +1,46 @@
-"""Corpus rows as examples, and splits that duplicates never straddle."""
+"""Corpus rows as examples that a model can learn."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from bootstrap.corpus import Row
-from streamer.compiled import Floats
-from streamer.models.randomness import uniform
+from streamer.errors import UsageError
+from streamer.models.heads import Heads
 from streamer.settings import ModelSettings
 from streamer.store.keys import digest
 from streamer.store.labels.chain import pack_truth
 from streamer.task import Task
-from streamer.text.features import Featuriser
 from streamer.training.example import Example
 from streamer.training.model import Model
-
-_CHUNK = 2000
-
-
-def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:
-    return seeds_and_sources(rows)[0]
+from streamer.training.planner import READY_LABELS
 
 
-def seeds_and_sources(rows: Sequence[Row]) -> tuple[list[tuple[str | None, Example]], list[str]]:
-    """Each row's id and example, and its file, shuffled by content: no file's order matters.
+def keyed_rows(rows: Sequence[Row]) -> list[tuple[int, Row]]:
+    """Each row with its key, sorted by key. That is a shuffle in which no file's order matters.
 
     A row's key hashes its text and which copy of that text it is, so that a file can be read
     again, renamed or with labels mended, and add nothing twice. The store also knows a mail by its
     raw bytes: see `streamer.store.labels.seed_origins`.
     """
-    texts = [digest("seed", row.document.text, row.document.traits) for row in rows]
-    copies = Counter(texts)
-    repeated: dict[int, list[Row]] = defaultdict(list)
+    copies: Counter[int] = Counter()
     keyed = []
-    for text, row in zip(texts, rows, strict=True):
-        if copies[text] == 1:
-            keyed.append((text, row))
-        else:
-            repeated[text].append(row)
-    for text, twins in repeated.items():
-        twins.sort(key=lambda row: (pack_truth(row.truth), row.author or "", row.id or ""))
-        keyed += [(digest(text, nth) if nth else text, row) for nth, row in enumerate(twins)]
-    keyed.sort(key=lambda pair: pair[0])
-    return [(row.id, _example(key, row)) for key, row in keyed], [row.source for _, row in keyed]
+    for row in sorted(rows, key=lambda r: (pack_truth(r.truth), r.author or "", r.id or "")):
+        text = digest("seed", row.document.text, row.document.traits)
+        keyed.append((digest(text, copies[text]) if text in copies else text, row))
+        copies[text] += 1
+    return sorted(keyed, key=lambda pair: pair[0])
 
 
-def _example(key: int, row: Row) -> Example:
+def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:
+    """Each row's id and example, as the store takes them."""
+    return [(row.id, as_example(key, row)) for key, row in keyed_rows(rows)]
+
+
+def examples_of(rows: Sequence[Row]) -> list[Example]:
+    return [as_example(key, row) for key, row in keyed_rows(rows)]
+
+
+def as_example(key: int, row: Row) -> Example:
     return Example(
         key,
         row.document,
@@ -58,23 +52,16 @@ def _example(key: int, row: Row) -> Example:
     )
 
 
-def split_draws(examples: Sequence[Example], seed: int = 0) -> Floats:
-    """A number in [0, 1) for each example, equal for texts that normalise alike."""
-    featurise, keys = Featuriser(ModelSettings()), []
-    for start in range(0, len(examples), _CHUNK):
-        texts = [example.document.text for example in examples[start : start + _CHUNK]]
-        keys += [digest(seed, text) for text in featurise.normalised(texts)]
-    return uniform(np.array(keys, np.uint64), 1, purpose=3)[:, 0]
-
-
-def split(
-    examples: Sequence[Example], test_share: float, seed: int = 0
-) -> tuple[list[Example], list[Example]]:
-    train: list[Example] = []
-    test: list[Example] = []
-    for example, draw in zip(examples, split_draws(examples, seed), strict=True):
-        (test if draw < test_share else train).append(example)
-    return train, test
+def check_enough(examples: Sequence[Example], task: Task, holder: str = "the files have") -> None:
+    heads = Heads(task)
+    pools = Counter(heads.pool(row.truth, row.key) for row in examples if row.truth is not None)
+    if sum(count >= READY_LABELS for count in pools.values()) < 2:
+        names = [task.normal or "no label", *task.classes]
+        found = ", ".join(f"{count} {names[pool]!r}" for pool, count in pools.most_common(5))
+        raise UsageError(
+            f"too few rows: a model needs at least {READY_LABELS} in each of two classes, "
+            f"and {holder} {found or 'none'}"
+        )
 
 
 def seeded_model(task: Task, settings: ModelSettings, examples: Sequence[Example]) -> Model:

@@ -1,13 +1,11 @@
 """What the use cases on labelled files share: reading the files, and telling the user so."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from bootstrap.corpus import Corpus, Hints, Row, read_corpus
-from bootstrap.examples import seed_examples
+from bootstrap.corpus import Corpus, Hints, read_corpus
 from streamer.task import Task
-from streamer.training.example import Example
 
 _SKIPS_SHOWN = 10
 
@@ -33,7 +31,3 @@ def read_files(files: list[str], hints: Hints, task: Task | None, output: Output
     if len(corpus.skipped) > _SKIPS_SHOWN:
         output.note(f"  and {len(corpus.skipped) - _SKIPS_SHOWN:,} more, which --json lists")
     return corpus
-
-
-def examples_of(rows: Sequence[Row]) -> list[Example]:
-    return [example for _, example in seed_examples(rows)]

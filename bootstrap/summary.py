@@ -10,14 +10,12 @@ from scipy.stats import mannwhitneyu
 from streamer.compiled import Floats, Ints
 from streamer.decisions.judge import Judge
 from streamer.quality.figures import Figures, class_quality, membership
-from streamer.settings import ModelSettings, PolicySettings
+from streamer.settings import PolicySettings
 from streamer.task import Label, Task, agrees
-from streamer.text.features import Featuriser
 from streamer.training.example import Example
 from streamer.training.model import Model
 from streamer.verdict import Verdict, label_of
 
-_CHUNK = 2000
 _OVERALL = {
     "accuracy": "accuracy",
     "auc": "AUC",
@@ -119,12 +117,6 @@ def auc(scores: Floats | list[float], positive: np.ndarray) -> float | None:
         return None
     high, low = np.asarray(scores)[positive], np.asarray(scores)[~positive]
     return float(mannwhitneyu(high, low, method="asymptotic").statistic / len(high) / len(low))
-
-
-def normalised_texts(examples: Sequence[Example], settings: ModelSettings) -> list[str]:
-    featurise, texts = Featuriser(settings), [example.document.text for example in examples]
-    chunks = (texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK))
-    return [text for chunk in chunks for text in featurise.normalised(chunk)]
 
 
 def _as_dict(figures: Figures) -> dict[str, float | None]:

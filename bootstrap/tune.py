@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bootstrap.examples import seeded_model, split_draws
+from bootstrap.examples import seeded_model
+from bootstrap.splits import folds_of
 from streamer.compiled import Floats
 from streamer.models.trees import TEXT_MODELS
 from streamer.quality.figures import membership
@@ -15,7 +16,7 @@ from streamer.settings import ModelSettings
 from streamer.task import Task
 from streamer.training.example import Example
 
-FOLDS, MOST_ROWS, FEWEST_ROWS, MANY_CLASSES = 3, 6000, 300, 20
+MOST_ROWS, FEWEST_ROWS, MANY_CLASSES = 6000, 300, 20
 CANDIDATES: tuple[dict[str, Any], ...] = (
     {"ngram_min": 2, "ngram_max": 5},
     {"learning_rate": 0.3},
@@ -33,10 +34,6 @@ class Tuning(NamedTuple):
     changes: dict[str, Any]
     tried: int
     out_of_time: bool = False
-
-
-class _OutOfTime(Exception):
-    pass
 
 
 def tune(
@@ -62,7 +59,7 @@ def tune(
                 best = Tuning(settings, best.changes | change, best.tried)
             best = best._replace(tried=best.tried + 1)
             progress(best.tried)
-    except _OutOfTime:
+    except TimeoutError:
         return best._replace(out_of_time=True)
     return best
 
@@ -81,7 +78,7 @@ class _Folds:
         self, sample: Sequence[Example], task: Task, seconds: float, clock: Callable[[], float]
     ) -> None:
         self._sample, self._task, self._clock = sample, task, clock
-        self._folds = (split_draws(sample, seed=1) * FOLDS).astype(int)
+        self._folds = folds_of(sample, seed=1)
         self._deadline, self._last_took = clock() + seconds, 0.0
         self._known: dict[tuple[str, int], Floats] = {}
 
@@ -100,7 +97,7 @@ class _Folds:
         if key not in self._known:
             began = self._clock()
             if began + self._last_took > self._deadline:
-                raise _OutOfTime
+                raise TimeoutError
             self._known[key] = self._brier_scores(settings, fold)
             self._last_took = self._clock() - began
         return self._known[key]

@@ -10,15 +10,14 @@ from scipy.special import log_softmax, logsumexp
 
 from bootstrap.compare.estimators import MOST_ROWS, BatchModel, Fitted, Training
 from bootstrap.compare.features import Features, reduced, tf_idf
-from bootstrap.compare.results import Result, timed
-from bootstrap.compare.split import Split
-from bootstrap.examples import split_draws
+from bootstrap.compare.results import Result, Split, timed
+from bootstrap.splits import folds_of
 from streamer.compiled import Floats
 from streamer.quality.figures import membership
 from streamer.settings import ModelSettings
-from streamer.task import Label
+from streamer.task import Label, Task
 
-FOLDS, _SCORING_ROWS = 3, 2000
+_SCORING_ROWS = 2000
 _UNSEEN_CLASS_SCORE = -1e6
 
 
@@ -32,7 +31,7 @@ class BatchRunner:
         self._terms = cache(lambda: tf_idf(examples, settings, choice, vocabulary))
         self._reduced = cache(lambda: reduced(self._terms()))
         self._true = membership([example.truth or "" for example in train], split.task)
-        self._folds = (split_draws(train, seed=-1) * FOLDS).astype(int)
+        self._folds = folds_of(train, seed=-1)
 
     def run(self, model: BatchModel) -> Result:
         """A model that cannot be trained on these rows is skipped, with the cause."""
@@ -46,49 +45,47 @@ class BatchRunner:
     def _run(self, model: BatchModel) -> Result:
         features = self._reduced() if model.reduced else self._terms()
         count = min(model.most_rows, len(self._true))
-        fit, predict = self._fit_classes, self._predict_classes
-        if self._task.is_multilabel:
-            fit, predict = self._fit_each_label, self._predict_each_label
-            if model.most_rows < MOST_ROWS:
-                # A slow model is fitted once for each label, at a cost near the square of the rows.
-                count = min(count, int(model.most_rows / np.sqrt(len(self._task.classes))))
+        if self._task.is_multilabel and model.most_rows < MOST_ROWS:
+            # A slow model is fitted once for each label, at a cost near the square of the rows.
+            count = min(count, int(model.most_rows / np.sqrt(len(self._task.classes))))
         training = Training(features.train, self._true, self._folds).only(slice(count))
-        fitted, fitting = timed(fit, model, training)
-        (labels, scores), scoring = timed(lambda: predict(fitted.scores(features.test)))
+        fitted, fitting = timed(_fit_task, model, training, self._task)
+        scores, scoring = timed(fitted.scores, features.test)
         result = Result(model.name, "batch", train_rows=count, chosen=fitted.chosen)
         result.subsampled = count < len(self._split.train)
         result.train_seconds = features.train_seconds + fitting
         result.score_seconds = features.score_seconds + scoring
-        result.measure(self._split, labels, scores)
+        result.measure(self._split, *_decide(scores, self._task))
         return result
 
-    def _fit_classes(self, model: BatchModel, training: Training) -> Fitted:
+
+def _fit_task(model: BatchModel, training: Training, task: Task) -> Fitted:
+    """A multi-label task gets a yes-or-no classifier for each label, from the rows that know it."""
+    if not task.is_multilabel:
         classes = training.targets.argmax(axis=1)
-        return _fit(model, training._replace(targets=classes), len(self._task.classes))
+        return _fit(model, training._replace(targets=classes), len(task.classes))
+    each = {}
+    for name, column in zip(task.classes, training.targets.T, strict=True):
+        yes_or_no = training._replace(targets=(column == 1).astype(int))
+        each[name] = _fit(model, yes_or_no.only(~np.isnan(column)), class_count=2)
 
-    def _predict_classes(self, scores: Floats) -> tuple[list[Label], Floats]:
-        labels: list[Label] = [self._task.classes[at] for at in scores.argmax(axis=1)]
-        if not self._task.flags:
-            return labels, log_softmax(scores, axis=1)
-        normal = np.array(self._task.classes) == self._task.normal
-        return labels, logsumexp(scores[:, ~normal], axis=1, keepdims=True) - scores[:, normal]
+    def margins(rows: Any) -> Floats:
+        return np.hstack([np.diff(fitted.scores(rows)) for fitted in each.values()])
 
-    def _fit_each_label(self, model: BatchModel, training: Training) -> Fitted:
-        """One yes-or-no classifier for each label, on the rows where that label is known."""
-        each = {}
-        for name, column in zip(self._task.classes, training.targets.T, strict=True):
-            yes_or_no = training._replace(targets=(column == 1).astype(int))
-            each[name] = _fit(model, yes_or_no.only(~np.isnan(column)), class_count=2)
-        chosen = {name: fitted.chosen for name, fitted in each.items() if fitted.chosen}
+    return Fitted(margins, {name: one.chosen for name, one in each.items() if one.chosen} or None)
 
-        def margins(rows: Any) -> Floats:
-            return np.hstack([np.diff(fitted.scores(rows)) for fitted in each.values()])
 
-        return Fitted(margins, chosen or None)
-
-    def _predict_each_label(self, scores: Floats) -> tuple[list[Label], Floats]:
-        labels: list[Label] = [list(compress(self._task.classes, row)) for row in scores > 0]
-        return labels, scores.max(axis=1, keepdims=True)
+def _decide(scores: Floats, task: Task) -> tuple[list[Label], Floats]:
+    """The labels, and the scores that `Result.measure` takes."""
+    if task.is_multilabel:
+        return [list(compress(task.classes, row)) for row in scores > 0], scores.max(axis=1)[
+            :, None
+        ]
+    labels: list[Label] = [task.classes[at] for at in scores.argmax(axis=1)]
+    if not task.flags:
+        return labels, log_softmax(scores, axis=1)
+    normal = np.array(task.classes) == task.normal
+    return labels, logsumexp(scores[:, ~normal], axis=1, keepdims=True) - scores[:, normal]
 
 
 def _fit(model: BatchModel, training: Training, class_count: int) -> Fitted:

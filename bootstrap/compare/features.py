@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from bootstrap.compare.results import timed
-from bootstrap.summary import normalised_texts
+from bootstrap.splits import normalised_texts
 from streamer.settings import ModelSettings
 from streamer.training.example import Example
 

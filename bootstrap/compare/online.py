@@ -1,18 +1,19 @@
-"""Streamer's own models, each seeded and deciding alone, and their mix."""
+"""Streamer's own models, each seeded and deciding alone; their mix; and its ablations."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args
 
 from scipy.special import log_softmax
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from bootstrap.compare.results import Result, timed
-from bootstrap.compare.split import Split
+from bootstrap.compare.results import Ablation, Result, Split, timed
 from bootstrap.examples import seeded_model
 from streamer.models.registry import LEARNERS
-from streamer.settings import ModelSettings
+from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep
 
-MIX = "the mix"
+HASH_BITS = (14, 16, 18, 20, 22, 24)
 ONLINE: dict[str, dict[str, Any]] = {
-    MIX: {},
+    "the mix": {},
     **{name: {"enabled": (name,), "decider": name, "loss": "log"} for name in LEARNERS},
     "logistic, hinge loss": {"enabled": ("logistic",), "decider": "logistic", "loss": "hinge"},
 }
@@ -37,3 +38,39 @@ def run_online(split: Split, name: str, settings: ModelSettings) -> Result:
     scores = logits[:, :1] if split.task.flags else log_softmax(logits, axis=1)
     result.measure(split, labels, scores)
     return result
+
+
+class Variant(NamedTuple):
+    setting: str
+    change: str
+    value: Any
+
+
+def variants(settings: ModelSettings) -> Iterator[Variant]:
+    for setting, parts in (("normalise", NormalisingStep), ("features", FeatureGroup)):
+        used = getattr(settings, setting)
+        for part in get_args(parts):
+            if part not in used:
+                yield Variant(setting, f"with {part}", (*used, part))
+            elif len(used) > 1 or setting == "normalise":
+                yield Variant(setting, f"without {part}", tuple(p for p in used if p != part))
+    for bits in HASH_BITS:
+        if bits != settings.hash_bits:
+            yield Variant("hash_bits", str(bits), bits)
+    english = {"stemming": "english", "stop_words": tuple(sorted(ENGLISH_STOP_WORDS))}
+    for setting, value in english.items():
+        if getattr(settings, setting):
+            yield Variant(setting, "none", ModelSettings.model_fields[setting].default)
+        else:
+            yield Variant(setting, "english", value)
+
+
+def ablate(split: Split, settings: ModelSettings, variant: Variant, mix: Result) -> Ablation:
+    changed = settings.model_copy(update={variant.setting: variant.value})
+    new = run_online(split, variant.change, changed)
+    f1_change, auc_change = _difference(new.f1, mix.f1), _difference(new.auc, mix.auc)
+    return Ablation(variant.setting, variant.change, new.f1, f1_change, new.auc, auc_change)
+
+
+def _difference(new: float | None, old: float | None) -> float | None:
+    return None if new is None or old is None else new - old

@@ -3,17 +3,24 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from bootstrap.compare.split import Split
 from bootstrap.summary import Predictions, auc
 from streamer.compiled import Floats
 from streamer.task import Label, Task
+from streamer.training.example import Example
 
 T = TypeVar("T")
 Family = Literal["online", "batch"]
+
+
+class Split(NamedTuple):
+    task: Task
+    train: list[Example]
+    test: list[Example]
+    duplicates: int = 0  # rows of a test file whose text the training files hold too
 
 
 @dataclass

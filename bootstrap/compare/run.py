@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from bootstrap.compare.ablation import ablate, variants
 from bootstrap.compare.batch import BatchRunner
 from bootstrap.compare.estimators import BATCH
-from bootstrap.compare.online import ONLINE, run_online, with_features
-from bootstrap.compare.results import Comparison
-from bootstrap.compare.split import given_split, random_split
+from bootstrap.compare.online import ONLINE, ablate, run_online, variants, with_features
+from bootstrap.compare.results import Comparison, Split
 from bootstrap.compare.tables import tables
 from bootstrap.corpus import Hints
-from bootstrap.examples import seeded_model
-from bootstrap.reading import Output, examples_of, read_files
-from bootstrap.seed import Trial
-from streamer.settings import Settings
+from bootstrap.examples import check_enough, examples_of, seeded_model
+from bootstrap.reading import Output, read_files
+from bootstrap.splits import Trial, normalised_texts, split_examples
+from streamer.errors import UsageError
+from streamer.settings import ModelSettings, Settings
+from streamer.task import Task
+from streamer.training.example import Example
+
+MOST_HELD_OUT = 20_000
 
 
 class Options(NamedTuple):
@@ -74,3 +77,20 @@ def compare_files(
         sources, data = files + options.test_files, ReportData.of_trial(trial)
         write_report(report, "compare", sources, data, settings.policy, tables(comparison))
     return comparison
+
+
+def random_split(task: Task, examples: list[Example], test_share: float, seed: int) -> Split:
+    train, test = split_examples(examples, test_share, seed)
+    if not test:
+        raise UsageError("the split leaves no row to test on: raise --test-share")
+    check_enough(train, task, "the training share has")
+    return Split(task, train, test[:MOST_HELD_OUT])
+
+
+def given_split(task: Task, train: list[Example], test: list[Example]) -> Split:
+    """Drops training rows whose text is in the test rows, since memorising them would pay."""
+    train_texts, test_texts = (normalised_texts(rows, ModelSettings()) for rows in (train, test))
+    shared = set(train_texts) & set(test_texts)
+    kept = [row for row, text in zip(train, train_texts, strict=True) if text not in shared]
+    check_enough(kept, task, "without the texts of the test file, the files have")
+    return Split(task, kept, test, sum(text in shared for text in test_texts))

@@ -13,8 +13,8 @@ _ENCODINGS = ["utf-16", "utf-32", "cp1252", "cp1251", "cp932", "cp949", "gb18030
 _UTF16_AND_32_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_LINES = 5000
 _NOT_TEXT = (
-    "it is not text in a usual encoding, nor mail, xlsx or Parquet. If it is text, name its "
-    "encoding with --encoding, such as cp1250 or utf-16-le"
+    "it is not text in a usual encoding, nor mail, xlsx or Parquet. Unpack an archive, and save an "
+    "old or locked Office file as xlsx or CSV. If it is text, give --encoding, such as cp1250"
 )
 
 
@@ -39,6 +39,8 @@ class Text:
 
 
 def decode(raw: bytes, encoding: str | None) -> Text:
+    if not raw or raw.isspace():
+        raise Unreadable("it is empty")
     text = Text(raw, encoding or _detect(raw))
     try:
         start = "".join(islice(text, 100))[:1024]
@@ -46,7 +48,7 @@ def decode(raw: bytes, encoding: str | None) -> Text:
         raise Unreadable(
             f"it cannot be read with --encoding {text.encoding!r}: {problem}"
         ) from None
-    if not encoding and ("\0\0" in start or start.count("\0") > len(start) / 10):
+    if "\0\0" in start or start.count("\0") > len(start) / 10:
         raise Unreadable(_NOT_TEXT)
     return text
 

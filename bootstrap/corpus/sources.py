@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from bootstrap.corpus import folders
+from bootstrap.corpus import files
 from bootstrap.corpus.delimited import find_delimiter, read_delimited
 from bootstrap.corpus.encoding import Text, decode
 from bootstrap.corpus.fasttext import is_fasttext, read_fasttext
@@ -14,7 +14,6 @@ from bootstrap.corpus.files import load, suffix
 from bootstrap.corpus.jsonrows import is_json, read_json
 from bootstrap.corpus.mail import has_headers, is_mbox, split_mbox
 from bootstrap.corpus.names import is_known, name_key
-from bootstrap.corpus.normal import is_usual_label
 from bootstrap.corpus.records import Hints, Row, Skipped
 from bootstrap.corpus.table import Table
 from streamer.errors import Unreadable, UsageError
@@ -53,10 +52,9 @@ class Reader:
 
             keys, records = read_parquet(name, raw)
             return self._table(name, Table(records, self.hints, label, header=keys))
-        _refuse_unsupported(raw)
         if suffix(path) == ".eml" or (suffix(path) not in _TABLES and has_headers(raw)):
-            place = folders.folder_label(path.resolve().parent.name)
-            named = folders.file_label(path) if _is_mailbox(path, raw) else place
+            place = files.folder_label(path.resolve().parent.name)
+            named = files.file_label(path) if _is_mailbox(path, raw) else place
             return self._messages(path, raw, label or named)
         text = self._decode(path, raw)
         if is_json(text) or suffix(path) in _JSON:
@@ -108,18 +106,18 @@ class Reader:
         return chain.from_iterable(parts)
 
     def _folder(self, root: Path, label: str | None) -> Rows:
-        files = list(folders.walk(root))
-        if not files:
+        paths = list(files.walk(root))
+        if not paths:
             raise Unreadable("the folder holds no files")
-        depth = None if label else folders.label_depth(root, files)
-        if folders.is_maildir(root) and any(map(folders.is_maildir, root.glob(".*"))):
+        depth = None if label else files.label_depth(root, paths)
+        if files.is_maildir(root) and any(map(files.is_maildir, root.glob(".*"))):
             self.notes.append(f"{root}: its subfolders are read only if given, as LABEL=PATH")
         places: dict[str, str] = {}
-        for path in files:
+        for path in paths:
             parts = path.relative_to(root).parts[:-1]
             place = root.resolve().name if depth is None else "".join(parts[depth : depth + 1])
             if place and not label:
-                places[place] = folders.folder_label(place.removesuffix(".mbox"))
+                places[place] = files.folder_label(place.removesuffix(".mbox"))
             try:
                 yield from self._in_folder(path, label, places.get(place), loose=not parts)
             except Unreadable as problem:
@@ -131,18 +129,13 @@ class Reader:
             self.notes.append(f"{root}: labels from folder names; {', '.join(renamed)}")
 
     def _in_folder(self, path: Path, label: str | None, place: str | None, loose: bool) -> Rows:
-        """`place` is the folder's label, which a table's own labels override. A `loose` file is
-        directly in the folder that was given, and if it is an mbox its name is its label."""
+        """`place` is the folder's label, which a table does not take. A `loose` file is directly
+        in the folder that was given, and if it is an mbox its name is its label."""
         if suffix(path) in _TABLES:
-            try:
-                return self._file(path, label)
-            except Unreadable:
-                if not (place and is_usual_label(place)):
-                    raise
-                return self._file(path, place)
+            return self._file(path, label)
         raw = load(path)
         if loose and not label and _is_mailbox(path, raw):
-            place = folders.file_label(path)
+            place = files.file_label(path)
         if not (label := label or place):
             raise Unreadable("it is not in a folder named for a label")
         return self._messages(path, raw, label)
@@ -155,7 +148,6 @@ class Reader:
         elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or has_headers(raw)):
             yield self._mail(raw, label, str(path))
         else:
-            _refuse_unsupported(raw)
             yield self._text("".join(decode(raw, self.hints.encoding)), label, str(path))
 
     def _text(self, text: str, label: str, where: str) -> Row:
@@ -179,15 +171,6 @@ class Reader:
                 "If the file is in another encoding, give --encoding"
             )
         return text
-
-
-def _refuse_unsupported(raw: bytes) -> None:
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Unreadable("it is an old or password-protected Office file; save it as xlsx or CSV")
-    if raw[257:262] == b"ustar":
-        raise Unreadable("it is a tar archive; unpack it and give the folder")
-    if not raw.strip():
-        raise Unreadable("it is empty")
 
 
 def _has_usual_names(table: Table) -> bool:

@@ -3,21 +3,22 @@
 import math
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, cycle
 from typing import NamedTuple
 
 from bootstrap.corpus import Corpus, Row, read_corpus
-from bootstrap.reading import examples_of
+from bootstrap.examples import check_enough, examples_of
 from bootstrap.sample import MESSAGES, campaign
-from bootstrap.seed import check_enough
 from streamer.task import Task, Truth
 from streamer.text.document import Document
+from streamer.text.mail import keep_ends
 
 PLAY_SECONDS = 22.0
 _SAMPLE_SEEDS, _SAMPLE_POSTS, _MEMBERS = 190, 170, 60
 _MOST_SEEDS, _MOST_POSTS, _LOWEST_RATE = 2000, 2000, 8.0
 # A long text is cut to its two ends, to fit the embedded broker. The model reads less than this.
-_END_CHARACTERS = 5000
+_cut = partial(keep_ends, room=10_000)
 _UNMODERATED_EVERY = 25
 
 
@@ -73,12 +74,6 @@ def corpus_scenario(corpus: Corpus) -> Scenario:
     check_enough(examples_of(rows), corpus.task)
     seeded = min(len(rows) // 2, _MOST_SEEDS)
     # A corpus keeps no raw mail to post, so the seeds go without header traits too.
-    seeds = [row._replace(document=Document(_ends(row.document.text))) for row in rows[:seeded]]
-    posts = [Post(_ends(row.document.text), row.truth, row.author) for row in rows[seeded:]]
+    seeds = [row._replace(document=Document(_cut(row.document.text))) for row in rows[:seeded]]
+    posts = [Post(_cut(row.document.text), row.truth, row.author) for row in rows[seeded:]]
     return Scenario(corpus.task, seeds, posts[:_MOST_POSTS], posts[_MOST_POSTS:], PLAY_SECONDS + 4)
-
-
-def _ends(text: str) -> str:
-    if len(text) <= 2 * _END_CHARACTERS:
-        return text
-    return f"{text[:_END_CHARACTERS]} {text[-_END_CHARACTERS:]}"

@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bootstrap.demo.scenario import Scenario
-from bootstrap.examples import seed_examples, seeded_model
-from bootstrap.reading import examples_of
+from bootstrap.examples import examples_of, seed_examples, seeded_model
 from streamer.kafka.embedded import embedded_broker
 from streamer.service.model_manager import current_model
 from streamer.service.retry import Retry, Stopped

@@ -18,19 +18,7 @@ INK, BLUE, GREY, RED = "#1f2937", "#2563eb", "#9ca3af", "#dc2626"
 COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#d55e00", "#cc79a7", "#0072b2", "#8c6d31", "#7c3aed")
 _MARKERS = {"review": ("^", "#d97706"), "flag": ("o", INK), "block": ("s", RED)}
 _UNIT = (-0.03, 1.03)  # from 0 to 1, with room for a marker
-_STYLE: Any = {
-    "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#eceef1",
-    "xtick.color": "#4b5563",
-    "ytick.color": "#4b5563",
-    "legend.frameon": False,
-    "svg.hashsalt": "streamer",
-}
+_STYLE: Any = ["default", "seaborn-v0_8-whitegrid", {"svg.hashsalt": "streamer"}]
 
 
 class Chart(NamedTuple):
@@ -45,7 +33,7 @@ def class_colours(curves: Sequence[Curve]) -> dict[str, str]:
     return dict(zip(names, COLOURS, strict=False)) if len(names) <= len(COLOURS) else {}
 
 
-@style.context(["default", _STYLE])
+@style.context(_STYLE)
 def draw_charts(data: ReportData, curves: list[Curve], thresholds: list[Threshold]) -> list[Chart]:
     caption = "Not normal against normal, with the thresholds. " if data.model.task.flags else ""
     if any(curve.name is not None for curve in curves):
@@ -112,7 +100,7 @@ def _axes(xlabel: str, ylabel: str, **options: Any) -> Axes:
 
 def _data_url(axes: Axes) -> str:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend()
+        axes.legend(loc="lower center")
     svg = io.BytesIO()
     cast(Figure, axes.figure).savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix_at_thresholds
 
 from bootstrap.examples import seeded_model
 from bootstrap.report.data import ReportData
-from bootstrap.seed import Trial
+from bootstrap.splits import Trial
 from bootstrap.summary import Predictions, ScoredPredictions
 from streamer.compiled import Floats
 from streamer.decisions.policy import describe_blocking
@@ -19,7 +19,7 @@ from streamer.settings import PolicySettings
 from streamer.training.example import Example
 from streamer.training.model import Model
 
-_HALVINGS, _MOST_SCORED_ROWS, _MOST_POINTS = 6, 4000, 400
+_HALVINGS, _MOST_SCORED_ROWS = 6, 4000
 
 
 class Step(NamedTuple):
@@ -89,15 +89,9 @@ def _curve(name: str | None, true: np.ndarray, scores: Floats, picked: np.ndarra
         return None
     _, false_alarms, _, hits, _ = confusion_matrix_at_thresholds(true, scores)
     precision = hits / (hits + false_alarms)
-    recall, false_positive_rate = hits / hits[-1], false_alarms / false_alarms[-1]
-    # Keep points at even distances along the ROC curve, so that its steep start keeps its shape.
-    distance = recall + false_positive_rate
-    kept = np.unique(np.searchsorted(distance, np.linspace(0, 2, _MOST_POINTS)))
-    line = Rates(
-        np.r_[precision[0], precision[kept]],
-        np.r_[0, recall[kept]],
-        np.r_[0, false_positive_rate[kept]],
-    )
+    # The line starts where no row is picked.
+    recall, false_positive_rate = (np.r_[0, count / count[-1]] for count in (hits, false_alarms))
+    line = Rates(np.r_[precision[0], precision], recall, false_positive_rate)
     return Curve(name, line, _rates(true, picked))
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from bootstrap.corpus import Row
 from bootstrap.evaluate import Run
-from bootstrap.reading import examples_of
-from bootstrap.seed import Trial, trial
+from bootstrap.examples import examples_of
+from bootstrap.splits import Trial, trial
 from bootstrap.summary import ScoredPredictions
 from streamer.errors import UsageError
 from streamer.quality.evidence import Evidence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bootstrap.report.data import ReportData
-from bootstrap.summary import normalised_texts
+from bootstrap.splits import normalised_texts
 from streamer.decisions.explain import WORD, words_of
 from streamer.task import classes_in
 from streamer.text.normalise import DISGUISES

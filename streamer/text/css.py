@@ -22,6 +22,11 @@ _PROPERTIES = {
     *("height", "max-height", "width", "max-width", "position", "left", "top"),
 }
 _SYNONYMS = {"background-color": "background", "font": "font-size"}
+# Dropping other properties before parsing saves up to half the time. Only plain values are
+# matched, so that no string, comment or bracket is cut.
+_IRRELEVANT = re.compile(
+    rf"([{{;]\s*+)(?!(?:{'|'.join(_PROPERTIES)}):)[a-z-]++:[\w #%.,!-]*+(?=[;}}])"
+)
 _SIMPLE_SELECTOR = re.compile(r"[\w-]*(?:[.#][\w-]+)?")
 _SELECTOR_NAME = re.compile(r"[.#]?[\w-]+")
 
@@ -90,7 +95,7 @@ class Styles:
         if self._characters <= MAX_CSS_CHARACTERS:
             # tinycss2 raises on very deep nesting, and on a number with thousands of digits.
             with suppress(RecursionError, ValueError):
-                return parser(css)
+                return parser(_IRRELEVANT.sub(r"\1", css))
         self.is_incomplete = True
         return ()
 

@@ -108,7 +108,7 @@ class _Body:
         if len(words - shown) * 5 <= len(words):
             return versions[0]
         self.traits.append("alternatives:differ")
-        return [*versions[0], _ends(others, _UNSEEN_ALTERNATIVE)]
+        return [*versions[0], keep_ends(others, _UNSEEN_ALTERNATIVE)]
 
 
 def _has_html(part: Part) -> bool:
@@ -117,7 +117,7 @@ def _has_html(part: Part) -> bool:
 
 def _subject(mime: MimeReader, part: Part) -> str:
     subject = _collapse(mime.words(part.header("subject"), part.charset))
-    return _ends(mail_traits.untagged(subject).strip(), _MAX_SUBJECT)
+    return keep_ends(mail_traits.untagged(subject).strip(), _MAX_SUBJECT)
 
 
 def _collapse(text: str) -> str:
@@ -127,7 +127,8 @@ def _collapse(text: str) -> str:
     return _INVISIBLE_PADDING.sub(lambda run: " " if " " in run[0] else run[0][0], text).strip()
 
 
-def _ends(text: str, room: int) -> str:
+def keep_ends(text: str, room: int) -> str:
+    """A text that is longer than `room` loses its middle."""
     if len(text) <= room:
         return text
     half = (room - 1) // 2
@@ -137,11 +138,11 @@ def _ends(text: str, room: int) -> str:
 def _share(texts: list[str], room: int) -> str:
     """Join the texts. They share the room equally, and a short one leaves its share to the rest."""
     if len(texts) == 1:
-        return _ends(texts[0], room)
+        return keep_ends(texts[0], room)
     texts = list(dict.fromkeys(texts))
     room -= len(texts)
     shortest_first = sorted(range(len(texts)), key=lambda index: len(texts[index]))
     for done, index in enumerate(shortest_first):
-        texts[index] = _ends(texts[index], room // (len(texts) - done))
+        texts[index] = keep_ends(texts[index], room // (len(texts) - done))
         room -= len(texts[index])
     return " ".join(texts)

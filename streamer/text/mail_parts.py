@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from email.errors import HeaderParseError
 from email.header import decode_header
+from encodings.aliases import aliases
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -25,6 +26,8 @@ MAX_HEADER_LENGTH = 4000
 
 Headers = dict[str, list[str]]
 
+# A closed list, since Python also has codecs, such as punycode, that take quadratic time.
+_PYTHON_CODECS = aliases | {codec: codec for codec in aliases.values()}
 _IS_HEADER_NAME = re.compile(r"[!-9;-~]+").fullmatch
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 _MEDIA_TYPE = re.compile(r"""["']?([\w.+-]{1,30}/[\w.+-]{1,80})""", re.ASCII)
@@ -171,12 +174,14 @@ class MimeReader:
             except UnicodeDecodeError:
                 pass
         encoding = webencodings.lookup(charset or "ascii")
-        # Browsers refuse a few old charsets by mapping them to "replacement", which drops the text.
-        if encoding is None or encoding.name == "replacement":
+        # Browsers refuse a few old charsets, such as UTF-7 and HZ, that some mail clients show.
+        if encoding and encoding.name != "replacement":
+            return str(webencodings.decode(content, encoding)[0])
+        try:
+            return content.decode(_PYTHON_CODECS[charset.replace("-", "_")], "replace")
+        except LookupError:
             self.faults.append("charset")
-            encoding = "ascii"
-        text: str = webencodings.decode(content, encoding)[0]
-        return text
+            return content.decode("cp1252", "replace")
 
 
 @lru_cache(maxsize=4096)

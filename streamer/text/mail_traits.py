@@ -1,9 +1,9 @@
 """Facts about an email's headers, as `kind:value` tokens."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from urllib.parse import unquote
 
 from streamer.text.mail_parts import Headers, Part
@@ -52,6 +52,14 @@ _WORD_HEADERS = (
     "list-post", "mailing-list", "x-mailing-list", "auto-submitted", "content-language",
     "x-accept-language",
 )  # fmt: skip
+_READ_HEADERS = {
+    *_ADDRESS_HEADERS,
+    *_WORD_HEADERS,
+    "message-id",
+    "date",
+    "authentication-results",
+    "dkim-signature",
+}
 
 
 def untagged(subject: str) -> str:
@@ -72,8 +80,8 @@ def header_traits(headers: Headers, subject: str, sender: str, sender_name: str)
     traits += ["from-name:" + word for word in _NAME.findall(sender_name[:100])[:8]]
     traits += islice(filter(None, map(_header_name_trait, headers)), MAX_HEADER_NAMES)
     for name, values in headers.items():
-        if reader := _READERS.get(name):
-            traits += _cached(reader, name, values[0][:_VALUE_LENGTH])
+        if name in _READ_HEADERS:
+            traits += _value_traits(name, values[0][:_VALUE_LENGTH])
     recipients = "".join(headers.get("to", []) + headers.get("cc", [])).count("@")
     traits.append(f"recipients:{recipients.bit_length()}")
     hops = headers.get("received", [])
@@ -116,10 +124,21 @@ def _header_name_trait(name: str) -> str:
     return "" if _IS_IGNORED(name) else "header:" + name
 
 
-@lru_cache(maxsize=8192)
-def _cached(reader: Callable[[str, str], Iterable[str]], name: str, value: str) -> tuple[str, ...]:
-    """Most header values recur from mail to mail."""
-    return tuple(reader(name, value.lower()))
+@lru_cache(maxsize=8192)  # most values recur from mail to mail
+def _value_traits(name: str, value: str) -> Sequence[str]:
+    value = value.lower()
+    if name in _ADDRESS_HEADERS:
+        return list(_addresses(name, value))
+    if name == "message-id":
+        local, _, domain = value.strip("<>").partition("@")
+        return [f"{name}-shape:{_shape(local)}", *_host(name, domain.partition(">")[0][:100])]
+    if name == "date":
+        return ["zone:" + (found[1] if (found := _ZONE.search(value)) else "none")]
+    if name == "authentication-results":
+        return ["authentication:" + result for result in _AUTHENTICATION.findall(value)]
+    if name == "dkim-signature":
+        return _host("signer", found[1]) if (found := _SIGNER.search(value)) else []
+    return [f"{name}:{word}" for word in _WORD.findall(value)[:12]]
 
 
 @lru_cache(maxsize=8192)
@@ -142,38 +161,6 @@ def _addresses(name: str, value: str) -> Iterable[str]:
         yield from _host(name, domain)
         if name == "from":
             yield "from-shape:" + _shape(local)
-
-
-def _words(name: str, value: str) -> Iterable[str]:
-    return (f"{name}:{word}" for word in _WORD.findall(value)[:12])
-
-
-def _message_id(name: str, value: str) -> Iterable[str]:
-    local, _, domain = value.strip("<>").partition("@")
-    yield f"{name}-shape:{_shape(local)}"
-    yield from _host(name, domain.partition(">")[0][:100])
-
-
-def _zone(name: str, value: str) -> Iterable[str]:
-    return ["zone:" + (found[1] if (found := _ZONE.search(value)) else "none")]
-
-
-def _authentication(name: str, value: str) -> Iterable[str]:
-    return ("authentication:" + result for result in _AUTHENTICATION.findall(value))
-
-
-def _signer(name: str, value: str) -> Iterable[str]:
-    return _host("signer", found[1]) if (found := _SIGNER.search(value)) else ()
-
-
-_READERS: dict[str, Callable[[str, str], Iterable[str]]] = {
-    **dict.fromkeys(_ADDRESS_HEADERS, _addresses),
-    **dict.fromkeys(_WORD_HEADERS, _words),
-    "message-id": _message_id,
-    "date": _zone,
-    "authentication-results": _authentication,
-    "dkim-signature": _signer,
-}
 
 
 def _shape(text: str) -> str:
@@ -203,18 +190,14 @@ def _site(address: str) -> list[str]:
 def _route(hops: list[str]) -> list[str]:
     if len(hops) > MAX_HOPS:
         hops = hops[: MAX_HOPS // 2] + hops[-MAX_HOPS // 2 :]
-    traits: list[str] = []
-    for hop in hops:
-        # The date follows the semicolon, and the queue id differs in every mail.
-        traits += _hop(hop.partition(";")[0].partition(" id ")[0][:_VALUE_LENGTH])
-    return traits
+    # The date follows the semicolon, and the queue id differs in every mail.
+    routes = (hop.partition(";")[0].partition(" id ")[0][:_VALUE_LENGTH] for hop in hops)
+    return list(chain.from_iterable(map(_hop, routes)))
 
 
 @lru_cache(maxsize=4096)
 def _hop(route: str) -> tuple[str, ...]:
-    traits: list[str] = []
-    for word in route.lower().split()[:20]:
-        traits += _hop_word(word)
+    traits = chain.from_iterable(map(_hop_word, route.lower().split()[:20]))
     return tuple(dict.fromkeys(traits))[:40]
 
 

@@ -10,9 +10,9 @@ from sklearn.preprocessing import normalize
 from bootstrap.compare import run
 from bootstrap.compare.estimators import BATCH, KERNELS, Training, laplace_naive_bayes
 from bootstrap.compare.features import Features, tf_idf
-from bootstrap.compare.split import random_split
+from bootstrap.compare.run import random_split
 from bootstrap.corpus import read_corpus
-from bootstrap.reading import examples_of
+from bootstrap.examples import examples_of
 from streamer.cli import summaries
 from streamer.models.registry import LEARNERS
 from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep

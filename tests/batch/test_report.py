@@ -9,12 +9,11 @@ from playwright.sync_api import sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import seeded_model
-from bootstrap.reading import examples_of
+from bootstrap.examples import examples_of, seeded_model
 from bootstrap.report.curves import curves, learning_curve, thresholds
 from bootstrap.report.data import ReportData
 from bootstrap.report.mistakes import mistakes_by_cause
-from bootstrap.seed import Trial
+from bootstrap.splits import Trial
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.text.document import Document
 from streamer.training.example import Example

@@ -85,3 +85,9 @@ def test_a_labelled_text_file_holds_a_message_a_line():
 def test_a_missing_path_is_named():
     with pytest.raises(UsageError, match="nowhere: no such file"):
         read_corpus(["spam=nowhere"])
+
+
+def test_a_table_in_a_folder_does_not_take_the_folders_label():
+    write("all/spam/a.csv", b"text\nbuy it now\nwin a prize\n")
+    with pytest.raises(UsageError, match=r"a\.csv: found no column of labels.*LABEL=PATH"):
+        read_corpus(["all"])

@@ -232,6 +232,8 @@ def test_half_an_emoji_is_replaced():
         (gzip.compress(table().encode())[:-9], "cut short"),
         (b"PK\x03\x04 not really", "xlsx"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\r", "not text"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(16), "old or locked Office file"),
+        (b"ham/1.eml".ljust(257, b"\0") + b"ustar", "Unpack an archive"),
         (b"text\nhello there\nbuy now\n", "LABEL=PATH"),
     ],
 )

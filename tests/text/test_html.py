@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamer.text.css import MAX_CSS_CHARACTERS
+from streamer.text.css import MAX_CSS_CHARACTERS, Styles, _parse_inline
 from streamer.text.html import HtmlReader
 
 
@@ -118,3 +118,14 @@ def test_a_stylesheet_applies_only_to_its_own_part():
 def test_no_style_is_an_error(pieces):
     css = "".join(pieces)
     assert seen(f"<style>i{{{css}</style>offer<i style='{css}'></i>") == "offer"
+
+
+PIECES = ["margin:0", "display:none", "display:block", ";", ";", " ", "\n", "/*", "*/", *"'\\(){}"]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_dropping_other_properties_before_parsing_changes_nothing(css):
+    def plain(declarations):
+        return [declaration for declaration in declarations if declaration.value.isalpha()]
+
+    assert plain(Styles().inline(css)) == plain(_parse_inline(css))

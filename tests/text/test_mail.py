@@ -93,7 +93,6 @@ def test_saving_or_filtering_a_mail_changes_nothing(raw):
         (b"Content-Type: multipart/mixed; boundary=never\n\n" + PITCH, "boundary"),
         (b"Content-Type: text/plain; charset=punycode\n\n" + PITCH, "charset"),
         (b"Content-Type: text/plain; charset=base64\n\n" + PITCH, "charset"),
-        (b"Content-Type: text/plain; charset=hz-gb-2312\n\n" + PITCH, "charset"),
         (b"Subject: no blank line\n" + PITCH, "headers"),
         (b"To: (team):\nstray line\n" + BASE64 + ENCODED, "headers"),
         (PITCH, "headers"),
@@ -123,9 +122,13 @@ def test_raw_bytes_are_read_in_the_declared_charset_or_as_utf8(encoding):
         ("x-sjis", "cp932", "①番"),
         ("windows-874", "cp874", "ฟรี"),
         ("utf-16", "utf-16-be", "\ufeffПривет"),
+        ("UTF-7", "utf-7", "Привет, <£5>"),
+        ("iso-2022-kr", "iso2022_kr", "무료"),
+        ("hz-gb-2312", "hz", "免费"),
+        ("ibm850", "cp850", "Grüße"),
     ],
 )
-def test_a_charset_is_read_as_a_browser_reads_it(label, codec, text):
+def test_a_charset_is_read_as_a_mail_client_reads_it(label, codec, text):
     head = f"Content-Type: text/plain; charset={label}\n".encode()
     document = read_mail(head + BASE64 + base64.b64encode(text.encode(codec)))
     assert document.text == "\n" + text.removeprefix("\ufeff")
@@ -134,6 +137,12 @@ def test_a_charset_is_read_as_a_browser_reads_it(label, codec, text):
 
 def test_a_character_cut_between_two_encoded_words_is_whole():
     assert read_mail(b"Subject: =?utf-8?q?caf=C3?=\n =?utf-8?q?=A9?= x\n\n").text == "café x\n"
+
+
+def test_a_mail_gives_its_time_zone_and_who_vouches_for_it():
+    head = b"Authentication-Results: mx; SPF=fail\nDKIM-Signature: v=1; d=example.net; s=a\n"
+    traits = set(read_mail(head + MAIL).traits.split())
+    assert traits >= {"authentication:spf=fail", "signer:example.net", "zone:+0000"}
 
 
 def test_a_display_name_cannot_pose_as_the_sender():
