@@ -6,7 +6,7 @@ from typing import Any
 
 from bootstrap.contradiction import Agreement, check_against_model
 from bootstrap.corpus import Corpus, Hints
-from bootstrap.examples import as_example, check_enough, keyed_rows
+from bootstrap.examples import check_enough
 from bootstrap.reading import Output, read_files
 from bootstrap.splits import trial
 from bootstrap.summary import ScoredPredictions
@@ -14,6 +14,7 @@ from bootstrap.tune import CANDIDATES, tune
 from streamer.errors import UsageError
 from streamer.service.model_manager import current_model
 from streamer.settings import Settings
+from streamer.store.labels.seed_rows import as_example, keyed_rows
 from streamer.store.labels.seeds import add_seeds, policy_in_force, seeded_so_far, standing_labels
 from streamer.store.store import Store
 from streamer.task import Task

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bootstrap.corpus import Row
-from bootstrap.examples import seed_examples, seeded_model
+from bootstrap.examples import seeded_model
 from streamer.decisions.audits import Auditor
 from streamer.decisions.judge import Judge, Judgement
 from streamer.errors import UsageError
@@ -17,6 +17,7 @@ from streamer.quality.evidence import AUDITS_KEPT, Audit, Evidence
 from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest, subject_of
+from streamer.store.labels.seed_rows import seed_examples
 from streamer.task import Task, Truth, agrees
 from streamer.training.example import Example, Signals
 from streamer.training.model import Model

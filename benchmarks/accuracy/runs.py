@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from benchmarks.corpora import TWO_CLASSES
 from bootstrap.corpus import Row
 from bootstrap.evaluate import Regime, Run, evaluate
-from bootstrap.examples import seed_examples, seeded_model
+from bootstrap.examples import seeded_model
 from streamer.settings import ModelSettings, PolicySettings
+from streamer.store.labels.seed_rows import seed_examples
 from streamer.text.document import Document
 from streamer.training.model import Model
 

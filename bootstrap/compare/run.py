@@ -9,11 +9,12 @@ from bootstrap.compare.online import ONLINE, ablate, run_online, variants, with_
 from bootstrap.compare.results import Comparison, Split
 from bootstrap.compare.tables import tables
 from bootstrap.corpus import Hints
-from bootstrap.examples import check_enough, examples_of, seeded_model
+from bootstrap.examples import check_enough, seeded_model
 from bootstrap.reading import Output, read_files
 from bootstrap.splits import Trial, normalised_texts, split_examples
 from streamer.errors import UsageError
 from streamer.settings import ModelSettings, Settings
+from streamer.store.labels.seed_rows import examples_of
 from streamer.task import Task
 from streamer.training.example import Example
 

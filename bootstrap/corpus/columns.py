@@ -8,10 +8,10 @@ from functools import cached_property
 
 from bootstrap.corpus import names
 from bootstrap.corpus.names import name_key
-from bootstrap.corpus.normal import are_verdicts, asks_if_normal
 from bootstrap.corpus.records import Hints, Line
-from bootstrap.corpus.spelling import as_flag, as_number, is_missing
 from streamer.errors import Unreadable
+from streamer.intake.label_spelling import as_flag, as_number, is_missing
+from streamer.intake.normal_label import are_verdicts, asks_if_normal
 from streamer.task import MAX_CLASSES
 
 SAMPLE_ROWS = 2000

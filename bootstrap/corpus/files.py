@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootstrap.corpus.normal import is_usual_label
 from streamer.errors import Unreadable
+from streamer.intake.normal_label import is_usual_label
 
 MAX_FILE_BYTES = 2**30
 _CLUTTER = re.compile(r"(?i)[.~].*|__MACOSX|thumbs\.db|desktop\.ini|cmds|.*\.msf")

@@ -6,9 +6,9 @@ from statistics import mode
 from bootstrap.corpus import names
 from bootstrap.corpus.columns import find_columns
 from bootstrap.corpus.names import name_key
-from bootstrap.corpus.normal import is_usual_label
 from bootstrap.corpus.records import Cells, Hints, Line
-from bootstrap.corpus.spelling import as_number, is_missing
+from streamer.intake.label_spelling import as_number, is_missing
+from streamer.intake.normal_label import is_usual_label
 
 _MAX_TITLE_ROWS = 30
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from bootstrap.corpus.normal import check_for_unnamed_normal, infer_normal, is_plainly_normal
 from bootstrap.corpus.records import Hints
-from bootstrap.corpus.spelling import (
+from streamer.errors import Unreadable, UsageError
+from streamer.intake.label_spelling import (
     as_number,
     class_key,
     find_typos,
@@ -15,7 +15,7 @@ from bootstrap.corpus.spelling import (
     split_labels,
     tidy,
 )
-from streamer.errors import Unreadable, UsageError
+from streamer.intake.normal_label import check_for_unnamed_normal, infer_normal, is_plainly_normal
 from streamer.task import MAX_CLASSES, Given, Task, Truth
 
 NEEDS_THRESHOLD = (

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from bootstrap.corpus.labels import Labels
-from bootstrap.corpus.records import Corpus, Hints, Row, Skipped
+from bootstrap.corpus.records import Corpus, Hints, Skipped
 from bootstrap.corpus.sources import Reader
-from bootstrap.corpus.spelling import class_key
 from streamer.errors import UsageError
+from streamer.intake.label_spelling import class_key
+from streamer.store.labels.seed_rows import Row
 from streamer.task import MAX_CLASSES, Task
 
 _NO_HINTS = Hints()

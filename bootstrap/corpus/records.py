@@ -3,27 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streamer.task import Task, Truth
-from streamer.text.document import Document
-
-
-class Row(NamedTuple):
-    """One labelled message.
-
-    A reader puts the label in `truth` as the file wrote it, with lists and maps in JSON, and
-    `read_corpus` replaces it. Rows with the same label then share one truth, so never change it
-    in place.
-    """
-
-    id: str | None
-    document: Document
-    truth: Truth
-    author: str | None
-    where: str  # such as comments.csv:12
-    source: str = ""  # the full path of the file or folder that was given
-    automatic: bool = False  # a machine gave the label
-    channel: str | None = None
-    timestamp: float | None = None  # in epoch seconds
+from streamer.store.labels.seed_rows import Row
+from streamer.task import Task
 
 
 class Skipped(NamedTuple):

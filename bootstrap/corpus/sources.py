@@ -14,10 +14,11 @@ from bootstrap.corpus.files import load, suffix
 from bootstrap.corpus.jsonrows import is_json, read_json
 from bootstrap.corpus.mail import has_headers, is_mbox, split_mbox
 from bootstrap.corpus.names import is_known, name_key
-from bootstrap.corpus.records import Hints, Row, Skipped
+from bootstrap.corpus.records import Hints, Skipped
 from bootstrap.corpus.table import Table
 from streamer.errors import Unreadable, UsageError
 from streamer.events import as_name, storable
+from streamer.store.labels.seed_rows import Row
 from streamer.text.document import Document
 from streamer.text.mail import parse_mail
 

@@ -20,10 +20,11 @@ from bootstrap.corpus.columns import (
 from bootstrap.corpus.header import find_header
 from bootstrap.corpus.labels import NEEDS_THRESHOLD
 from bootstrap.corpus.mail import has_headers
-from bootstrap.corpus.records import Cells, Hints, Line, Row, Skipped
-from bootstrap.corpus.spelling import as_flag, as_number, is_fraction, is_missing
+from bootstrap.corpus.records import Cells, Hints, Line, Skipped
 from streamer.errors import Unreadable
 from streamer.events import as_name, as_optional_name, epoch_seconds, storable
+from streamer.intake.label_spelling import as_flag, as_number, is_fraction, is_missing
+from streamer.store.labels.seed_rows import Row
 from streamer.text.document import Document
 from streamer.text.mail import parse_mail
 

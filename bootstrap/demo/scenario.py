@@ -8,8 +8,9 @@ from itertools import chain, cycle
 from typing import NamedTuple
 
 from bootstrap.corpus import Corpus, Row, read_corpus
-from bootstrap.examples import check_enough, examples_of
+from bootstrap.examples import check_enough
 from bootstrap.sample import MESSAGES, campaign
+from streamer.store.labels.seed_rows import examples_of
 from streamer.task import Task, Truth
 from streamer.text.document import Document
 from streamer.text.mail import keep_ends

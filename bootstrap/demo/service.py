@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bootstrap.demo.scenario import Scenario
-from bootstrap.examples import examples_of, seed_examples, seeded_model
+from bootstrap.examples import seeded_model
 from streamer.kafka.embedded import embedded_broker
 from streamer.service.model_manager import current_model
 from streamer.service.retry import Retry, Stopped
 from streamer.service.worker import Worker
 from streamer.settings import MetricsSettings, ModelSettings, PolicySettings, Settings, WebSettings
+from streamer.store.labels.seed_rows import examples_of, seed_examples
 from streamer.store.labels.seeds import add_seeds
 from streamer.store.store import Store
 from streamer.web.server import Review, serve_review

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 from bootstrap.corpus import Row
 from bootstrap.evaluate import Run
-from bootstrap.examples import examples_of
 from bootstrap.splits import Trial, trial
 from bootstrap.summary import ScoredPredictions
 from streamer.errors import UsageError
 from streamer.quality.evidence import Evidence
+from streamer.store.labels.seed_rows import examples_of
 from streamer.training.example import Example
 from streamer.training.model import Model
 

@@ -47,5 +47,6 @@ def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:
         takes = f"about {needed:,} more answer{'s' * (needed != 1)}, if none is a mistake"
     return (
         f"{label} takes {takes}. Of its audits that scored {MIN_BLOCK_SCORE} or more, "
-        f"{right:,} were right, {wrong:,} wrong and {passed_over:,} passed over, which counts as wrong"
+        f"{right:,} were right, {wrong:,} wrong and {passed_over:,} passed over, "
+        "which counts as wrong"
     )

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from bootstrap.corpus.normal import infer_normal
 from streamer.errors import Unreadable, UsageError
+from streamer.intake.normal_label import infer_normal
 from streamer.settings import describe
 from streamer.task import Label, Task, Truth
 

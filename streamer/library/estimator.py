@@ -10,13 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from bootstrap.corpus import Row
-from bootstrap.examples import seed_examples
 from streamer.compiled import Floats
 from streamer.intake.reader import Incoming
 from streamer.library.classes import Classes, Kind, name_of
 from streamer.library.in_memory import InMemoryModel, model_settings, read_messages
 from streamer.settings import ModelSettings
+from streamer.store.labels.seed_rows import Row, examples_of
 from streamer.task import Truth
 
 
@@ -63,7 +62,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for message, truth in zip(messages, self._truths(y), strict=True)
         ]
         model = self._model.model
-        model.learn([example for _, example in seed_examples(rows)])
+        model.learn(examples_of(rows))
         model.settle()
         if not model.ready:
             warnings.warn(

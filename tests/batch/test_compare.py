@@ -12,10 +12,10 @@ from bootstrap.compare.estimators import BATCH, KERNELS, Training, laplace_naive
 from bootstrap.compare.features import Features, tf_idf
 from bootstrap.compare.run import random_split
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import examples_of
 from streamer.cli import summaries
 from streamer.models.registry import LEARNERS
 from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep
+from streamer.store.labels.seed_rows import examples_of
 from streamer.text.document import Document
 from streamer.training.example import Example
 from tests.batch.made import KINDS, corpus, rows, write

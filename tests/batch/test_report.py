@@ -9,12 +9,13 @@ from playwright.sync_api import sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import examples_of, seeded_model
+from bootstrap.examples import seeded_model
 from bootstrap.report.curves import curves, learning_curve, thresholds
 from bootstrap.report.data import ReportData
 from bootstrap.report.mistakes import mistakes_by_cause
 from bootstrap.splits import Trial
 from streamer.settings import ModelSettings, PolicySettings
+from streamer.store.labels.seed_rows import examples_of
 from streamer.text.document import Document
 from streamer.training.example import Example
 from tests.batch.made import KINDS, corpus, rows, words, write

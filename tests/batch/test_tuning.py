@@ -4,9 +4,9 @@ from pathlib import Path
 
 from bootstrap import tune as tuning_module
 from bootstrap.corpus import read_corpus
-from bootstrap.examples import seed_examples
 from bootstrap.tune import CANDIDATES, tune
 from streamer.settings import ModelSettings, Settings
+from streamer.store.labels.seed_rows import seed_examples
 from streamer.store.labels.seeds import seeded_so_far
 from tests.batch.made import rows, write
 

@@ -2,10 +2,9 @@
 
 import json
 
-from bootstrap.corpus.records import Row
-from bootstrap.examples import seed_examples
 from streamer.intake.reader import Reader
 from streamer.settings import InputSettings
+from streamer.store.labels.seed_rows import Row, seed_examples
 from streamer.store.labels.seeds import add_seeds
 from streamer.task import DEFAULT_TASK
 from streamer.text.mail import read_mail

@@ -2,9 +2,8 @@
 
 import pytest
 
-from bootstrap.corpus.records import Row
-from bootstrap.examples import seed_examples
 from streamer.store import erasing
+from streamer.store.labels.seed_rows import Row, seed_examples
 from streamer.store.labels.seeds import add_seeds
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document

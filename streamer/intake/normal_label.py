@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from bootstrap.corpus.spelling import class_key, is_missing
 from streamer.errors import UsageError
+from streamer.intake.label_spelling import class_key, is_missing
 
 # With more classes than this, and none plainly normal, the task is taken for routing.
 FEW_CLASSES = 5
