@@ -120,27 +120,17 @@ class Database:
     def scrub(self, tables: Sequence[Table]) -> None:
         """Rewrite the files, so that deleted rows are in no free page and no SQLite journal."""
         if self.is_sqlite:
-            self._scrub_sqlite()
-        else:
-            self._scrub_postgres(tables)
-
-    def _scrub_sqlite(self) -> None:
-        with self.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-            _wait_while(
-                lambda: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar(),
-                "another program is reading the store's journal",
-            )
-
-    def _scrub_postgres(self, tables: Sequence[Table]) -> None:
-        def is_held() -> bool:
-            with self.read() as connection:
-                return postgres.keeps_rows_deleted_before(connection, mark)
-
+            self._script("VACUUM")
+            with self.connect() as connection:
+                _wait_while(
+                    lambda: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar(),
+                    "another program is reading the store's journal",
+                )
+            return
         with self.write() as connection:
-            mark = postgres.transaction_id(connection)
+            mark = connection.scalar(postgres.TRANSACTION_ID)
         _wait_while(
-            is_held,
+            lambda: self.values(postgres.OLDER_TRANSACTIONS.bindparams(mark=mark))[0],
             "PostgreSQL keeps the deleted rows for an older transaction or a replication slot",
         )
         for table in tables:

@@ -12,8 +12,9 @@ from streamer.errors import UsageError
 READ_ONLY = "25006"  # the error during a failover and, on some hosts, when the disk is full
 _NOT_PERMITTED = "42501"
 _WRITERS_LOCK = int.from_bytes(b"streamer")
+TRANSACTION_ID = text("SELECT CAST(pg_current_xact_id() AS text)")
 # Counts the older transactions, here or on a standby, for which PostgreSQL keeps deleted rows.
-_OLDER_TRANSACTIONS = text(
+OLDER_TRANSACTIONS = text(
     """SELECT count(*) FROM (
         SELECT backend_xid FROM pg_stat_activity
         UNION ALL SELECT backend_xmin FROM pg_stat_activity
@@ -73,14 +74,6 @@ def copy_rows(connection: Connection, table: Table, rows: Sequence[Any]) -> None
         copy.set_types(types)
         for row in rows:
             copy.write_row(row)
-
-
-def transaction_id(connection: Connection) -> str:
-    return str(connection.scalar(text("SELECT CAST(pg_current_xact_id() AS text)")))
-
-
-def keeps_rows_deleted_before(connection: Connection, transaction: str) -> bool:
-    return bool(connection.scalar(_OLDER_TRANSACTIONS, {"mark": transaction}))
 
 
 def rewrite(connection: Connection, table: Table) -> None:

@@ -10,6 +10,7 @@ metadata = sa.MetaData()
 _TYPES = {int: sa.BigInteger, float: sa.Double, bool: sa.Boolean, str: sa.Text}
 # SQLite stores rows by their primary key only if its type is spelt INTEGER.
 _ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Stores of 0.1 have these columns so, and PostgreSQL's binary COPY needs the exact type.
 _32_BIT_COLUMNS = "revision", "source_partition"
 
 

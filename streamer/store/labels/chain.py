@@ -1,7 +1,9 @@
 """A row of the label log. The rows of one subject are its *chain*."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from operator import attrgetter
+from typing import Any
 
 import orjson
 
@@ -53,6 +55,9 @@ class LogRow:
     rewritten_at: int = 0  # a generation with an earlier cutoff reads `former_labels` instead
     channel: str | None = None
 
+    def __copy__(self) -> "LogRow":
+        return from_tuple(as_tuple(self))  # The default way is slower.
+
     @property
     def document(self) -> Document:
         return Document(self.text, self.traits or "")
@@ -68,7 +73,12 @@ class LogRow:
         return "retraction" if self.truth is None else "stands" if self.learn else "metrics only"
 
 
-as_tuple = attrgetter(*(field.name for field in fields(LogRow)))
+_COLUMNS = [field.name for field in fields(LogRow)]
+as_tuple = attrgetter(*_COLUMNS)
+
+
+def from_tuple(values: Iterable[Any]) -> LogRow:
+    return LogRow(**dict(zip(_COLUMNS, values, strict=True)))
 
 
 def pack_truth(truth: Truth | None) -> bytes | None:

@@ -21,7 +21,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, func,
 from streamer.store import generations
 from streamer.store.bulk import among, insert_rows
 from streamer.store.generations import Generation
-from streamer.store.labels.chain import LogRow, as_tuple, unpack_truth
+from streamer.store.labels.chain import LogRow, as_tuple, from_tuple, unpack_truth
 from streamer.store.labels.precedence import DERIVED, is_learnt, link
 from streamer.store.messages.stored import unpack_signals
 from streamer.store.schema import counters, former_labels, labels
@@ -34,8 +34,6 @@ IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
 # The columns from which `_example` makes an example.
 _READ = {"position", "subject", "text", "traits", "truth", "signals", "author", "channel", "served"}
 _READ |= {"labelled_at", "learn", "automatic", *DERIVED}
-_UPDATED = *DERIVED, "rewritten_at"
-_updated = attrgetter(*_UPDATED)
 _learnt_from = attrgetter(
     "position", "replaces", "answer", "served", "signals", "author", "channel", "document"
 )
@@ -118,13 +116,17 @@ def _example(row: sa.Row[Any], seed: bool, cutoff: int) -> Example | None:
 def rows_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[LogRow]:
     """In log order."""
     found = connection.execute(select(labels).where(*conditions).order_by(labels.c.position))
-    return [LogRow(**row) for row in found.mappings()]
+    return list(map(from_tuple, found))
+
+
+def of_subjects(connection: Connection, subjects: Iterable[int]) -> list[LogRow]:
+    return rows_where(connection, among(labels.c.subject, subjects))
 
 
 def latest(connection: Connection, *conditions: ColumnElement[bool], limit: int) -> list[LogRow]:
     """From the newest back."""
     query = select(labels).where(*conditions).order_by(labels.c.position.desc()).limit(limit)
-    return [LogRow(**row) for row in connection.execute(query).mappings()]
+    return list(map(from_tuple, connection.execute(query)))
 
 
 def number(connection: Connection, rows: Sequence[LogRow]) -> int:
@@ -136,8 +138,14 @@ def number(connection: Connection, rows: Sequence[LogRow]) -> int:
     return last
 
 
-def insert(connection: Connection, rows: Iterable[LogRow]) -> None:
-    insert_rows(connection, labels, list(map(as_tuple, rows)))
+def save(connection: Connection, stored: Iterable[LogRow], wanted: Iterable[LogRow]) -> bool:
+    """Put the `wanted` rows in place of the `stored` ones. Returns whether any differed."""
+    old, new = ({row.position: row for row in rows} for rows in (stored, wanted))
+    if outdated := [position for position, row in old.items() if new.get(position) != row]:
+        connection.execute(labels.delete().where(among(labels.c.position, outdated)))
+    changed = [as_tuple(row) for position, row in new.items() if old.get(position) != row]
+    insert_rows(connection, labels, changed)
+    return bool(outdated or changed)
 
 
 def append(
@@ -151,11 +159,10 @@ def append(
     if not (rows or moves):
         return
     last = number(connection, rows)
-    subjects = {row.subject for row in itertools.chain(rows, *moves)}
-    stored = rows_where(connection, among(labels.c.subject, subjects))
+    stored = of_subjects(connection, {row.subject for row in itertools.chain(rows, *moves)})
     moved = {new.position: new for _, new in moves}
     relinked = [moved.get(row.position) or copy(row) for row in stored]
-    before, after = _chains(stored), _linked([*relinked, *rows])
+    before, after = chains_of(stored), _linked([*relinked, *rows])
     former, end = [], last - len(rows)
     # A model that has learnt a label and then its correction is stale until the next generation.
     is_stale = any(row.replaces not in (None, row.truth if row.learn else None) for row in rows)
@@ -163,14 +170,14 @@ def append(
         if _taught(before[subject], end) != _taught(after[subject], end):
             last, is_stale = last + 1, True
             former += _rewrite(before[subject], after[subject], last)
-    _save_derived(connection, stored, relinked)
-    if moved:
-        connection.execute(labels.delete().where(among(labels.c.position, moved)))
-    insert(connection, [*moved.values(), *rows])
+    save(connection, stored, [*relinked, *rows])
     insert_rows(connection, former_labels, former)
     if is_stale:
-        stale_since = func.coalesce(counters.c.stale_since, now)
-        connection.execute(counters.update().values(last_label=last, stale_since=stale_since))
+        connection.execute(_mark_stale(now).values(last_label=last))
+
+
+def _mark_stale(now: float) -> sa.Update:
+    return counters.update().values(stale_since=func.coalesce(counters.c.stale_since, now))
 
 
 def _taught(chain: list[LogRow], end: int) -> list[tuple[object, ...]]:
@@ -198,9 +205,9 @@ def _rewrite(before: list[LogRow], after: list[LogRow], at: int) -> list[tuple[o
 
 def relink(connection: Connection, subjects: Iterable[int]) -> bool:
     """Derive these subjects' columns again, for a new generation. Returns whether any changed."""
-    stored = rows_where(connection, among(labels.c.subject, subjects))
+    stored = of_subjects(connection, subjects)
     _linked(relinked := list(map(copy, stored)))
-    return _save_derived(connection, stored, relinked)
+    return save(connection, stored, relinked)
 
 
 def relink_all(connection: Connection, now: float) -> None:
@@ -209,11 +216,10 @@ def relink_all(connection: Connection, now: float) -> None:
     subjects = connection.scalars(contested).all()
     for start in range(0, len(subjects), _RELINKED_AT_ONCE):
         if relink(connection, subjects[start : start + _RELINKED_AT_ONCE]):
-            stale_since = func.coalesce(counters.c.stale_since, now)
-            connection.execute(counters.update().values(stale_since=stale_since))
+            connection.execute(_mark_stale(now))
 
 
-def _chains(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
+def chains_of(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
     chains = defaultdict(list)
     for row in rows:
         chains[row.subject].append(row)
@@ -221,18 +227,7 @@ def _chains(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
 
 
 def _linked(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
-    chains = _chains(rows)
+    chains = chains_of(rows)
     for chain in chains.values():
         link(chain)
     return chains
-
-
-def _save_derived(connection: Connection, before: list[LogRow], after: list[LogRow]) -> bool:
-    changed = [
-        {"at": row.position, **dict(zip(_UPDATED, _updated(row), strict=True))}
-        for was, row in zip(before, after, strict=True)
-        if _updated(row) != _updated(was)
-    ]
-    if changed:
-        connection.execute(labels.update().where(labels.c.position == bindparam("at")), changed)
-    return bool(changed)

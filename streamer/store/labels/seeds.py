@@ -4,11 +4,11 @@ Each file has its own row for each of its texts, and the last of a text's rows s
 file is undone, what the other files said comes back.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from copy import copy
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from streamer.errors import UsageError
 from streamer.settings import ModelSettings, PolicySettings, Settings
@@ -18,7 +18,7 @@ from streamer.store.generations import fixed_task
 from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow, pack_truth
 from streamer.store.labels.log import IS_SEED
-from streamer.store.labels.precedence import LEARNT
+from streamer.store.labels.precedence import LEARNT, is_learnt, link
 from streamer.store.labels.seed_files import name_of, seed_files
 from streamer.store.labels.seed_origins import subjects_of
 from streamer.store.schema import labels
@@ -32,26 +32,12 @@ _CHUNK = 10_000
 Seed = tuple[str | None, Example]  # the row's id in its file, if any, and its example
 
 
-class Stored(NamedTuple):
-    """The columns of a row in the log that decide what a new seed does."""
-
-    position: int
-    subject: int
-    seed: bool
-    source: str | None
-    truth: bytes | None
-    automatic: bool
-    undone: bool
-    labelled_at: float
-    recorded_at: float
-
-
-_STORED = select(*labels.c[Stored._fields]).order_by(labels.c.position)
-
-
+@dataclass
 class Seeded:
-    def __init__(self) -> None:
-        self.added = self.relabelled = self.present = self.erased = 0
+    added: int = 0
+    relabelled: int = 0
+    present: int = 0
+    erased: int = 0
 
 
 def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]:
@@ -76,17 +62,12 @@ def policy_in_force(settings: Settings) -> PolicySettings:
 
 
 def standing_labels(store: Store, keys: Sequence[int]) -> dict[int, bytes]:
-    with store.db.read() as connection:
-        return seed_labels(connection, keys)
-
-
-def seed_labels(connection: Connection, keys: Sequence[int]) -> dict[int, bytes]:
     """The packed label that stands for each of these seeds that has one."""
     query = select(labels.c.subject, labels.c.truth).where(IS_SEED, LEARNT)
     found: dict[int, bytes] = {}
     for start in range(0, len(keys), _CHUNK):
         same = among(labels.c.subject, keys[start : start + _CHUNK])
-        found |= {row.subject: row.truth for row in connection.execute(query.where(same))}
+        found |= {row.subject: row.truth for row in store.db.rows(query.where(same))}
     return found
 
 
@@ -137,56 +118,43 @@ class _Seeder:
         self._undone_files -= sources
 
     def add(self, rows: Sequence[LogRow]) -> None:
-        kept = len(rows)
-        chains = self._chains(rows)
-        rows = [row for row in rows if not _is_stored(row, chains[row.subject])]
-        known = [row.subject for row in rows if chains[row.subject]]
-        before = seed_labels(self._connection, known)
-        self._write(rows, chains)
-        log.relink(self._connection, known)
-        after = seed_labels(self._connection, known)
-        added = len(rows) - len(known) + len(after.keys() - before.keys())
-        relabelled = sum(after.get(key) != truth for key, truth in before.items())
+        stored = log.of_subjects(self._connection, (row.subject for row in rows))
+        chains = log.chains_of(map(copy, stored))
+        log.number(self._connection, [r for r in rows if self._merge(r, chains[r.subject])])
+        for chain in chains.values():
+            if len(chain) > 1:
+                link(chain)
+        merged = [row for chain in chains.values() for row in chain]
+        log.save(self._connection, stored, merged)
+        before, after = _standing(stored), _standing(merged)
+        added = len(after.keys() - before.keys())
+        relabelled = sum(after.get(subject) != truth for subject, truth in before.items())
         self.tally.added += added
         self.tally.relabelled += relabelled
-        self.tally.present += kept - added - relabelled
+        self.tally.present += len(rows) - added - relabelled
         self.changed |= bool(added or relabelled)
 
-    def _chains(self, rows: Sequence[LogRow]) -> dict[int, list[Stored]]:
-        """What earlier files said of each text, in log order."""
-        same = among(labels.c.subject, (row.subject for row in rows))
-        chains = defaultdict(list)
-        for old in map(Stored._make, self._connection.execute(_STORED.where(same))):
-            if old.seed:
-                chains[old.subject].append(old)
-        return chains
+    def _merge(self, row: LogRow, chain: list[LogRow]) -> bool:
+        """Work a seed into what files have said of its text. Returns whether it was appended."""
+        own = next((old for old in chain if row.source and old.source == row.source), None)
+        last = next((old for old in reversed(chain) if not old.undone), None)
+        if own and _agree(own, row) and (own.undone or _agree(last, row)):
+            return False  # Its file has said so before, and no later file has said otherwise.
+        self.changed |= own is not None
+        if own and own is last:
+            # Mending it in place gives the same model as if the file had always been right.
+            own.truth, own.automatic = row.truth, row.automatic
+            return False
+        for old in chain:
+            # The new row must outrank the old, even if this machine's clock is behind.
+            row.labelled_at = max(row.labelled_at, old.labelled_at)
+            row.undone |= self._was_undone_alone(old) and _agree(old, row)
+        if own:
+            chain.remove(own)
+        chain.append(row)
+        return True
 
-    def _write(self, rows: Sequence[LogRow], chains: dict[int, list[Stored]]) -> None:
-        connection = self._connection
-        new, outdated, mended = [], [], []
-        for row in rows:
-            chain = chains[row.subject]
-            if own := _own(row, chain):
-                if own is _last(chain):
-                    # Mending it in place gives the same model as if the file had always been right.
-                    mended.append(
-                        {"at": own.position, "truth": row.truth, "automatic": row.automatic}
-                    )
-                    continue
-                outdated.append(own.position)
-            for old in chain:
-                # The new row must outrank the old, even if this machine's clock is behind.
-                row.labelled_at = max(row.labelled_at, old.labelled_at)
-                row.undone |= self._was_undone_alone(old) and _agree(old, row)
-            new.append(row)
-        connection.execute(labels.delete().where(among(labels.c.position, outdated)))
-        if mended:
-            connection.execute(labels.update().where(labels.c.position == bindparam("at")), mended)
-        log.number(connection, new)
-        log.insert(connection, new)
-        self.changed |= bool(mended or outdated)
-
-    def _was_undone_alone(self, row: Stored) -> bool:
+    def _was_undone_alone(self, row: LogRow) -> bool:
         return row.undone and name_of(row.source, row.recorded_at) not in self._undone_files
 
     def rows(
@@ -221,19 +189,9 @@ class _Seeder:
         ]
 
 
-def _is_stored(row: LogRow, chain: Sequence[Stored]) -> bool:
-    """Whether its file has said so before, and no later file has said otherwise."""
-    own = _own(row, chain)
-    return own is not None and _agree(own, row) and (own.undone or _agree(_last(chain), row))
+def _standing(rows: Sequence[LogRow]) -> dict[int, bytes | None]:
+    return {row.subject: row.truth for row in rows if is_learnt(row)}
 
 
-def _own(row: LogRow, chain: Sequence[Stored]) -> Stored | None:
-    return next((old for old in chain if row.source and old.source == row.source), None)
-
-
-def _last(chain: Sequence[Stored]) -> Stored | None:
-    return next((old for old in reversed(chain) if not old.undone), None)
-
-
-def _agree(one: Stored | None, other: LogRow) -> bool:
+def _agree(one: LogRow | None, other: LogRow) -> bool:
     return one is not None and (one.truth, one.automatic) == (other.truth, other.automatic)

@@ -11,9 +11,9 @@ from streamer.events import epoch_seconds
 from streamer.store import generations
 from streamer.store.bulk import among
 from streamer.store.labels import log
-from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.chain import LogRow, from_tuple, unpack_truth
 from streamer.store.labels.precedence import LEARNT
-from streamer.store.labels.seed_files import rows_of, seed_files
+from streamer.store.labels.seed_files import list_seed_files, rows_of
 from streamer.store.labels.submission import given_at
 from streamer.store.review import dequeuing
 from streamer.store.schema import labels, waiting
@@ -46,8 +46,7 @@ class Choice(NamedTuple):
         if self.up_to is not None:
             terms.append(labels.c.position <= self.up_to)
         if self.seed is not None:
-            with store.db.read() as connection:
-                terms.append(rows_of(self.seed, seed_files(connection)))
+            terms.append(rows_of(self.seed, list_seed_files(store)))
         elif self.since is not None:
             terms.append(log.IS_FEEDBACK)
         return and_(*terms)
@@ -65,8 +64,7 @@ def learnt(store: Store, choice: Choice) -> Iterator[LogRow]:
     """The chosen labels that the model learns, from the oldest."""
     query = select(labels).where(choice.condition(store), LEARNT).order_by(labels.c.position)
     with store.db.read() as connection:
-        for row in connection.execute(query.execution_options(yield_per=_PAGE)).mappings():
-            yield LogRow(**row)
+        yield from map(from_tuple, connection.execute(query.execution_options(yield_per=_PAGE)))
 
 
 def still_waiting(store: Store, choice: Choice) -> list[int]:

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
+from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
 from streamer.store.schema import messages, outbox
@@ -34,6 +35,10 @@ class Change(NamedTuple):
     label: HumanLabel
     previous: HumanLabel
     dequeues: bool  # it takes the message out of the queue, or, in an undo, puts it back
+
+    def is_logged_as(self, row: LogRow) -> bool:
+        logged = HumanLabel(unpack_truth(row.truth), row.learn, row.moderator)
+        return row.labelled_at >= self.label.at and self.stands(logged)
 
     def stands(self, current: HumanLabel) -> bool:
         return (current.moderator, current.truth) == (self.label.moderator, self.label.truth)

@@ -31,7 +31,7 @@ def after_logging(connection: Connection, rows: Sequence[LogRow]) -> None:
 def after_moving(connection: Connection, moves: Sequence[tuple[LogRow, LogRow]]) -> None:
     """Each of `moves` is a row as it was, and as it is now."""
     left = {old.subject for old, _ in moves if dequeues(old) and _was_queued(old)}
-    remaining = log.rows_where(connection, among(labels.c.subject, left))
+    remaining = log.of_subjects(connection, left)
     _set_queued(connection, left - {row.subject for row in remaining if dequeues(row)}, True)
     _set_queued(connection, {new.subject for _, new in moves if dequeues(new)}, False)
 

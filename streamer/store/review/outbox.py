@@ -6,7 +6,6 @@ shows that. So does the log, if the record arrived and the confirmation was lost
 that has arrived keeps its row for as long as it can be undone.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -14,7 +13,6 @@ from sqlalchemy import ColumnElement, Connection, select
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.labels import log
-from streamer.store.labels.chain import unpack_truth
 from streamer.store.review import claims, decisions
 from streamer.store.review.current_labels import current_labels
 from streamer.store.review.decisions import IS_LABEL, IS_UNDO, Change, Decision
@@ -72,17 +70,10 @@ def arrived_unconfirmed(db: Database, moderator: str, seqs: Sequence[int]) -> di
 def _in_the_log(connection: Connection, kind: ColumnElement[bool]) -> Iterator[Decision]:
     """As much of each unconfirmed decision as a worker has logged."""
     for decision in decisions.read(connection, ~outbox.c.arrived, kind):
-        subjects = among(labels.c.subject, (change.message.subject for change in decision.changes))
-        logged = defaultdict(list)
-        for row in log.rows_where(connection, subjects):
-            logged[row.subject, row.moderator].append(row)
+        subjects = [change.message.subject for change in decision.changes]
+        logged = log.chains_of(log.of_subjects(connection, subjects))
         arrived = [
-            change
-            for change in decision.changes
-            if any(
-                row.labelled_at >= change.label.at and unpack_truth(row.truth) == change.label.truth
-                for row in logged[change.message.subject, change.label.moderator]
-            )
+            c for c in decision.changes if any(map(c.is_logged_as, logged[c.message.subject]))
         ]
         if arrived:
             yield decision._replace(changes=arrived)

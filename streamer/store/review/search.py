@@ -8,9 +8,10 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
 from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow
+from streamer.store.labels.undoing import Choice
 from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.schema import labels, messages
+from streamer.store.schema import messages
 from streamer.store.store import Store
 
 PAGE = 25
@@ -64,15 +65,9 @@ def history(
     store: Store, before: int | None = None, moderator: str | None = None, id: str | None = None
 ) -> tuple[list[LogRow], int | None]:
     """A page of feedback, and the `before` of the next."""
-    terms = [log.IS_FEEDBACK]
-    if id is not None:
-        terms.append(labels.c.message_key == store.keys.of_id(id))
-    if moderator is not None:
-        terms.append(labels.c.moderator == moderator)
-    if before is not None:
-        terms.append(labels.c.position < before)
+    choice = Choice(id, moderator, up_to=None if before is None else before - 1)
     with store.db.read() as connection:
-        rows = log.latest(connection, *terms, limit=PAGE + 1)
+        rows = log.latest(connection, log.IS_FEEDBACK, choice.condition(store), limit=PAGE + 1)
     return rows[:PAGE], rows[PAGE - 1].position if len(rows) > PAGE else None
 
 
