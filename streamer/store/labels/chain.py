@@ -81,6 +81,10 @@ def from_tuple(values: Iterable[Any]) -> LogRow:
     return LogRow(**dict(zip(_COLUMNS, values, strict=True)))
 
 
+def differences(one: LogRow, other: LogRow) -> list[str]:
+    return [name for name in _COLUMNS if getattr(one, name) != getattr(other, name)]
+
+
 def pack_truth(truth: Truth | None) -> bytes | None:
     return None if truth is None else pack(truth, orjson.OPT_SORT_KEYS)
 

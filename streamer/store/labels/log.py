@@ -21,7 +21,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, func,
 from streamer.store import generations
 from streamer.store.bulk import among, insert_rows
 from streamer.store.generations import Generation
-from streamer.store.labels.chain import LogRow, as_tuple, from_tuple, unpack_truth
+from streamer.store.labels.chain import LogRow, as_tuple, differences, from_tuple, unpack_truth
 from streamer.store.labels.precedence import DERIVED, is_learnt, link
 from streamer.store.messages.stored import unpack_signals
 from streamer.store.schema import counters, former_labels, labels
@@ -139,13 +139,18 @@ def number(connection: Connection, rows: Sequence[LogRow]) -> int:
 
 
 def save(connection: Connection, stored: Iterable[LogRow], wanted: Iterable[LogRow]) -> bool:
-    """Put the `wanted` rows in place of the `stored` ones. Returns whether any differed."""
+    """Put the `wanted` rows in place of the `stored` ones. Returns whether any was altered."""
     old, new = ({row.position: row for row in rows} for rows in (stored, wanted))
-    if outdated := [position for position, row in old.items() if new.get(position) != row]:
-        connection.execute(labels.delete().where(among(labels.c.position, outdated)))
-    changed = [as_tuple(row) for position, row in new.items() if old.get(position) != row]
-    insert_rows(connection, labels, changed)
-    return bool(outdated or changed)
+    if gone := old.keys() - new.keys():
+        connection.execute(labels.delete().where(among(labels.c.position, gone)))
+    insert_rows(connection, labels, [as_tuple(row) for at, row in new.items() if at not in old])
+    altered = {at: row for at, row in new.items() if at in old and row != old[at]}
+    if altered:
+        # Setting only the columns that differ spares the indexes of the others.
+        names = {name for at, row in altered.items() for name in differences(row, old[at])}
+        values = [{"at": at} | {n: getattr(row, n) for n in names} for at, row in altered.items()]
+        connection.execute(labels.update().where(labels.c.position == bindparam("at")), values)
+    return bool(altered)
 
 
 def append(
