@@ -37,9 +37,10 @@ generations = table(
 )
 
 messages = table("messages", primary_key="seq", **get_type_hints(StoredMessage))
-partial_index("messages_queued", messages.c.seq, messages.c.queued)
+partial_index("messages_queued", messages.c.seq, where=messages.c.queued)
 AUDITED = messages.c.audit_chance.is_not(None)
-partial_index("messages_audited", messages.c.seq, messages.c.queued, messages.c.flagged, AUDITED)
+# Without `flagged`, SQLite would rate it no better than the other for finding a flagged audit.
+partial_index("messages_audited", *messages.c["flagged", "seq"], where=messages.c.queued & AUDITED)
 
 # See `streamer.store.messages.message_index`.
 new_keys = table("new_keys", primary_key="key seq", rowid=False, key=int, seq=int)
@@ -52,7 +53,7 @@ revisions = table("revisions", primary_key="subject", **get_type_hints(Revision)
 Index("revisions_by_number", *revisions.c["key", "number"])
 Index("revisions_by_time", *revisions.c["key", "state", "sent_at", "number", "subject"])
 Index("revisions_by_age", *revisions.c["state", "seq"])
-partial_index("revisions_of_unknown_origin", revisions.c.key, revisions.c.origin_unknown)
+partial_index("revisions_of_unknown_origin", revisions.c.key, where=revisions.c.origin_unknown)
 
 aliases = table("aliases", primary_key="alias", alias=int, subject=int)
 Index("ix_aliases_subject", aliases.c.subject)
@@ -62,9 +63,9 @@ Index("ix_labels_fingerprint", labels.c.fingerprint)
 Index("ix_labels_subject", labels.c.subject)
 Index("labels_by_message", *labels.c["message_key", "rebinds_until"])
 # Partial, since SQLite would prefer an index that starts with a flag to one on an id.
-partial_index("labels_seeds", labels.c.position, labels.c.seed)
-partial_index("labels_feedback", labels.c.position, ~labels.c.seed)
-partial_index("labels_answers", labels.c.position, labels.c.answer)
+partial_index("labels_seeds", labels.c.position, where=labels.c.seed)
+partial_index("labels_feedback", labels.c.position, where=~labels.c.seed)
+partial_index("labels_answers", labels.c.position, where=labels.c.answer)
 
 # Labels as they were before they moved. A generation reads one if its cutoff is at least
 # `rewritten_at` and less than `until`: see `streamer.store.labels.log`.

@@ -33,6 +33,6 @@ def table(
     return sa.Table(name, metadata, *columns, key, sqlite_with_rowid=rowid)
 
 
-def partial_index(name: str, column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> None:
-    where = sa.and_(sa.true(), *conditions)
-    sa.Index(name, column, sqlite_where=where, postgresql_where=where)
+def partial_index(name: str, *columns: sa.Column[Any], where: sa.ColumnElement[bool]) -> None:
+    where = sa.and_(sa.true(), where)  # SQLite's queries spell a flag `flag = 1`, and so must this.
+    sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)

@@ -10,9 +10,10 @@ MAIL = "Subject: Prize\n\nClaim it now"
 
 
 def fill(rig, numbers):
-    """Seeds, and for each number an edited, an answered, an unsent and a waiting message."""
+    """Seeds, and for each number a message that is edited, answered, queued, unsent or awaited."""
     rig.seed([{"id": f"s{n}", "text": f"seed {n}", "label": "ham"} for n in numbers])
     rig.serve([{"id": f"e{n}", "text": f"{HAM} {end}"} for n in numbers for end in "ab"])
+    rig.serve([{"id": f"q{n}", "text": SPAM} for n in numbers])
     rig.serve([{"id": f"a{n}", "text": HAM} for n in numbers], audit=True)
     rig.deliver(*(rig.record(f"a{n}", "ham", audit=True) for n in numbers))
     rig.deliver(*(rig.record(f"e{n}", "ham") for n in numbers))
