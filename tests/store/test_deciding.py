@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import pytest
 from sqlalchemy import select
 
-from streamer.decisions.audits import MOST_UNANSWERED
+from streamer.decisions.audits import MAX_UNANSWERED
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
 from streamer.service.model_manager import current_model
@@ -82,7 +82,7 @@ def test_answered_audits_earn_blocking_for_every_process(service, rig):
 def test_unanswered_audits_are_bounded_and_copies_are_not_asked_twice(service):
     assert [v["audit"] for v in service.serve(SPAM, SPAM.lower(), SPAM)] == [True, False, False]
     asked = service.wave(150) + service.wave(150) + service.wave(10)
-    assert sum(verdict["audit"] for verdict in asked) == MOST_UNANSWERED - 1
+    assert sum(verdict["audit"] for verdict in asked) == MAX_UNANSWERED - 1
     service.answer(asked[:10])
     assert sum(verdict["audit"] for verdict in service.wave(50)) == 10
 
