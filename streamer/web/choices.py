@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamer.task import Task, Truth
+from streamer.task import Task, Truth, classes_in
 from streamer.verdict import Verdict
 
 KEYS = 9
@@ -20,11 +20,10 @@ class Choice(NamedTuple):
 def choices(task: Task, verdict: Verdict | None, truth: Truth | None) -> list[Choice]:
     """Of many classes, the chosen, the likeliest and the normal one come first. An open audit has
     no verdict here, so the order does not give it away."""
-    ticks = truth if isinstance(truth, dict) else {truth: True}
-    chosen = [name for name in task.classes if ticks.get(name)]
+    chosen = [name for name in task.classes if name in classes_in(truth or [])]
     keys = {name: key for key, name in enumerate(task.classes[:KEYS], 1)}
     # A task with one label to a message has a list for the rest.
-    names = list(task.classes if task.kind == "multilabel" else keys)
+    names = list(task.classes if task.is_multilabel else keys)
     if len(task.classes) > FEW:
         scores = verdict["scores"] if verdict else {}
         likely = sorted(scores, key=scores.__getitem__, reverse=True)[:LIKELY]

@@ -13,7 +13,7 @@ Before = Annotated[int | None, Query(ge=1, le=LAST_NUMBER)]
 
 
 def chosen_truth(form: Fields, task: Task) -> Truth:
-    if task.kind == "multilabel":
+    if task.is_multilabel:
         return task.resolve(form.getlist("labels"))
     # A button's label, else the list's, which holds the classes that have no key.
     return task.resolve(form.get("label") or form.get("listed", ""))

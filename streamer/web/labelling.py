@@ -8,7 +8,7 @@ from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import outbox
 from streamer.store.review.current_labels import current_labels, learnt_by
 from streamer.store.review.decisions import Change, Decision, HumanLabel
-from streamer.task import Truth
+from streamer.task import Truth, label_field
 from streamer.web.cards import is_open_audit
 from streamer.web.context import Unconfirmed, WebContext
 
@@ -77,7 +77,7 @@ def _feedback(message: StoredMessage, label: HumanLabel, answers_audit: bool = F
         {
             "id": message.id,
             "revision": message.revision,
-            "labels" if isinstance(label.truth, dict) else "label": label.truth,
+            label_field(label.truth): label.truth,
             "moderator": label.moderator,
             "timestamp": datetime.fromtimestamp(label.at, UTC),
             "audit": answers_audit and message.audit_chance is not None,
