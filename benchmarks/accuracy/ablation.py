@@ -56,7 +56,6 @@ CHANGES = {
     "AdaGrad's usual epsilon": {"models.logistic.EPSILON": 1e-8},
     "Laplace smoothing": {"models.naive_bayes.SMOOTHING": 1.0},
     "No replay": {"training.replay.MAX_ROWS": 0},
-    "Replay at the usual step": {"models.logistic.REPLAY_STEP": 1.0},
     "Replay of any age alike": {"training.replay.RECENCY": 1},
     "Replay by chance, not evenly": {"training.replay.evenly": "chance"},
     "Full steps on reported mistakes": {"training.trainer.CAUTION": 0.0},

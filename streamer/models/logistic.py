@@ -21,8 +21,6 @@ NEGATIVE_RATE = 0.55
 NORM_PADDING = 150.0  # added to a row's squared norm, so that a few words count for less than many
 # Without it, AdaGrad's first step on a feature would be full size however small the error.
 EPSILON = 0.004
-# A replayed row has been learnt once, so its error is small: a longer step makes up for it.
-REPLAY_STEP = 2.0
 MAX_PUSH_PER_FEATURE = 0.05  # in log odds: a short text has too few features to bear much
 FADED = 0.6, 0.1  # the shares of a weight, and of its squared gradients, that are kept after drift
 
@@ -37,11 +35,11 @@ class Logistic(Learner):
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_step(batch, np.empty((0, 0), np.int8), np.empty(0), None)
+        return self._score_then_step(batch, np.empty((0, 0), np.int8), 0.0, None)
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
-        rates = self._rate * targets.step * np.where(targets.is_replay, REPLAY_STEP, 1.0)
-        return self._score_then_step(batch, targets.answers, rates, targets.goals)
+        rate = self._rate * targets.step
+        return self._score_then_step(batch, targets.answers, rate, targets.goals)
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
@@ -58,12 +56,12 @@ class Logistic(Learner):
             table[table.any(axis=1)] *= FADED
 
     def _score_then_step(
-        self, batch: Batch, answers: Answers, rates: Floats, goals: Floats | None
+        self, batch: Batch, answers: Answers, rate: float, goals: Floats | None
     ) -> Floats:
         model = self._table, self._intercepts, self._shift, self._hinge
         rows = batch.hashes, batch.bounds, batch.count_ratios
         return _score_then_step(
-            *model, *rows, answers, rates, np.empty((0, 0)) if goals is None else goals
+            *model, *rows, answers, rate, np.empty((0, 0)) if goals is None else goals
         )
 
 
@@ -77,7 +75,7 @@ def _score_then_step(
     bounds: Ints,
     count_ratios: Float32s,
     answers: Answers,
-    rates: Floats,
+    rate: float,
     goals: Floats,
 ) -> Floats:
     """Score each row and then, if there are answers, take a step on it."""
@@ -94,7 +92,7 @@ def _score_then_step(
                 continue
             error = _loss_gradient(logit, answers[row, head], hinge)
             if abs(error) >= 1e-4:
-                _step(table, shift, features, ratios, head, error / norm, np.float32(rates[row]))
+                _step(table, shift, features, ratios, head, error / norm, np.float32(rate))
                 intercept[SQUARED_GRADIENTS] += error * error
                 intercept[WEIGHT] -= error / np.sqrt(intercept[SQUARED_GRADIENTS] + EPSILON)
             sign = 2 * answers[row, head] - 1

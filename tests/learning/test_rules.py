@@ -70,10 +70,6 @@ def test_a_small_error_makes_a_small_first_step():
     assert 0 < 10 * moved(intercept=4.0) < moved(intercept=0.0)
 
 
-def test_a_replayed_row_takes_a_longer_step():
-    assert moved(is_replay=np.ones(1, bool)) == pytest.approx(2 * moved())
-
-
 def test_naive_bayes_smooths_lightly_and_counts_no_replay():
     model, (batch, targets) = NaiveBayes(1, SETTINGS), hashed_batch([[0], [1]], [1, 0])
     model.learn(batch, targets)
