@@ -1,6 +1,5 @@
 """From the lines of any table to labelled rows."""
 
-import base64
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +23,7 @@ from bootstrap.corpus.records import Cells, Hints, Line, Skipped
 from streamer.errors import Unreadable
 from streamer.events import as_name, as_optional_name, epoch_seconds, storable
 from streamer.intake.label_spelling import as_flag, as_number, is_fraction, is_missing
+from streamer.intake.reader import from_base64
 from streamer.store.labels.seed_rows import Row
 from streamer.text.document import Document
 from streamer.text.mail import parse_mail
@@ -153,7 +153,7 @@ class Table:
             if not (body := cells[column.index]):
                 continue
             if column.key == "emailbase64":
-                return parse_mail(_from_base64(body)).document
+                return parse_mail(from_base64(body)).document
             if column.key == "email" and has_headers(body.encode(), at_least=1):
                 return parse_mail(body.encode()).document
             return Document(storable(f"{subject}\n{body}" if subject else body), traits)
@@ -204,10 +204,3 @@ def _timestamp(fields: dict[str, str]) -> float | None:
         return epoch_seconds(f"{date[:10]}T{time}") or epoch_seconds(date)
     written = stamp or date or time
     return epoch_seconds(written) if written else None
-
-
-def _from_base64(cell: str) -> bytes:
-    try:
-        return base64.b64decode("".join(cell.split()), validate=True)
-    except ValueError:
-        raise Unreadable("`email_base64` is not base64") from None

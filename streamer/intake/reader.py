@@ -19,7 +19,7 @@ from streamer.intake.decoding import exact_object, key_parts, quick_object
 from streamer.intake.mapping import Mapping, composite_id
 from streamer.settings import InputSettings, describe
 from streamer.text.document import Document, extracted
-from streamer.text.mail import from_mail, parse_mail
+from streamer.text.mail import parse_mail
 
 _Record = TypeVar("_Record", bound=Content)
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -144,22 +144,22 @@ def _whole_email(value: bytes, key: bytes | None) -> Incoming:
     if not identifier and len(mail.message_id) <= MAX_ID_LENGTH and mail.message_id.strip("<>"):
         identifier = mail.message_id
     identifier = identifier or hashlib.sha256(value).hexdigest()
-    return Incoming(identifier, from_mail(mail.document, value), mail.sender or None)
+    return Incoming(identifier, mail.document, mail.sender or None)
 
 
 def _document_and_author(content: Content) -> tuple[Document, str | None]:
     if content.email:
         raw = content.email.encode()
     elif content.email_base64:
-        raw = _from_base64(content.email_base64)
+        raw = from_base64(content.email_base64)
     else:
         return Document(content.text or ""), content.author
-    mail = parse_mail(raw)
-    document = from_mail(mail.document, raw, content.text or "")
-    return document, content.author or mail.sender or None
+    mail = parse_mail(raw, note=content.text or "")
+    return mail.document, content.author or mail.sender or None
 
 
-def _from_base64(text: str) -> bytes:
+def from_base64(text: str) -> bytes:
+    """In the usual or the URL-safe alphabet, with or without padding and line breaks."""
     digits = text.encode().translate(_FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
     try:
         return binascii.a2b_base64(digits + b"=" * (-len(digits) % 4), strict_mode=True)

@@ -23,23 +23,9 @@ class Mail(NamedTuple):
     message_id: str
 
 
-def read_mail(raw: bytes) -> Document:
-    """Raises `Unreadable` only past the limits on MIME depth and parts."""
-    return from_mail(parse_mail(raw).document, raw)
-
-
-def from_mail(document: Document, raw: bytes, note: str = "") -> Document:
-    """Mark a document with the mail that it was read from, and put any note before its text.
-
-    Line endings and trailing blank lines are no part of the origin, since programs that save or
-    pass on a mail change them.
-    """
-    if note:
-        document = document._replace(text=f"{note}\n{document.text}")
-    return extracted(document, raw.replace(b"\r", b"").rstrip(b"\n"), note.encode())
-
-
-def parse_mail(raw: bytes) -> Mail:
+def parse_mail(raw: bytes, note: str = "") -> Mail:
+    """Any `note` is put before the mail's text. Raises `Unreadable` only past the limits on MIME
+    depth and parts."""
     mime = MimeReader()
     root = mime.parse(raw)
     charset = root.charset
@@ -53,7 +39,10 @@ def parse_mail(raw: bytes) -> Mail:
     traits += ["broken:" + fault for fault in mime.faults]
     traits += sorted(set(body.hidden)) + body.traits
     joined = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
-    document = Document(storable(f"{subject}\n{text}"), storable(joined))
+    text = f"{note}\n{subject}\n{text}" if note else f"{subject}\n{text}"
+    # The origin leaves out line endings, which programs that save or pass on a mail change.
+    received = raw.replace(b"\r", b"").rstrip(b"\n"), note.encode()
+    document = extracted(Document(storable(text), storable(joined)), *received)
     written = root.header("from").encode("latin-1").decode(errors="replace")
     author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
     return Mail(document, author, storable(root.header("message-id")))

@@ -8,11 +8,11 @@ import pytest
 
 from bootstrap.corpus import read_corpus
 from streamer.errors import UsageError
-from streamer.text.mail import read_mail
+from streamer.text.mail import parse_mail
 
 HAM = b"From: one@example.com\nSubject: Lunch\n\nShall we?\n\nFrom noon I am free.\n"
 SPAM = b"From: win@prizes.example\nSubject: Prize\n\nClaim it now.\n"
-EXPECTED = [(read_mail(HAM), "ham"), (read_mail(SPAM), "spam")]
+EXPECTED = [(parse_mail(HAM).document, "ham"), (parse_mail(SPAM).document, "spam")]
 
 
 def write(name, content):
@@ -57,7 +57,7 @@ def test_mailboxes(kind, ending):
     assert pairs("boxes") == [EXPECTED[0], *EXPECTED]
     assert pairs(f"boxes/ham{ending}", f"junk=boxes/spam{ending}")[1:] == [
         EXPECTED[0],
-        (read_mail(SPAM), "junk"),
+        (parse_mail(SPAM).document, "junk"),
     ]
 
 

@@ -13,7 +13,7 @@ from streamer.intake.presets import PLATFORMS
 from streamer.intake.reader import Incoming, Reader, document_of, incoming
 from streamer.settings import InputSettings
 from streamer.text.document import Document
-from streamer.text.mail import read_mail
+from streamer.text.mail import parse_mail
 
 MAIL = "From: Ana <Ana@example.org>\nMessage-ID: <1@example.org>\nSubject: Hi\n\ncafé"
 WHEN = 1767323045
@@ -137,7 +137,7 @@ def test_a_binary_key_is_refused_only_where_it_is_needed():
 
 
 def test_email_reads_the_same_however_it_comes():
-    expected = Incoming("m", read_mail(MAIL.encode()), "ana@example.org")
+    expected = Incoming("m", parse_mail(MAIL.encode()).document, "ana@example.org")
     assert read(id="m", email=MAIL) == expected
     assert read(id="m", email_base64=base64.encodebytes(MAIL.encode()).decode()) == expected
     assert reader(format="email").message(MAIL.encode(), b"m") == expected

@@ -33,7 +33,7 @@ def disguised(corpora):
     return {name: np.reshape(figures, (-1, 2)) for name, *figures in rows}
 
 
-MISSES = ("letters spaced, word breaks lost", "long words spaced")
+MISSES = ("letters spaced, word breaks lost",)
 MISSED = pytest.mark.xfail(strict=True, reason="a known miss: see docs/benchmarks.md")
 
 

@@ -7,7 +7,7 @@ from streamer.settings import InputSettings
 from streamer.store.labels.seed_rows import Row, seed_examples
 from streamer.store.labels.seeds import add_seeds
 from streamer.task import DEFAULT_TASK
-from streamer.text.mail import read_mail
+from streamer.text.mail import parse_mail
 from tests.store.rig import SAMPLE, SMALL, SPAM, START
 
 EVENT = {"id": "event", "content": "Vote here", "poll": SPAM, "channel_id": "general"}
@@ -23,7 +23,7 @@ SEED_MAILS += SEED_MAILS[:1]
 
 
 def seed_mails(rig, mails=SEED_MAILS, **source):
-    rows = [Row(None, read_mail(raw.encode()), label, None, "") for raw, label in mails]
+    rows = [Row(None, parse_mail(raw.encode()).document, label, None, "") for raw, label in mails]
     return add_seeds(rig.store, seed_examples(rows), DEFAULT_TASK, SMALL, rig.now, **source)
 
 

@@ -1,16 +1,22 @@
 """A message is known by what was received, whatever text a later reader gets from it."""
 
+import base64
+import json
+from pathlib import Path
+
 import pytest
 
-from streamer.intake import presets, reader
+from bootstrap.corpus import read_corpus
+from streamer.intake import presets
 from streamer.store import erasing, schema
 from streamer.store.keys import digest
 from streamer.store.review import search
+from streamer.task import DEFAULT_TASK
 from streamer.text import mail as mail_module
 from streamer.text.document import Document
 from tests.store import first_run as run
 from tests.store.first_run import EVENT, SEED_MAILS, STAMP, mail, revision
-from tests.store.rig import DAY, HAM, SAMPLE, SPAM
+from tests.store.rig import DAY, HAM, SAMPLE, SMALL, SPAM
 
 both = pytest.mark.parametrize("used", ["new", "migrated"], indirect=True)
 new_only = pytest.mark.parametrize("used", ["new"], indirect=True)
@@ -32,15 +38,12 @@ def change_readers(monkeypatch):
     """Each call makes the mail reader and the Discord preset read more."""
 
     def change(rewrite=lambda text: f"{text} more"):
-        parse = mail_module.parse_mail
+        mark = mail_module.extracted
 
-        def parse_more(raw):
-            read = parse(raw)
-            document = Document(rewrite(read.document.text), f"{read.document.traits} x:y")
-            return read._replace(document=document)
+        def read_more(read, *received):
+            return mark(Document(rewrite(read.text), f"{read.traits} x:y"), *received)
 
-        for module in (mail_module, reader):
-            monkeypatch.setattr(module, "parse_mail", parse_more)
+        monkeypatch.setattr(mail_module, "extracted", read_more)
         paths = presets.PLATFORMS["discord"].paths
         monkeypatch.setitem(paths, "text", f"[{paths['text']}, poll][]")
 
@@ -155,6 +158,23 @@ def test_seeds_that_are_read_again_add_nothing(used, change_readers):
         change_readers()
         tally = run.seed_mails(used, sources=["folder"] * len(SEED_MAILS))
         assert (tally.added, tally.present, used.log()) == (0, len(SEED_MAILS), before)
+
+
+@pytest.mark.parametrize("source", ["spam=one.eml", "spam.mbox", "raw.jsonl", "base64.jsonl"])
+def test_a_file_of_mail_that_is_read_again_adds_nothing(rig, change_readers, source):
+    raw = mail("Prize")
+    Path("one.eml").write_text(raw)
+    Path("spam.mbox").write_text(f"From shop Fri Jan  2 03:04:05 2026\n{raw}")
+    Path("raw.jsonl").write_text(json.dumps({"email": raw, "label": "spam"}))
+    encoded = base64.b64encode(raw.encode()).decode()
+    Path("base64.jsonl").write_text(json.dumps({"email_base64": encoded, "label": "spam"}))
+    added, texts = [], set()
+    for _ in range(2):
+        seeds = run.seed_examples(read_corpus([source], task=DEFAULT_TASK).rows)
+        added.append(run.add_seeds(rig.store, seeds, DEFAULT_TASK, SMALL, rig.now).added)
+        texts.add(seeds[0][1].document.text)
+        change_readers(str.upper)
+    assert (added, len(texts)) == ([1, 0], 2)
 
 
 @both

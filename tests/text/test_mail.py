@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamer.errors import Unreadable
-from streamer.text.mail import MAX_CHARACTERS, MAX_TRAITS, parse_mail, read_mail
+from streamer.text.mail import MAX_CHARACTERS, MAX_TRAITS, parse_mail
 from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
 
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
@@ -41,6 +41,10 @@ HTML = b"Content-Type: text/html\n\n"
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
 PITCH = b"Claim your free prize before midnight"
 ENCODED = base64.b64encode(PITCH)
+
+
+def read_mail(raw):
+    return parse_mail(raw).document
 
 
 def multipart(kind, *parts, boundary=b"cut"):
