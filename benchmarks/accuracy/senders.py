@@ -13,7 +13,6 @@ from bootstrap.corpus import Row
 from bootstrap.summary import summarise
 from streamer.events import epoch_seconds
 from streamer.text.document import Document
-from streamer.text.mail import parse_mail
 
 ACCOUNTS, BURST = 100, 8
 
@@ -21,7 +20,7 @@ ACCOUNTS, BURST = 100, 8
 def senders():
     yield "stream", "signals", "mix", "logistic", "tree", "bag", "recall", "false-positive rate"
     streams = {
-        "spamassassin": _mail(),
+        "spamassassin": corpora.stream("spamassassin"),
         "irc, with spammers": _chat_with(_spam),
         "irc, with flooders": _chat_with(_flood),
     }
@@ -39,11 +38,6 @@ def _figures(rows):
     alone = (summary["models"][name] for name in ("logistic", "hoeffding_tree", "adwin_bagging"))
     errors = [100 * (1 - each["auc"]) for each in (summary, *alone)]
     return *errors, summary["classes"]["abuse"]["recall"], summary["false_positive_rate"]
-
-
-def _mail():
-    pairs = zip(corpora.stream("spamassassin"), corpora.raw_mails(), strict=True)
-    return [row._replace(author=parse_mail(raw).sender or None) for row, raw in pairs]
 
 
 def _chat_with(burst):

@@ -63,7 +63,8 @@ class Reader:
             return self._table(name, Table(lines, self.hints, label, header=keys))
         if is_fasttext(text):
             self.notes.append(f"{path}: one message a line, with fastText's labels")
-            table = Table(read_fasttext(name, text), Hints(), label, header=["text", "label"])
+            hints = Hints(threshold=self.hints.threshold)
+            table = Table(read_fasttext(name, text), hints, label, header=["text", "label"])
             return table.rows(self.source)
         if label and suffix(path) not in _TABLES and not self.hints.text_column:
             self.notes.append(f"{path}: one message a line, all labelled {label}")
@@ -156,9 +157,10 @@ class Reader:
 
     def _mail(self, raw: bytes, label: str, where: str) -> Row | Skipped:
         try:
-            return Row(None, parse_mail(raw).document, label, None, where, self.source)
+            mail = parse_mail(raw)
         except Unreadable as problem:
             return Skipped(where, str(problem))
+        return Row(None, mail.document, label, mail.sender, where, self.source)
 
     def _decode(self, path: Path, raw: bytes) -> Text:
         text = decode(raw, self.hints.encoding)

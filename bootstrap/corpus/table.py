@@ -118,15 +118,15 @@ class Table:
         if self._delimiter and len(cells) > self._width and any(cells[self._width :]):
             cells = self._rejoin(cells, self._delimiter)
         fields = {name: cell for name, at in self._optional.items() if (cell := cells[at])}
-        document = self._document(cells, fields.get("subject"), fields.get("traits", ""))
+        document, sender = self._content(cells, fields.get("subject"), fields.get("traits", ""))
         label = sys.intern(self._label or self._label_of(cells))
         if not fields:  # the usual case, and much faster
-            return Row(None, document, label, None, line.where, source)
+            return Row(None, document, label, sender, line.where, source)
         return Row(
             id=as_name(fields["id"]) if "id" in fields else None,
             document=document,
             truth=label,
-            author=as_optional_name(fields.get("author")),
+            author=as_optional_name(fields.get("author")) or sender,
             where=line.where,
             source=source,
             automatic="automatic" in fields and bool(as_flag(fields["automatic"])),
@@ -148,18 +148,23 @@ class Table:
             return cells
         raise Unreadable(f"{last + 1} cells where {self._width} were expected; quote the text")
 
-    def _document(self, cells: Cells, subject: str | None, traits: str) -> Document:
+    def _content(
+        self, cells: Cells, subject: str | None, traits: str
+    ) -> tuple[Document, str | None]:
+        """The row's document and, if it is a raw mail, its sender."""
         for column in self._texts:
             if not (body := cells[column.index]):
                 continue
             if column.key == "emailbase64":
-                return parse_mail(from_base64(body)).document
-            if column.key == "email" and has_headers(body.encode(), at_least=1):
-                return parse_mail(body.encode()).document
-            return Document(storable(f"{subject}\n{body}" if subject else body), traits)
+                mail = parse_mail(from_base64(body))
+            elif column.key == "email" and has_headers(body.encode(), at_least=1):
+                mail = parse_mail(body.encode())
+            else:
+                return Document(storable(f"{subject}\n{body}" if subject else body), traits), None
+            return mail.document, mail.sender
         # JSON can say that a message was empty; an empty cell says only that it is missing.
         if subject or traits or any(cells[text.index] == "" for text in self._texts):
-            return Document(storable(subject or ""), traits)
+            return Document(storable(subject or ""), traits), None
         raise Unreadable("no text")
 
     def _label_of(self, cells: Cells) -> str:

@@ -144,7 +144,7 @@ def _whole_email(value: bytes, key: bytes | None) -> Incoming:
     if not identifier and len(mail.message_id) <= MAX_ID_LENGTH and mail.message_id.strip("<>"):
         identifier = mail.message_id
     identifier = identifier or hashlib.sha256(value).hexdigest()
-    return Incoming(identifier, mail.document, mail.sender or None)
+    return Incoming(identifier, mail.document, mail.sender)
 
 
 def _document_and_author(content: Content) -> tuple[Document, str | None]:
@@ -155,7 +155,7 @@ def _document_and_author(content: Content) -> tuple[Document, str | None]:
     else:
         return Document(content.text or ""), content.author
     mail = parse_mail(raw, note=content.text or "")
-    return mail.document, content.author or mail.sender or None
+    return mail.document, content.author or mail.sender
 
 
 def from_base64(text: str) -> bytes:

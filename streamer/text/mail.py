@@ -19,7 +19,7 @@ _INVISIBLE_PADDING = re.compile(r"[ \xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u
 
 class Mail(NamedTuple):
     document: Document
-    sender: str
+    sender: str | None
     message_id: str
 
 
@@ -45,7 +45,7 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     document = extracted(Document(storable(text), storable(joined)), *received)
     written = root.header("from").encode("latin-1").decode(errors="replace")
     author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
-    return Mail(document, author, storable(root.header("message-id")))
+    return Mail(document, author or None, storable(root.header("message-id")))
 
 
 class _Body:

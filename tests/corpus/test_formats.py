@@ -149,6 +149,11 @@ def test_fasttext_lines(name):
     assert (corpus.task, corpus.skipped) == (DEFAULT_TASK, [(f"{name}:5", "no label")])
 
 
+def test_fasttext_scores_take_a_threshold():
+    corpus = read("__label__0.9 buy it\n__label__0.1 hello\n", "data.txt", threshold=0.5)
+    assert pairs(corpus) == [("buy it", "1"), ("hello", "0")]
+
+
 def test_fasttext_lines_with_several_labels_make_a_multi_label_task():
     corpus = read("__label__ad __label__rude buy it, fool\n__label__ok hello\n", "data.txt")
     assert [row.truth for row in corpus.rows] == [

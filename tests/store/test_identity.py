@@ -151,6 +151,13 @@ def test_what_was_erased_does_not_come_back(used, change_readers):
     assert [search.by_id(used.store, id).messages for id in ("mail", "event")] == [[], []]
 
 
+@migrated_only
+def test_seed_mail_from_the_release_is_erased_by_its_sender(used):
+    assert sum(row.seed for row in used.log()) == len(SEED_MAILS)
+    erasing.erase(used.store, None, "shop@example.org", used.now)
+    assert not any(row.seed for row in used.log())
+
+
 @both
 def test_seeds_that_are_read_again_add_nothing(used, change_readers):
     before = used.log()

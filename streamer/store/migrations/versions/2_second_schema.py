@@ -4,6 +4,8 @@ The new tables, columns and indexes are taken from `schema`. If a later schema c
 fills, give its old definition here: a test upgrades a real store of 0.1.
 """
 
+import re
+
 import orjson
 import sqlalchemy as sa
 from alembic import op
@@ -33,6 +35,7 @@ def upgrade() -> None:
         FROM revisions JOIN messages ON messages.seq = revisions.seq
         WHERE revisions.subject = labels.subject AND messages.channel IS NOT NULL"""
     )
+    _fill_seed_authors()
     _split_leases()
 
 
@@ -83,6 +86,20 @@ def _fill_revisions() -> None:
             AND NOT EXISTS (SELECT 1 FROM revisions WHERE revisions.subject = labels.subject)
         GROUP BY subject"""
     )
+
+
+def _fill_seed_authors() -> None:
+    """Schema 1 kept a seed mail's sender only among its traits, where erasure does not look."""
+    connection = op.get_bind()
+    mails = "SELECT position, traits FROM labels WHERE seed AND author IS NULL AND traits > ''"
+    senders = [
+        {"position": row.position, "author": found[1]}
+        for row in connection.execute(sa.text(mails).execution_options(yield_per=500))
+        if (found := re.search(r"(?<!\S)from:(\S+@\S+)", row.traits))
+    ]
+    if senders:
+        update = sa.text("UPDATE labels SET author = :author WHERE position = :position")
+        connection.execute(update, senders)
 
 
 def _split_leases() -> None:
