@@ -115,5 +115,5 @@ def _check_agreement(
     with Store(settings, create=False) as store:
         with output.progress("Loading the model in use") as advance:
             model = current_model(store, settings.state, progress=advance).model
-        stored = standing_labels(store, [example.key for example in examples])
+        stored = standing_labels(store, examples, sources)
     return check_against_model(model, examples, sources, stored, force)

@@ -109,8 +109,11 @@ def evaluate(
         all_served.append(served)
         answer = served.audit_chance is not None and regime.answers(at, row.truth)
         if answer or regime.reports(task, served, row.truth):
-            labelled = row.document, row.truth, signals, row.author
-            pending.append((at, Example(keys[at], *labelled, served=served, answer=answer, at=at)))
+            labelled = keys[at], row.document, row.truth, signals, row.author
+            example = Example(
+                *labelled, served=served, answer=answer, at=at, automatic=row.automatic
+            )
+            pending.append((at, example))
         if at % 100 == 0:
             progress(at)
     evidence = Evidence(audit_log.kept(), policy, len(stream))

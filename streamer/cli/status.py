@@ -15,13 +15,13 @@ def status(cases: Cases, as_json: Json = False) -> None:
 
 
 def _show(facts: dict[str, Any]) -> None:
+    from streamer.training.planner import READY_LABELS
+
     task, labels, blocking = facts["task"], facts["labels"], facts["blocking"]
     say(f"Store     {facts['store']}: {facts['messages']:,} recent messages")
     say(f"Task      {task['kind']}: {', '.join(task['classes'])} (normal: {task['normal'] or '-'})")
-    readiness = (
-        "ready" if facts["ready"] else "not ready: it needs 10 labels in each of two classes"
-    )
-    say(f"Model     {facts['model_version']}, {readiness}")
+    not_ready = f"not ready: it needs {READY_LABELS} labels in each of two classes"
+    say(f"Model     {facts['model_version']}, {'ready' if facts['ready'] else not_ready}")
     say("Labels    " + ", ".join(f"{count:,} {kind}" for kind, count in labels.items()))
     say(f"Workers   {len(facts['workers'])} running; review servers: {facts['review_servers']}")
     say(f"Drift     {len(facts['drift_events'])} rises in the error")

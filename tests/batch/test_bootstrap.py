@@ -148,3 +148,12 @@ def test_the_commands_take_a_threshold_and_an_encoding(streamer, command):
     Path("scores.csv").write_text("".join(["text,label\n", *lines]), encoding="utf-16-be")
     ran = streamer(command, "scores.csv", "--threshold", 0.5, "--encoding", "utf-16-be", "--json")
     assert ran.json["task"]["classes"] == ["0", "1"]
+
+
+@pytest.mark.parametrize(("automatic", "action"), [(False, "allow"), (True, "review")])
+def test_in_a_stream_only_a_person_approves_a_text(streamer, monkeypatch, automatic, action):
+    monkeypatch.setenv("STREAMER_POLICY__REVIEW_BUDGET", "1")
+    spam = rows(["spam"], 1, seed=5)[0]
+    file = write([*rows(), spam | {"label": "ham", "automatic": automatic}, spam])
+    assert streamer("evaluate", file, "--predictions", "out.jsonl").code == 0
+    assert json.loads(Path("out.jsonl").read_text().splitlines()[-1])["action"] == action

@@ -136,3 +136,30 @@ def test_a_file_that_was_misread_is_undone_and_read_again(streamer):
     assert listed(streamer) == [("rows.jsonl", 150, 150, 0)]
     streamer("bootstrap", "rows.jsonl", "--state", "clean")
     assert scores(streamer) == scores(streamer, "--state", "clean")
+
+
+def mails(count=60):
+    return [
+        {"email": f"From: {row['label']}@example.org\nSubject: {at}\n\n{row['text']}\n"}
+        | {"label": row["label"]}
+        for at, row in enumerate(rows(count=count))
+    ]
+
+
+@pytest.mark.parametrize("source", ["mail", "rows.jsonl"])
+def test_seed_mail_is_erased_by_its_sender(streamer, source):
+    write(made := mails())
+    for at, row in enumerate(made):
+        Path("mail", row["label"]).mkdir(parents=True, exist_ok=True)
+        Path("mail", row["label"], f"{at}.eml").write_text(row["email"])
+    streamer("bootstrap", source)
+    streamer("forget", "--author", "Spam@example.org")
+    left = streamer("labels", "list", "--json", "--limit", 100).json["labels"]
+    assert [row["author"] for row in left] == ["ham@example.org"] * 30
+
+
+def test_mail_that_now_reads_differently_is_not_checked_as_new(streamer, monkeypatch):
+    streamer("bootstrap", write(mails()))
+    monkeypatch.setattr("streamer.text.mail._collapse", str.upper)
+    again = streamer("bootstrap", "rows.jsonl", "--json").json
+    assert (again["present"], again["agreement"]) == (60, None)

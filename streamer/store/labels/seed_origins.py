@@ -8,7 +8,7 @@ from sqlalchemy import Connection, exists, select
 from streamer.store.keys import digest
 from streamer.store.labels.chain import pack_truth
 from streamer.store.labels.log import IS_SEED
-from streamer.store.origins import closest, read_aliases, write_aliases
+from streamer.store.origins import closest, read_aliases
 from streamer.store.schema import aliases, labels
 from streamer.text.document import Document
 from streamer.training.example import Example
@@ -16,14 +16,14 @@ from streamer.training.example import Example
 
 def subjects_of(
     connection: Connection, examples: Sequence[Example], sources: Sequence[str | None]
-) -> list[int]:
+) -> tuple[list[int], dict[int, int]]:
     """Each example's own key, or for a mail that was seeded before, the subject that it got then.
 
-    Also notes the origins of the mails that are new.
+    Also returns the aliases to store, for the mails whose origins are new.
     """
     subjects = [example.key for example in examples]
     if not (origins := _origins(examples)):
-        return subjects
+        return subjects, {}
     known = read_aliases(connection, origins.values())
     taken = {subject for at, subject in enumerate(subjects) if at not in origins}
     new = {}
@@ -43,8 +43,7 @@ def subjects_of(
         if subjects[at] in taken:
             subjects[at] = origins[at]
         taken.add(subjects[at])
-    write_aliases(connection, {origins[at]: subjects[at] for at in new})
-    return subjects
+    return subjects, {origins[at]: subjects[at] for at in new}
 
 
 def _origins(examples: Sequence[Example]) -> dict[int, int]:

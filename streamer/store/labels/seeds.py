@@ -21,6 +21,7 @@ from streamer.store.labels.log import IS_SEED
 from streamer.store.labels.precedence import LEARNT, is_learnt, link
 from streamer.store.labels.seed_files import name_of, seed_files
 from streamer.store.labels.seed_origins import subjects_of
+from streamer.store.origins import write_aliases
 from streamer.store.schema import labels
 from streamer.store.store import NoStore, Store
 from streamer.store.tombstones import erased_rows
@@ -61,14 +62,19 @@ def policy_in_force(settings: Settings) -> PolicySettings:
         return settings.policy
 
 
-def standing_labels(store: Store, keys: Sequence[int]) -> dict[int, bytes]:
-    """The packed label that stands for each of these seeds that has one."""
+def standing_labels(
+    store: Store, examples: Sequence[Example], sources: Sequence[str]
+) -> dict[int, bytes]:
+    """By its key, the packed label that stands for each of these seeds that has one."""
     query = select(labels.c.subject, labels.c.truth).where(IS_SEED, LEARNT)
     found: dict[int, bytes] = {}
-    for start in range(0, len(keys), _CHUNK):
-        same = among(labels.c.subject, keys[start : start + _CHUNK])
-        found |= {row.subject: row.truth for row in store.db.rows(query.where(same))}
-    return found
+    with store.db.read() as connection:
+        subjects, _ = subjects_of(connection, examples, sources)
+        for start in range(0, len(subjects), _CHUNK):
+            same = among(labels.c.subject, subjects[start : start + _CHUNK])
+            found |= {row.subject: row.truth for row in connection.execute(query.where(same))}
+    pairs = zip(examples, subjects, strict=True)
+    return {example.key: found[subject] for example, subject in pairs if subject in found}
 
 
 def add_seeds(
@@ -86,7 +92,8 @@ def add_seeds(
     with store.db.write() as connection:
         if fixed_task(connection) not in (None, task):
             raise UsageError("the store's labels changed while the files were read: try again")
-        subjects = subjects_of(connection, [example for _, example in seeds], names)
+        subjects, aliases = subjects_of(connection, [example for _, example in seeds], names)
+        write_aliases(connection, aliases)
         with connection.begin_nested() as writing:
             seeder = _Seeder(store, connection, now)
             seeder.drop_undone(set(sources or ()))
