@@ -25,9 +25,10 @@ def test_it_comes_from_the_message_and_outlives_it(rig):
 
 @pytest.mark.parametrize("label_first", [True, False])
 @pytest.mark.parametrize(("of_message", "kept"), [("general", "general"), (None, "own")])
-def test_a_label_with_its_text_brings_one_too(rig, label_first, of_message, kept):
+@pytest.mark.parametrize("body", [{}, {"text": SPAM}])
+def test_a_label_may_bring_one_too(rig, body, label_first, of_message, kept):
     steps = [
-        lambda: rig.label("m", "spam", text=SPAM, channel="own"),
+        lambda: rig.label("m", "spam", channel="own", **body),
         lambda: rig.send("m", SPAM, channel=of_message),
     ]
     for step in steps if label_first else reversed(steps):

@@ -63,11 +63,10 @@ class Binder:
         if is_named and revision and revision.state == ERASED:
             raise TextErased
         says_audit = feedback.audit and not feedback.automatic
-        if not (columns := self._columns(revision, at, is_named, says_audit)):
+        if not (columns := self._columns(revision, at, is_named, says_audit, feedback.channel)):
             return None
         if item.document is not None:
             columns["rebinds_until"] = None
-            columns["channel"] = columns["channel"] or feedback.channel
         return LogRow(
             fingerprint=fingerprint,
             message_key=key,
@@ -137,20 +136,28 @@ class Binder:
         return self.revisions.meant_by_label(key, number, at, prefer_flagged)
 
     def _bound_again(self, row: LogRow) -> LogRow:
-        at, number = row.labelled_at, row.named_revision
+        at, number, stated = row.labelled_at, row.named_revision, (row.says_audit, row.channel)
         if row.rebinds_until is not None:
             revision = self._meant(row.message_key or 0, number, at, unpack_truth(row.truth))
-            return replace(row, **self._columns(revision, at, number is not None, row.says_audit))
+            return replace(row, **self._columns(revision, at, number is not None, *stated))
         # It brought its text, and keeps it. If the message has now come, it takes the rest.
         own = self.revisions.by_subject.get(row.subject)
-        if own and own.seq is not None and (taken := self._columns(own, at, True, row.says_audit)):
-            taken |= {"text": row.text, "traits": row.traits}
-            taken |= {name: taken[name] or getattr(row, name) for name in ("author", "channel")}
+        if own and own.seq is not None and (taken := self._columns(own, at, True, *stated)):
+            taken |= {
+                "text": row.text,
+                "traits": row.traits,
+                "author": taken["author"] or row.author,
+            }
             return replace(row, **taken)
         return row
 
     def _columns(
-        self, revision: Revision | None, at: float, is_named: bool, says_audit: bool
+        self,
+        revision: Revision | None,
+        at: float,
+        is_named: bool,
+        says_audit: bool,
+        own_channel: str | None,
     ) -> dict[str, Any]:
         """The columns that a label takes from this revision. Empty if its text is not there."""
         if revision is None or revision.state == ERASED or not (copy := self._copy_of(revision)):
@@ -167,7 +174,7 @@ class Binder:
             "served_at": copy.served_at,
             "signals": copy.signals,
             "author": copy.author,
-            "channel": copy.channel,
+            "channel": copy.channel or own_channel,
             "text": copy.document.text,
             "traits": copy.document.traits or None,
         }
