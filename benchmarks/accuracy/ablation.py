@@ -58,7 +58,6 @@ CHANGES = {
     "No replay": {"training.replay.MAX_ROWS": 0},
     "Replay of any age alike": {"training.replay.RECENCY": 1},
     "Replay by chance, not evenly": {"training.replay.evenly": "chance"},
-    "Full steps on reported mistakes": {"training.trainer.CAUTION": 0.0},
     "No push after a correction": {"models.logistic.MAX_PUSH_PER_FEATURE": 0.0},
     "Reference share not doubled early": {"training.planner.EARLY_SHARE": 1},
     "Reference rows by chance, not evenly": {"training.planner.evenly": "chance"},

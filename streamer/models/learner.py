@@ -40,10 +40,9 @@ class Targets(NamedTuple):
 
     answers: Answers  # by row and head: 1, 0 or UNKNOWN
     is_replay: NDArray[np.bool_]  # the row was learnt before: a learner that counts must skip it
-    # The rest are hints, which a learner may ignore.
-    step: float = 1.0  # what to multiply the learning rate by
-    # By row and head: the log odds that the row should get past, for its verdict to agree with a
-    # moderator's label. NaN for other rows, and None if there are only others.
+    # A hint, which a learner may ignore. By row and head: the log odds that the row should get
+    # past, for its verdict to agree with a moderator's label. NaN for other rows, and None if there
+    # are only others.
     goals: Floats | None = None
 
 

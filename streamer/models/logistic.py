@@ -35,11 +35,10 @@ class Logistic(Learner):
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_step(batch, np.empty((0, 0), np.int8), 0.0, None)
+        return self._score_then_step(batch, np.empty((0, 0), np.int8), None)
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
-        rate = self._rate * targets.step
-        return self._score_then_step(batch, targets.answers, rate, targets.goals)
+        return self._score_then_step(batch, targets.answers, targets.goals)
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
@@ -55,14 +54,11 @@ class Logistic(Learner):
         for table in (self._table, self._intercepts):
             table[table.any(axis=1)] *= FADED
 
-    def _score_then_step(
-        self, batch: Batch, answers: Answers, rate: float, goals: Floats | None
-    ) -> Floats:
+    def _score_then_step(self, batch: Batch, answers: Answers, goals: Floats | None) -> Floats:
         model = self._table, self._intercepts, self._shift, self._hinge
         rows = batch.hashes, batch.bounds, batch.count_ratios
-        return _score_then_step(
-            *model, *rows, answers, rate, np.empty((0, 0)) if goals is None else goals
-        )
+        goals = np.empty((0, 0)) if goals is None else goals
+        return _score_then_step(*model, *rows, answers, self._rate, goals)
 
 
 @kernel

@@ -11,9 +11,6 @@ from streamer.training.drift import DriftWatch, Sample
 from streamer.training.ensemble import Ensemble
 from streamer.training.rows import TrainingRow, batch_of, stacked, targets_of
 
-# Moderators often report only the model's mistakes, many of which are borderline or mislabelled.
-# Steps shrink by up to CAUTION, in proportion to the share of mistakes among recent reports.
-CAUTION, RECENT_REPORTS = 0.75, 50
 _GOALS = np.array([-MARGIN, MARGIN, np.nan])  # indexed by an answer: 0, 1 or UNKNOWN
 
 
@@ -24,7 +21,7 @@ class Trainer(Saved):
     served plays no part, since it may have come from a label that has been undone since.
     """
 
-    saved = ("corrections", "drift", "_mistaken_reports", "_step", "_drifts_handled")
+    saved = ("corrections", "drift", "_drifts_handled")
 
     def __init__(self, ensemble: Ensemble, heads: Heads) -> None:
         self._ensemble, self._heads = ensemble, heads
@@ -32,7 +29,6 @@ class Trainer(Saved):
         self._queue: list[TrainingRow] = []
         self._is_replay: list[bool] = []
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
-        self._mistaken_reports, self._step = 0.0, 1.0
         self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:
@@ -57,7 +53,7 @@ class Trainer(Saved):
         certain, places = self._heads.certain(answers), list(feedback)
         goals = np.full(answers.shape, np.nan)
         goals[places] = _GOALS[certain[places]]
-        logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed, self._step), goals)
+        logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed), goals)
         gaps = self._shortfalls(logits, certain)
         latest = None  # The replays that follow a label do not end that label's own correction.
         for place, row in enumerate(rows):
@@ -69,7 +65,8 @@ class Trainer(Saved):
                 self.corrections.remove(row.fingerprint)
                 if gaps[place]:
                     self.corrections.add(row.fingerprint, certain[place].copy())
-                self._count_mistake(feedback[place], _is_wrong(gaps[place]))
+                if sample := feedback[place]:
+                    self.drift.add(sample, _is_wrong(gaps[place]))
 
     def unlearn(self, row: TrainingRow) -> None:
         self.flush()
@@ -80,7 +77,6 @@ class Trainer(Saved):
     def refresh(self) -> None:
         """What changes the way that later rows are learnt happens only here, after fixed numbers of
         labels, so that it cannot depend on where batches end."""
-        self._step = 1 - CAUTION * self._mistaken_reports
         for learner in self._ensemble.learners:
             if len(self.drift.times) > self._drifts_handled:
                 learner.fade()
@@ -94,12 +90,6 @@ class Trainer(Saved):
         else:
             logits = row.logits_before[:, None]
         return _is_wrong(self._shortfalls(logits, self._heads.certain(row.answers[None]))[0])
-
-    def _count_mistake(self, sample: Sample | None, wrong: bool) -> None:
-        if sample:
-            self.drift.add(sample, wrong)
-        else:
-            self._mistaken_reports += (wrong - self._mistaken_reports) / RECENT_REPORTS
 
     def _shortfalls(self, logits: Floats, answers: Answers) -> list[float]:
         """Each row's largest, over its heads."""

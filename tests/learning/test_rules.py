@@ -40,13 +40,13 @@ OTHER = {"ham": "spam", "spam": "ham"}
 HAM = [each for each in UNSEEN if each.truth == "ham"]
 
 
-def moved(answer=1, features=1, ratio=0.0, whole_words=False, intercept=0.0, **targets):
+def moved(answer=1, features=1, ratio=0.0, whole_words=False, intercept=0.0):
     """How far one label moves its row's log odds, the intercept aside."""
     model = Logistic(1, SETTINGS)
     model._intercepts[0, 0] = intercept
     batch, labels = hashed_batch([np.arange(features)], [answer], whole_words)
     batch.count_ratios += ratio
-    model.learn(batch, labels._replace(**targets))
+    model.learn(batch, labels)
     return model.logits(batch).item() - model._intercepts[0, 0]
 
 
@@ -93,19 +93,6 @@ def test_replay_favours_recent_rows_and_spreads_its_draws_evenly():
         turns = range(start, start + 40)
         replayed = [row.number for turn in turns for row in pools.sample(turn, [0.5, 0.5])]
         assert 19 <= sum(number >= 875 for number in replayed) <= 21
-
-
-def test_steps_shrink_while_reports_are_mostly_mistakes():
-    def step_after(reports):
-        return taught(SEEDS + reports, reference_share=0).dump()["_trainer"]["_step"]
-
-    right = [each._replace(key=n) for n, each in enumerate(EXAMPLES[:70])]
-    assert step_after(right) > 0.95
-    assert step_after([each._replace(truth=OTHER[each.truth]) for each in right]) < 0.7
-
-
-def test_the_step_scales_the_learning_rate():
-    assert moved(step=0.5) == pytest.approx(moved() / 2)
 
 
 @pytest.mark.parametrize("decider", ["ensemble", "naive_bayes", "hoeffding_tree"])
