@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamer.compiled import Codes, kernel, prefetch
+from streamer.compiled import Codes, Ints, kernel, prefetch
 from streamer.models.learner import Float32s
 from streamer.settings import ModelSettings
 
@@ -19,7 +19,9 @@ def slot_of(feature: np.uint32, shift: int, head: int) -> np.uint64:
 
 
 @kernel
-def fetch(table: Float32s, shift: int, features: Codes) -> None:
-    """The table is far larger than the cache, and waiting for it is most of a score's cost."""
-    for feature in features:
+def fetch_ahead(table: Float32s, shift: int, hashes: Codes, bounds: Ints, row: int) -> None:
+    """Ask for the next row's slots while this one is scored. The table is far larger than the
+    cache, and waiting for it is most of a score's cost."""
+    start, end = bounds[row + 1] if row else 0, bounds[min(row + 2, len(bounds) - 1)]
+    for feature in hashes[start:end]:
         prefetch(table, slot_of(feature, shift, 0))

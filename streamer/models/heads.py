@@ -19,6 +19,7 @@ from streamer.task import Label, Task, Truth, label_key
 
 Answers = NDArray[np.int8]
 UNKNOWN = -1
+NO_ANSWERS: Answers = np.empty((0, 0), np.int8)  # what a kernel is given when it only scores
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -113,22 +114,25 @@ class Heads:
 
     def scores(self, logits: Floats) -> tuple[Floats, Floats]:
         """Each row's score, and its probability of each class."""
-        return self.score(logits), self._class_scores(logits)
+        score, normal = self.score(logits), self.task.normal
+        if normal is None or self.task.is_ordinal:
+            return score, self._class_scores(logits)
+        classes = np.empty((len(logits), len(self.task.classes)))
+        classes[:, self._index[normal]] = 1 - score
+        if self.count > 1:
+            classes[:, self._other_columns] = score[:, None] * softmax(logits[:, 1:])
+        else:
+            classes[:, 1 - self._index[normal]] = score
+        return score, classes
 
     def _class_scores(self, logits: Floats) -> Floats:
-        task = self.task
-        if task.is_multilabel:
+        """For the multi-label, ordinal and routing tasks."""
+        if self.task.is_multilabel:
             return sigmoid(logits[..., 1:])
-        if task.is_ordinal:
+        if self.task.is_ordinal:
             at_least = np.minimum.accumulate(sigmoid(logits), axis=-1)
             return 0.0 - np.diff(at_least, prepend=1.0, append=0.0)
-        if task.normal is None:
-            return softmax(logits)
-        abuse, classes = sigmoid(logits[:, :1]), np.empty((len(logits), len(task.classes)))
-        classes[:, self._index[task.normal]] = 1 - abuse[:, 0]
-        kinds = softmax(logits[:, 1:]) if self.count > 1 else 1.0
-        classes[:, self._other_columns] = abuse * kinds
-        return classes
+        return softmax(logits)
 
     def labels(self, logits: Floats) -> list[Label]:
         """Each row's label, from log odds to which the thresholds' offsets have been added."""

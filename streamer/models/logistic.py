@@ -7,8 +7,8 @@ NBSVM, so that a word seen mostly in one class counts from its first few sightin
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel
-from streamer.models.hashed_table import fetch, new_table, slot_of
-from streamer.models.heads import UNKNOWN, Answers
+from streamer.models.hashed_table import fetch_ahead, new_table, slot_of
+from streamer.models.heads import NO_ANSWERS, UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
 from streamer.text.hashing import WHOLE_WORD
@@ -23,6 +23,7 @@ NORM_PADDING = 150.0  # added to a row's squared norm, so that a few words count
 EPSILON = 0.004
 MAX_PUSH_PER_FEATURE = 0.05  # in log odds: a short text has too few features to bear much
 FADED = 0.6, 0.1  # the shares of a weight, and of its squared gradients, that are kept after drift
+_NO_GOALS = np.empty((0, 0))
 
 
 class Logistic(Learner):
@@ -35,7 +36,7 @@ class Logistic(Learner):
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_step(batch, np.empty((0, 0), np.int8), None)
+        return self._score_then_step(batch, NO_ANSWERS, None)
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         return self._score_then_step(batch, targets.answers, targets.goals)
@@ -57,7 +58,7 @@ class Logistic(Learner):
     def _score_then_step(self, batch: Batch, answers: Answers, goals: Floats | None) -> Floats:
         model = self._table, self._intercepts, self._shift, self._hinge
         rows = batch.hashes, batch.bounds, batch.count_ratios
-        goals = np.empty((0, 0)) if goals is None else goals
+        goals = _NO_GOALS if goals is None else goals
         return _score_then_step(*model, *rows, answers, self._rate, goals)
 
 
@@ -79,7 +80,7 @@ def _score_then_step(
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
         features = hashes[start:end]
-        fetch(table, shift, features)
+        fetch_ahead(table, shift, hashes, bounds, row)
         for head in range(len(intercepts)):
             ratios, intercept = count_ratios[head, start:end], intercepts[head]
             product, norm = _dot(table, shift, features, ratios, head)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel
-from streamer.models.hashed_table import fetch, new_table, slot_of
-from streamer.models.heads import UNKNOWN, Answers
+from streamer.models.hashed_table import fetch_ahead, new_table, slot_of
+from streamer.models.heads import NO_ANSWERS, UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
 
@@ -21,7 +21,7 @@ class NaiveBayes(Learner):
         self._totals = np.zeros((heads, 2))
 
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_count(batch, np.empty((0, 0), np.int8), 0.0)
+        return self._score_then_count(batch, NO_ANSWERS, 0.0)
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         answers = targets.answers.copy()
@@ -55,7 +55,7 @@ def _score_then_count(
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
         features = hashes[start:end]
-        fetch(counts, shift, features)
+        fetch_ahead(counts, shift, hashes, bounds, row)
         for head in range(len(totals)):
             prior = np.log((totals[head, YES] + 1) / (totals[head, NO] + 1))
             evidence = _weigh(counts, shift, features, head, prior, ratios[head, start:end])

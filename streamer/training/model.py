@@ -84,6 +84,8 @@ class Model(Saved):
             own.append(self.ensemble.logits(batch))
             mixed.append(self.mix(own[-1]))
             self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
+        if len(own) == 1:  # Joining would add a twentieth to the cost of a single message.
+            return Assessment({name: batch.logits[name] for name in self.ensemble.names}, mixed[0])
         by_model = zip(self.ensemble.names, np.concatenate(own, axis=1), strict=True)
         return Assessment(dict(by_model), np.concatenate(mixed))
 
