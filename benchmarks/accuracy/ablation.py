@@ -119,7 +119,7 @@ def _measure(change):
         *np.mean(biased, axis=0),
         log_loss,
         after_drift,
-        _routing(),
+        np.mean([_routing(name, 1000) for name in ("banking77", "native_language")]),
         *corrections,
     )
 
@@ -205,19 +205,18 @@ def _wrong_after_drift(name):
     return (abusive != flagged)[3000:].mean()
 
 
-def _routing():
-    """Twenty of banking77's classes, seeded with 600 training rows and tried on the others."""
-    lines = corpora.lines("banking77", "train")
-    task = Task.of(sorted({line["label"] for line in lines})[::4], None)
-    lines = [line for line in lines if line["label"] in task.classes]
+def _routing(name, seed_rows):
+    """Accuracy on the rest of a training file, after a seed of so many of its rows."""
+    lines = corpora.lines(name, "train")
+    task = Task.of(sorted({line["label"] for line in lines}), None)
     random.Random(100).shuffle(lines)
     seeds = [
         Example(digest(SALT, at), Document(line["text"]), line["label"], seed=True)
-        for at, line in enumerate(lines[:600])
+        for at, line in enumerate(lines[:seed_rows])
     ]
-    model = seeded_model(task, ModelSettings(), seeds)
-    said = labels_for(model, [line["text"] for line in lines[600:]])
-    return np.mean([label == line["label"] for label, line in zip(said, lines[600:], strict=True)])
+    model, rest = seeded_model(task, ModelSettings(), seeds), lines[seed_rows:]
+    said = labels_for(model, [line["text"] for line in rest])
+    return np.mean([label == line["label"] for label, line in zip(said, rest, strict=True)])
 
 
 def _corrections(name, order):
