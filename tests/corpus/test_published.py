@@ -39,7 +39,10 @@ def test_the_korean_file_must_be_asked_about(corpora):
 
 @pytest.mark.parametrize(
     ("path", "ham", "spam"),
-    [("as_published/spam.csv", 4825, 747), ("spamassassin/mail", 4150, 1896)],
+    [
+        ("as_published/spam.csv", 4825, 747),
+        pytest.param("spamassassin/mail", 4150, 1896, marks=pytest.mark.slow),
+    ],
 )
 def test_every_message_is_found(corpora, path, ham, spam):
     rows = read_corpus([str(corpora / path)]).rows

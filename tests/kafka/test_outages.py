@@ -38,6 +38,7 @@ def test_a_port_that_never_answers_is_an_outage(new_outbox):
     assert set(threading.enumerate()) <= before
 
 
+@pytest.mark.slow
 def test_everything_outlives_a_restart(apache_kafka, new_inbox, new_outbox, caplog):
     """Both clients share one restart, which is slow. Each `yield` waits for the broker's step."""
     caplog.set_level(logging.INFO)

@@ -12,6 +12,7 @@ from tests.support.kafka_helpers import read_topic, unique, wait_until
 from tests.support.kafka_server import can_run_kafka, kafka_cluster
 
 
+@pytest.mark.slow
 def test_created_topics_outlive_a_broker(tmp_path, new_outbox):
     """Both clients share one cluster, which is slow to start."""
     if not can_run_kafka():

@@ -15,7 +15,9 @@ from streamer.cli.main import app
 pytestmark = pytest.mark.usefixtures("corpora")
 
 
-@pytest.mark.parametrize("name", ["insults", "sms", "youtube", "spamassassin"])
+@pytest.mark.parametrize(
+    "name", ["insults", "sms", "youtube", pytest.param("spamassassin", marks=pytest.mark.slow)]
+)
 def test_evaluate_meets_the_target(name, tmp_path):
     out = tmp_path / "verdicts.jsonl"
     flags = ["--normal", NORMAL[name], "--predictions", str(out), "--json"]

@@ -6,6 +6,12 @@ from streamer.settings import Settings
 from tests.service.rig import Rig
 
 
+@pytest.fixture(params=["kafka-python", pytest.param("confluent", marks=pytest.mark.slow)])
+def client(request):
+    """A quick run still tests both clients in tests/kafka, and each with one of the databases."""
+    return request.param
+
+
 @pytest.fixture
 def rig(kafka_settings, topics, tmp_path, caplog):
     """An empty service, on whatever broker there is."""

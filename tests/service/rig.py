@@ -41,9 +41,6 @@ PROBES = [row["text"] for row in SAMPLE[:12]] + CAMPAIGN[-12:]
 _WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 one_client = pytest.mark.parametrize("client", ["kafka-python"])
-second_client_is_slow = pytest.mark.parametrize(
-    "client", ["kafka-python", pytest.param("confluent", marks=pytest.mark.slow)]
-)
 both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 each_database_with_a_client = pytest.mark.parametrize(
     ("database", "client"), [("sqlite", "kafka-python"), ("postgresql", "confluent")]

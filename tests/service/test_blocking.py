@@ -5,12 +5,10 @@ import json
 import pytest
 
 from streamer.settings import ModelSettings, PolicySettings
-from tests.service.rig import second_client_is_slow
 
 SEED_ROWS, STEP = 1000, 150
 
 
-@second_client_is_slow
 @pytest.mark.parametrize(
     ("name", "most"), [("sms", 400), pytest.param("enron1", 900, marks=pytest.mark.slow)]
 )

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_score
 
 from streamer.settings import ModelSettings
-from tests.service.rig import Rig, second_client_is_slow
+from tests.service.rig import Rig
 from tests.support.kafka_helpers import unique
 
 SEED_ROWS, STEP, WINDOW = 1000, 400, 1000
@@ -25,7 +25,6 @@ def auc_and_f1(verdicts, truth):
     return roc_auc_score(true, [verdict["score"] for verdict in verdicts]), f1_score(true, said)
 
 
-@second_client_is_slow
 def test_labels_improve_the_verdicts_and_the_metrics_are_true(corpora, real_broker, rig, tmp_path):
     lines = (corpora / "insults" / "stream.jsonl").read_bytes().splitlines()
     rows = [json.loads(line) for line in lines[SEED_ROWS:]]

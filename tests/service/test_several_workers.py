@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamer.decisions.judge import Judge
-from tests.service.rig import PROBES, both_databases, replayed, scores, second_client_is_slow
+from tests.service.rig import PROBES, both_databases, replayed, scores
 
 QUALITY = ("streamer_precision", "streamer_recall", "streamer_f1", "streamer_window")
 
@@ -22,7 +22,6 @@ def quality(worker):
     return [sample for sample in worker.samples() if sample.name.startswith(QUALITY)]
 
 
-@second_client_is_slow
 @pytest.mark.parametrize("database", [pytest.param("sqlite", marks=pytest.mark.slow), "postgresql"])
 def test_workers_join_and_leave_under_load_and_agree(real_broker, seeded):
     done = threading.Event()

@@ -22,9 +22,8 @@ def panel(stack, title):
     return query(stack.prometheus, next(text for name, text in QUERIES if name == title))
 
 
-@pytest.mark.parametrize(
-    ("store", "workers"), [("sqlite", 1), pytest.param("postgres", 3, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("store", "workers"), [("sqlite", 1), ("postgres", 3)])
 def test_the_stacks_own_commands_fill_the_dashboard(store, workers, tmp_path, request):
     tool("prometheus")
     if not can_run_kafka():

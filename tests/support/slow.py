@@ -20,5 +20,5 @@ def pytest_collection_modifyitems(config, items):
 def pytest_terminal_summary(terminalreporter, config):
     if leaves_out_slow(config):
         terminalreporter.write_line(
-            "The longest fault and soak tests were left out. `pytest --slow` runs them too."
+            "The longest tests were left out. `pytest --slow` runs them too."
         )
