@@ -17,7 +17,7 @@ from streamer.quality.evidence import AUDITS_KEPT, Audit, Evidence
 from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest, subject_of
-from streamer.store.labels.seed_rows import seed_examples
+from streamer.store.labels.seed_rows import as_example, seed_examples
 from streamer.task import Task, Truth, agrees
 from streamer.training.example import Example, Signals
 from streamer.training.model import Model
@@ -109,9 +109,8 @@ def evaluate(
         all_served.append(served)
         answer = served.audit_chance is not None and regime.answers(at, row.truth)
         if answer or regime.reports(task, served, row.truth):
-            labelled = keys[at], row.document, row.truth, signals, row.author
-            example = Example(
-                *labelled, served=served, answer=answer, at=at, automatic=row.automatic
+            example = as_example(keys[at], row)._replace(
+                seed=False, signals=signals, served=served, answer=answer, at=at
             )
             pending.append((at, example))
         if at % 100 == 0:

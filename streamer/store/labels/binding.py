@@ -136,20 +136,17 @@ class Binder:
         return self.revisions.meant_by_label(key, number, at, prefer_flagged)
 
     def _bound_again(self, row: LogRow) -> LogRow:
-        at, number, stated = row.labelled_at, row.named_revision, (row.says_audit, row.channel)
+        at, number = row.labelled_at, row.named_revision
         if row.rebinds_until is not None:
             revision = self._meant(row.message_key or 0, number, at, unpack_truth(row.truth))
-            return replace(row, **self._columns(revision, at, number is not None, *stated))
+            taken = self._columns(revision, at, number is not None, row.says_audit, row.channel)
+            return replace(row, **taken)
         # It brought its text, and keeps it. If the message has now come, it takes the rest.
         own = self.revisions.by_subject.get(row.subject)
-        if own and own.seq is not None and (taken := self._columns(own, at, True, *stated)):
-            taken |= {
-                "text": row.text,
-                "traits": row.traits,
-                "author": taken["author"] or row.author,
-            }
-            return replace(row, **taken)
-        return row
+        if own is None or own.seq is None:
+            return row
+        moved = replace(row, **self._columns(own, at, True, row.says_audit, row.channel))
+        return replace(moved, text=row.text, traits=row.traits, author=moved.author or row.author)
 
     def _columns(
         self,
