@@ -5,7 +5,8 @@ RUN useradd --create-home --uid 10001 streamer \
 COPY pyproject.toml constraints.txt README.md /src/
 COPY streamer /src/streamer
 COPY bootstrap /src/bootstrap
-RUN pip install --constraint /src/constraints.txt "/src[postgres]"
+ARG EXTRAS=postgres
+RUN pip install --constraint /src/constraints.txt "/src[$EXTRAS]"
 USER streamer
 # Seeding a throwaway store compiles the kernels, which containers would else do as they start.
 RUN streamer demo-seed --state /tmp/warm && rm -r /tmp/warm

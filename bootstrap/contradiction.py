@@ -34,8 +34,9 @@ def check_against_model(
     stored: Mapping[int, bytes],
     force: bool,
 ) -> Agreement | None:
-    """Refuses a contradicted file, unless forced. `stored` has the labels of earlier seeds."""
-    if not model.ready:
+    """Refuses a contradicted file, unless forced. `stored` has the labels of earlier seeds.
+    A model that only a starter set has taught is no judge of real labels."""
+    if not model.planner.has_enough_own_labels:
         return None
     files = defaultdict(list)
     for example, source in zip(examples, sources, strict=True):

@@ -11,6 +11,7 @@ from bootstrap.corpus import Row
 from bootstrap.examples import seeded_model
 from streamer.decisions.audits import Auditor
 from streamer.decisions.judge import Judge, Judgement
+from streamer.decisions.silence import may_be_taken_as_normal
 from streamer.errors import UsageError
 from streamer.models.randomness import uniform
 from streamer.quality.evidence import AUDITS_KEPT, Audit, Evidence
@@ -39,6 +40,7 @@ class Regime:
     audits: bool = False  # moderators also answer every audit
     key: int = 0  # varies all that is random
     answers: Callable[[int, Truth], bool] = lambda row, truth: True  # or only these audits
+    notices: Callable[[int], bool] = lambda row: True  # or feedback comes only on these rows
 
     @property
     def is_fair(self) -> bool:
@@ -72,7 +74,9 @@ def evaluate(
     policy: PolicySettings,
     regime: Regime,
     progress: Callable[[int], None] = lambda _: None,
+    starter: Sequence[Example] = (),
 ) -> Run:
+    """With `policy.silence_hours`, silence comes as late as a label, and has no hourly cap."""
     if regime.seed_rows >= len(rows):
         raise UsageError(f"--seed-rows leaves none of the {len(rows):,} rows to score")
     if regime.feedback in ("flagged", "positives") and not task.flags:
@@ -81,12 +85,16 @@ def evaluate(
     seeds = [example for _, example in seed_examples(rows[: regime.seed_rows])]
     if regime.key:
         seeds = sorted(seed._replace(key=digest(regime.key, seed.key)) for seed in seeds)
+    seeds = [*starter, *seeds]
     model, judge = seeded_model(task, settings, seeds), Judge(policy)
     stream = rows[regime.seed_rows :]
     keys = [subject_of(f"{regime.key}:{at}", row.document) for at, row in enumerate(stream)]
-    draws = uniform(np.array(keys, np.uint64), 1, purpose=4)
+    draws = uniform(np.array(keys, np.uint64), 2, purpose=4)
     verdicts, all_served, labels, audit_log = [], [], 0, _AuditLog()
-    activity = Activity()
+    activity, silence_share = (
+        Activity(),
+        policy.silence_share if policy.silence_hours and task.flags else 0.0,
+    )
     pending: deque[tuple[int, Example]] = deque()
     for at, row in enumerate(stream):
         while pending and pending[0][0] + regime.delay < at:
@@ -101,18 +109,23 @@ def evaluate(
             auditor = Auditor(policy, asked, Traffic(), at)
         id, version = row.id or str(regime.seed_rows + at + 1), f"1.{len(seeds) + labels}"
         signals = _sender_signals(model, activity, row, at)
-        audits = (auditor, draws[at]) if regime.audits else None
+        audits = (auditor, draws[at, :1]) if regime.audits else None
         judged = judge(model, version, [id], [row.document], [signals], audits)
         audit_log.note(at, judged)
         served = judged.served(0, task)
         verdicts.append(judged.verdicts[0])
         all_served.append(served)
         answer = served.audit_chance is not None and regime.answers(at, row.truth)
-        if answer or regime.reports(task, served, row.truth):
-            example = as_example(keys[at], row)._replace(
-                seed=False, signals=signals, served=served, answer=answer, at=at
-            )
+        example = as_example(keys[at], row)._replace(
+            seed=False, signals=signals, served=served, answer=answer, at=at
+        )
+        if answer or (regime.reports(task, served, row.truth) and regime.notices(at)):
             pending.append((at, example))
+        elif draws[at, 1] < silence_share and may_be_taken_as_normal(
+            verdicts[-1], row.document.text
+        ):
+            normal = task.resolve(task.normal_label)
+            pending.append((at, example._replace(truth=normal, automatic=True)))
         if at % 100 == 0:
             progress(at)
     evidence = Evidence(audit_log.kept(), policy, len(stream))

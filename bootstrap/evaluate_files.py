@@ -11,8 +11,10 @@ import orjson
 
 from bootstrap.corpus import Hints, Row
 from bootstrap.evaluate import Regime, evaluate
-from bootstrap.reading import Output, read_files
+from bootstrap.reading import Output, encode_rows, read_files
+from bootstrap.starter import Starters, starter_rows, task_with
 from bootstrap.summary import summarise
+from streamer.pretrained.encoder import pinned
 from streamer.settings import Settings
 from streamer.store.labels.chain import pack_truth
 
@@ -27,6 +29,7 @@ _SHUFFLED = (
 def evaluate_files(
     files: list[str],
     hints: Hints,
+    starters: Starters,
     settings: Settings,
     regime: Regime,
     keep_order: bool,
@@ -35,18 +38,23 @@ def evaluate_files(
     output: Output,
 ) -> dict[str, Any]:
     """Returns what `--json` prints."""
-    if regime.feedback in ("flagged", "positives") and not (regime.seed_rows or regime.audits):
-        warning = "an empty model may never get ready: give --seed-rows."
+    if regime.feedback in ("flagged", "positives") and not (
+        regime.seed_rows or regime.audits or starters
+    ):
+        warning = "an empty model may never get ready: give --seed-rows or --starter."
         output.note(f"With --feedback {regime.feedback}, {warning}")
+    model = pinned(settings.model)
     corpus = read_files(files, hints, settings.task.declared(), output)
-    rows = corpus.rows
+    task = task_with(starters, corpus.task)
+    starter = encode_rows([row for _, row in starter_rows(starters, task)], model, output)
+    rows = encode_rows(corpus.rows, model, output)
     shuffle = None if keep_order else _shuffled_if_sorted(rows, regime.seed_rows)
     if shuffle:
         output.note(_SHUFFLED)
         rows = [rows[at]._replace(id=rows[at].id or str(at + 1)) for at in shuffle]
     places_in_file = (shuffle or range(len(rows)))[regime.seed_rows :]
     with output.progress("Scoring and learning", len(places_in_file)) as advance:
-        run = evaluate(rows, corpus.task, settings.model, settings.policy, regime, advance)
+        run = evaluate(rows, task, model, settings.policy, regime, advance, starter)
     if predictions:
         with predictions.open("wb") as file:
             for _, verdict in sorted(zip(places_in_file, run.verdicts, strict=True)):
@@ -55,8 +63,8 @@ def evaluate_files(
         from bootstrap.report import ReportData, write_report
 
         write_report(report, "evaluate", files, ReportData.of_run(run, rows), settings.policy)
-    return summarise(corpus.task, run.verdicts, [row.truth for row in run.rows]) | {
-        "task": corpus.task.model_dump(),
+    return summarise(task, run.verdicts, [row.truth for row in run.rows]) | {
+        "task": task.model_dump(),
         "labels": run.labels,
         "shuffled": bool(shuffle),
         "not_ready": sum(not verdict["ready"] for verdict in run.verdicts),

@@ -28,9 +28,15 @@ class Trial(NamedTuple):
     test: list[Example]
 
 
-def trial(examples: Sequence[Example], task: Task, settings: ModelSettings) -> Trial:
+def trial(
+    examples: Sequence[Example],
+    task: Task,
+    settings: ModelSettings,
+    starter: Sequence[Example] = (),
+) -> Trial:
+    """The model learns any starter rows first. They are never tested on."""
     train, test = split_examples(examples[:MOST_TRIAL_ROWS], HELD_OUT_SHARE)
-    return Trial(seeded_model(task, settings, train), train, test)
+    return Trial(seeded_model(task, settings, [*starter, *train]), train, test)
 
 
 def split_examples(

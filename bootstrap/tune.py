@@ -65,7 +65,9 @@ def tune(
 
 
 def _to_try(settings: ModelSettings, task: Task) -> ModelSettings:
-    """With many classes the trees take half the time, and no candidate changes them."""
+    """No candidate changes the second opinion, nor the trees, which with many classes take half
+    the time."""
+    settings = settings.without_pretrained()
     hashed = tuple(name for name in settings.enabled if name in TEXT_MODELS)
     is_decided_by_text = hashed and settings.decider in ("ensemble", *TEXT_MODELS)
     if len(task.classes) <= MANY_CLASSES or not is_decided_by_text:

@@ -158,7 +158,7 @@ class Message(Content):
 
 
 class Feedback(Content):
-    """A label for a message. With the message's own text or email it needs no join."""
+    """A label for a message, or a user's report. A label with its own text needs no join."""
 
     label: Annotated[str | None, BeforeValidator(_as_label, str | float | bool | None)] = Field(
         None, description="null retracts the label"
@@ -171,17 +171,21 @@ class Feedback(Content):
     audit: bool = Field(False, description="This answers a verdict that said `audit: true`")
     learn: bool = Field(True, description="false counts the label in the metrics only")
     automatic: bool = Field(False, description="A machine's label: it never overrides a person's")
+    report: bool = Field(False, description="A user's complaint, in place of a label")
+    reporter: Name | None = Field(None, description="Who complained; else `moderator`")
     _date_in_digits: int | None = None
 
-    @field_validator("audit", "learn", "automatic", mode="before")
+    @field_validator("audit", "learn", "automatic", "report", mode="before")
     @classmethod
     def _null_is_the_default(cls, value: Any, info: ValidationInfo) -> Any:
         return cls.model_fields[str(info.field_name)].default if value is None else value
 
     @model_validator(mode="after")
     def _has_a_label(self) -> Self:
-        if not self.model_fields_set & {"label", "labels"}:
-            raise ValueError("feedback needs `label` or `labels` (null retracts)")
+        if self.report and self.given is not None:
+            raise ValueError("a `report` teaches nothing, and so takes no label: send one of them")
+        if not (self.report or self.model_fields_set & {"label", "labels"}):
+            raise ValueError("feedback needs `label` or `labels` (null retracts), or `report`")
         if self.label is not None and self.labels is not None:
             raise ValueError("feedback takes `label` or `labels`, not both")
         return self
@@ -205,6 +209,11 @@ class Feedback(Content):
     @property
     def given(self) -> Given | None:
         return self.label if self.labels is None else self.labels
+
+    @property
+    def reported_by(self) -> str:
+        """Reports with no name all count as one reporter's."""
+        return self.reporter or self.moderator or ""
 
 
 class DeadLetter(BaseModel):

@@ -26,6 +26,7 @@ NormalisingStep = Literal[
 ]  # fmt: skip
 FeatureGroup = Literal["characters", "words", "bigrams", "skip_bigrams", "traits"]
 Preset = Literal["discord", "slack", "telegram", "matrix", "discourse", "debezium"]
+PRETRAINED_FIELDS = {"pretrained", "pretrained_revision"}
 Share = Annotated[float, Field(ge=0, le=1)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -162,6 +163,20 @@ class ModelSettings(Section):
     fair_feedback: bool = Field(
         False, description="Declare that every label is a fair sample, so none is withheld"
     )
+    pretrained: str | None = Field(
+        None, description="A second opinion: a hub model's name, a folder, or `none`"
+    )
+    pretrained_revision: str | None = Field(
+        None, description="Its branch, tag or commit; else the newest when it is first named"
+    )
+
+    @field_validator("pretrained")
+    @classmethod
+    def _none_or_full_path(cls, name: str | None) -> str | None:
+        if not name or name.lower() == "none":
+            return None
+        path = Path(os.path.expanduser(name))  # noqa: PTH111
+        return str(path.absolute()) if name[0] in "~." or path.is_dir() else name
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -182,10 +197,16 @@ class ModelSettings(Section):
         if {*map(label_key, self.class_weights)} - {*map(label_key, task.classes)}:
             raise UsageError(f"model.class_weights may name only: {', '.join(task.classes)}")
 
+    def without_pretrained(self) -> "ModelSettings":
+        return self.model_copy(update=dict.fromkeys(PRETRAINED_FIELDS))
+
     def over(self, stored: "ModelSettings") -> "ModelSettings":
         """The stored settings, such as tuned values, changed only where the user set one."""
+        given = self.model_dump(exclude_unset=True)
+        if given.get("pretrained", stored.pretrained) != stored.pretrained:
+            given.setdefault("pretrained_revision", None)
         try:
-            return ModelSettings(**stored.model_dump() | self.model_dump(exclude_unset=True))
+            return ModelSettings(**stored.model_dump() | given)
         except ValidationError as error:
             raise UsageError(f"with the stored model settings: {describe(error)}") from None
 
@@ -209,6 +230,17 @@ class PolicySettings(Section):
     audit_other: Share = Field(0.01, description="Share of other verdicts audited")
     audits_per_hour: int = Field(
         1000, ge=1, description="Both shares shrink when traffic would ask for more than this"
+    )
+    pretrained_share: Share = Field(
+        0.3,
+        description="Share of a busy worker's time for the second opinion",
+    )
+    silence_hours: float | None = Field(
+        None, gt=0, description="Take a sample of messages not removed in this long as normal"
+    )
+    silence_share: Share = Field(0.5, description="The size of that sample")
+    silence_per_hour: int = Field(
+        100, ge=1, description="The sample shrinks when traffic would make it larger than this"
     )
 
 
@@ -257,6 +289,15 @@ class Settings(BaseSettings):
     def _expand_home(cls, state: Path) -> Path:
         """Expand ~, as no shell has. `Path.expanduser` would raise for an unknown ~user."""
         return Path(os.path.expanduser(state))  # noqa: PTH111
+
+    @model_validator(mode="after")
+    def _silence_needs_its_messages(self) -> Self:
+        hours, retention = self.policy.silence_hours, self.retention
+        if hours and (retention.keep != "all" or hours >= retention.days * 24):
+            raise ValueError(
+                "policy.silence_hours needs retention.keep `all`, and retention.days to be longer"
+            )
+        return self
 
     @classmethod
     def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:

@@ -34,7 +34,7 @@ class Verdict(TypedDict):
     model_version: str
     models: dict[str, float]
     reasons: NotRequired[
-        Annotated[list[str], Field(description="The words that weighed most, if enabled")]
+        Annotated[list[str], Field(description="If enabled: the telling words, then any remarks")]
     ]
 
 

@@ -8,7 +8,12 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.parallel", "tests.support.slow", "tests.support.kafka_fixtures"]
+pytest_plugins = [
+    "tests.support.parallel",
+    "tests.support.slow",
+    "tests.support.kafka_fixtures",
+    "tests.support.pretrained",
+]
 
 # The tests start Python many times. With no bytecode saved, each start compiles every library.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from bootstrap.compare.results import Ablation, Result, Split, timed
 from bootstrap.examples import seeded_model
-from streamer.models.registry import LEARNERS
+from streamer.models.registry import LEARNERS, PRETRAINED
 from streamer.settings import FeatureGroup, ModelSettings, NormalisingStep
 
 HASH_BITS = (14, 16, 18, 20, 22, 24)
@@ -27,12 +27,29 @@ def with_features(settings: ModelSettings, choice: str) -> ModelSettings:
     return settings.model_copy(update={"features": _GROUPS.get(choice, settings.features)})
 
 
-def run_online(split: Split, name: str, settings: ModelSettings) -> Result:
+def online_models(mix: ModelSettings) -> dict[str, ModelSettings]:
+    hashed = mix.without_pretrained()
+    models = {name: hashed.model_copy(update=change) for name, change in ONLINE.items()}
+    if not mix.pretrained:
+        return models
+    others = {"the mix, no second opinion": models.pop("the mix"), **models, PRETRAINED: mix}
+    return {"the mix": mix, **others}
+
+
+def run_online(
+    split: Split, name: str, settings: ModelSettings, encoding: tuple[float, float] = (0.0, 0.0)
+) -> Result:
+    """`encoding` is the seconds that the pretrained model took on the training and test rows."""
     result = Result(name, "online", train_rows=len(split.train))
     model, result.train_seconds = timed(seeded_model, split.task, settings, split.train)
     assessment, assessing = timed(model.assess, [example.document for example in split.test])
+    if name == PRETRAINED:
+        assessment = assessment._replace(mixed=assessment.by_model[PRETRAINED])
     labels, deciding = timed(model.decide, assessment)
     result.score_seconds = assessing + deciding
+    if settings.pretrained:
+        result.train_seconds += encoding[0]
+        result.score_seconds += encoding[1]
     # Log odds, since probabilities near 0 and 1 would tie. The first head is "is it abuse?".
     logits = assessment.mixed
     scores = logits[:, :1] if split.task.flags else log_softmax(logits, axis=1)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from bootstrap.compare.batch import BatchRunner
 from bootstrap.compare.estimators import BATCH
-from bootstrap.compare.online import ONLINE, ablate, run_online, variants, with_features
-from bootstrap.compare.results import Comparison, Split
+from bootstrap.compare.online import ablate, online_models, run_online, variants, with_features
+from bootstrap.compare.results import Comparison, Split, timed
 from bootstrap.compare.tables import tables
 from bootstrap.corpus import Hints
 from bootstrap.examples import check_enough, seeded_model
-from bootstrap.reading import Output, read_files
+from bootstrap.reading import Output, encode_rows, read_files
 from bootstrap.splits import Trial, normalised_texts, split_examples
 from streamer.errors import UsageError
+from streamer.pretrained.encoder import pinned
 from streamer.settings import ModelSettings, Settings
 from streamer.store.labels.seed_rows import examples_of
 from streamer.task import Task
@@ -38,6 +39,7 @@ def compare_files(
     report: Path | None,
     output: Output,
 ) -> Comparison:
+    mix = with_features(pinned(settings.model), options.features)
     corpus = read_files(files, hints, settings.task.declared(), output)
     task, examples, skipped = corpus.task, examples_of(corpus.rows), corpus.skipped
     if options.test_files:
@@ -52,14 +54,17 @@ def compare_files(
             f"{len(examples) - len(split.train):,} rows are left out of training."
         )
 
-    mix = with_features(settings.model, options.features)
+    online = online_models(mix)
+    train, encoding_train = timed(encode_rows, split.train, mix, output)
+    test, encoding_test = timed(encode_rows, split.test, mix, output)
+    split = split._replace(train=train, test=test)
     changes = list(variants(mix)) if options.ablate else []
     models, ablations = [], []
-    with output.progress("Comparing", len(ONLINE) + len(BATCH) + len(changes)) as advance:
+    with output.progress("Comparing", len(online) + len(BATCH) + len(changes)) as advance:
         # Loading the kernels must not count as the first model's time.
         seeded_model(task, mix, split.train[:100]).warm_up()
-        for name, change in ONLINE.items():
-            models.append(run_online(split, name, mix.model_copy(update=change)))
+        for name, own in online.items():
+            models.append(run_online(split, name, own, (encoding_train, encoding_test)))
             advance(len(models))
         runner = BatchRunner(split, mix, options.features, options.vocabulary)
         for model in BATCH:

@@ -105,7 +105,7 @@ def thresholds(data: ReportData, policy: PolicySettings) -> tuple[list[Threshold
     model, abusive = data.model, data.predictions.abusive
     if abusive.all() or not abusive.any():
         return [], []
-    blocking = describe_blocking(model.task, policy, data.evidence or Evidence([], policy, 0.0))
+    blocking = describe_blocking(model, policy, data.evidence or Evidence([], policy, 0.0))
     scores = {
         "review": review_threshold(model, policy.review_budget),
         # A multi-label task flags by each label's own score.

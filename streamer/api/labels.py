@@ -9,7 +9,7 @@ from streamer.errors import UsageError
 from streamer.events import as_name
 from streamer.store.labels import undoing
 from streamer.store.labels.chain import LogRow
-from streamer.store.labels.seed_files import list_seed_files
+from streamer.store.labels.seed_files import STARTER, list_seed_files
 from streamer.store.labels.undoing import Choice
 from streamer.store.store import Store
 
@@ -40,6 +40,8 @@ def set_undone(store: Store, choice: Choice, undone: bool, confirm: Confirm | No
 def _seed_named(store: Store, wanted: str) -> str:
     """The full name of the one seed that has this path, or whose name ends with it."""
     names = [file.name for file in list_seed_files(store)]
+    if wanted == STARTER and any(name.startswith(f"{STARTER}:") for name in names):
+        return STARTER
     path, ending = as_name(os.path.abspath(wanted)), as_name(f"/{Path(wanted)}")  # noqa: PTH100
     found = [path] if path in names else [name for name in names if f"/{name}".endswith(ending)]
     if not found:

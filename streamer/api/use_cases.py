@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast, get_args
 
-from streamer.decisions.explain import telling_words
+from streamer.decisions.explain import remarks, telling_words
 from streamer.intake.reader import Incoming
 from streamer.service.model_manager import current_model
+from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.scoring import Arrival, ScoringService
 from streamer.settings import Settings
@@ -27,9 +28,11 @@ class Explanation(Verdict):
 
 
 class UseCases:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, reading_time: ReadingTime | None = None
+    ) -> None:
         self.store, self.settings = store, settings
-        self.scoring = ScoringService(store, settings.policy)
+        self.scoring = ScoringService(store, settings.policy, reading_time)
         self._loaded: LogReplayer | None = None
 
     @contextmanager
@@ -63,12 +66,15 @@ class UseCases:
         return receipts
 
     def explain(self, message: Incoming) -> Explanation:
-        (verdict,) = self.preview([message])
         with self.replayer() as replayer:
             model, text = replayer.model, message.document.text
+            if replayer.encoder:
+                message = message._replace(document=replayer.encoder.read([message.document])[0])
+            judged = self.scoring.preview(replayer, [message])
+            (verdict,), (signals,) = judged.verdicts, judged.signals
             weights = dict(telling_words(model, text, label_of(verdict), _EXPLAINED_WORDS))
             details = {
-                "reasons": list(weights),
+                "reasons": [*weights, *remarks(model, message.document, signals)],
                 "weights": weights,
                 "normalised": model.featurise.normalised([text])[0],
                 "approved": model.is_approved(message.document),

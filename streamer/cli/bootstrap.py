@@ -5,14 +5,17 @@ from typing import Annotated, Any
 import typer
 
 from streamer.cli import output
-from streamer.cli.corpus_flags import CorpusFlags, Files, Report
+from streamer.cli.corpus_flags import FILES_HELP, CorpusFlags, Pretrained, Report, Starter
 from streamer.cli.destinations import check_report
 from streamer.cli.options import Json, State, settings_with
+from streamer.errors import UsageError
 
 
 def bootstrap(
-    files: Files,
     hints: CorpusFlags,
+    files: Annotated[list[str] | None, typer.Argument(help=FILES_HELP)] = None,
+    starter: Starter = None,
+    pretrained: Pretrained = None,
     tune_seconds: Annotated[float, typer.Option(min=0, help="The time for tuning.")] = 60,
     force: Annotated[
         bool, typer.Option("--force", help="Go on even if the model in use contradicts a file.")
@@ -21,15 +24,22 @@ def bootstrap(
     state: State = None,
     as_json: Json = False,
 ) -> None:
-    """Tune on labelled files, and seed the store with them."""
+    """Seed the store with a starter set or labelled files, and tune on the files."""
     from bootstrap.bootstrap_files import bootstrap_files
+    from bootstrap.starter import parse_choice
     from streamer.cli.summaries import show_summary
 
+    files, starters = files or [], parse_choice(starter)
+    if not (files or starters or pretrained):
+        raise UsageError("give labelled files, or with none, --starter spam, abuse or spam,abuse")
+    if report and not files:
+        raise UsageError("--report needs labelled files: a starter set's rows measure nothing")
     check_report(report, files)
-    done = bootstrap_files(files, hints, settings_with(state), tune_seconds, force, report, output)
+    settings = settings_with(state, model={"pretrained": pretrained})
+    done = bootstrap_files(files, hints, starters, settings, tune_seconds, force, report, output)
     if as_json:
         return output.print_json(done)
-    if tune_seconds:
+    if files and tune_seconds:
         output.say(_describe_tuning(done))
     if held_out := done["held_out"]:
         heading = "On {rows:,} held-out rows, with a model that learnt {train_rows:,} others:"
@@ -38,6 +48,11 @@ def bootstrap(
     if agreement := done["agreement"]:
         line = "The model in use agrees with {share:.0%} of {rows:,} new labels."
         output.say(line.format_map(agreement))
+    if starters:
+        classes = ", ".join(done["task"]["classes"])
+        output.say(f"The labels are: {classes}. Yours will outweigh the starter's synthetic rows.")
+    if name := done["pretrained"]:
+        output.say(f"The second opinion is from {name}.")
     counts = [f"{done['added']:,} new rows"]
     counts += [f"{done[key]:,} {key}" for key in ("relabelled", "present", "erased") if done[key]]
     return output.say(f"Seeded {', '.join(counts)}; model {done['model_version']}")

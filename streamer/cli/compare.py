@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from streamer.cli import output
-from streamer.cli.corpus_flags import CorpusFlags, Files, Report
+from streamer.cli.corpus_flags import CorpusFlags, Files, Pretrained, Report
 from streamer.cli.destinations import check_report
 from streamer.cli.options import Json, settings_with
 
@@ -30,6 +30,7 @@ def compare(
     ablate: Annotated[
         bool, typer.Option("--ablate", help="Also try the mix with each setting changed.")
     ] = False,
+    pretrained: Pretrained = None,
     report: Report = None,
     as_json: Json = False,
 ) -> None:
@@ -40,7 +41,8 @@ def compare(
 
     options = Options(test or [], test_share, seed, features, vocabulary, ablate)
     check_report(report, files + options.test_files)
-    comparison = compare_files(files, hints, settings_with(None), options, report, output)
+    settings = settings_with(None, model={"pretrained": pretrained})
+    comparison = compare_files(files, hints, settings, options, report, output)
     if as_json:
         output.print_json(asdict(comparison) | {"task": comparison.task.model_dump()})
     else:

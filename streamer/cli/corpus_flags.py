@@ -12,7 +12,18 @@ from streamer.cli.options import FromFlags
 if TYPE_CHECKING:
     from bootstrap.corpus import Hints
 
-Files = Annotated[list[str], Argument(help="Labelled files or folders, or LABEL=PATH.")]
+FILES_HELP = "Labelled files or folders, or LABEL=PATH."
+Files = Annotated[list[str], Argument(help=FILES_HELP)]
+Starter = Annotated[
+    str | None,
+    Option(
+        metavar="SETS", help="Start from built-in rows: spam, abuse, spam,abuse or abuse=CLASS."
+    ),
+]
+Pretrained = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A second opinion: a Hugging Face model, a folder, or none."),
+]
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Write a page of charts and mistakes.")
 ]

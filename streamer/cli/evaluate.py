@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from streamer.cli import output
-from streamer.cli.corpus_flags import CorpusFlags, Files, Report
+from streamer.cli.corpus_flags import CorpusFlags, Files, Pretrained, Report, Starter
 from streamer.cli.destinations import check_predictions, check_report
 from streamer.cli.options import Json, settings_with
 
@@ -14,6 +14,8 @@ from streamer.cli.options import Json, settings_with
 def evaluate(
     files: Files,
     hints: CorpusFlags,
+    starter: Starter = None,
+    pretrained: Pretrained = None,
     seed_rows: Annotated[int, typer.Option(min=0, help="Seed with the first N rows.")] = 0,
     delay: Annotated[int, typer.Option(min=0, help="Each label comes N messages late.")] = 0,
     feedback: Annotated[
@@ -31,13 +33,17 @@ def evaluate(
     """Score each row and then learn it, in order and in memory."""
     from bootstrap.evaluate import Regime
     from bootstrap.evaluate_files import evaluate_files
+    from bootstrap.starter import parse_choice
     from streamer.cli.summaries import show_summary
     from streamer.training.planner import READY_LABELS
 
     check_predictions(predictions, files, report)
     check_report(report, files)
-    settings, regime = settings_with(None), Regime(seed_rows, delay, feedback, audits)
-    done = evaluate_files(files, hints, settings, regime, keep_order, predictions, report, output)
+    settings = settings_with(None, model={"pretrained": pretrained})
+    starters, regime = parse_choice(starter), Regime(seed_rows, delay, feedback, audits)
+    done = evaluate_files(
+        files, hints, starters, settings, regime, keep_order, predictions, report, output
+    )
     if as_json:
         return output.print_json(done)
     heading = "Scored {rows:,} rows, each before its label; {labels:,} labels were given."

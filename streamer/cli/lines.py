@@ -56,14 +56,16 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
     """Put feedback lines into the label log, without Kafka."""
     from streamer.api.use_cases import FATES, UseCases
     from streamer.intake.reader import Reader
+    from streamer.service.configuring import wanted_model
     from streamer.store.labels.submission import COMMAND, Source
     from streamer.store.store import Store
 
     settings, counts = settings_with(state), dict.fromkeys(FATES, 0)
+    model = wanted_model(settings)
     with _opened(file) as stream, Store(settings) as store:
         cases, origin = UseCases(store, settings), f"{COMMAND} {_input_version(stream)}"
         reader = Reader(settings.input)
-        store.configure(settings.task.declared(), settings.model, time.time())
+        store.configure(settings.task.declared(), model, time.time())
         for lines in _batches(stream):
             batch, problems = {}, {}
             for number, line in lines:
@@ -80,7 +82,11 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
             for number, reason in sorted(problems.items()):
                 note(f"line {number}: {reason}")
         version = cases.rebuild()
-    told = (f"{count:,} {fate}" for fate, count in counts.items() if count or fate != "erased")
+    told = (
+        f"{count:,} {fate}"
+        for fate, count in counts.items()
+        if count or fate not in ("erased", "reported")
+    )
     answer(as_json, {**counts, "model_version": version}, f"{', '.join(told)}; model {version}")
 
 
@@ -100,6 +106,8 @@ def explain(cases: Cases, text: str, as_json: Json = False) -> None:
         say("The model is not ready: it has too few labels.")
     if why["approved"]:
         say("A person has labelled this exact text normal, so it is allowed whatever its score.")
+    for remark in why["reasons"][len(why["weights"]) :]:
+        say(remark)
     say(f"Read as: {why['normalised']}")
     print_table(["model", "score"], why["models"].items())
     if not why["weights"]:

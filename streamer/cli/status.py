@@ -15,6 +15,7 @@ def status(cases: Cases, as_json: Json = False) -> None:
 
 
 def _show(facts: dict[str, Any]) -> None:
+    from streamer.store.store import HOW_TO_SEED
     from streamer.training.planner import READY_LABELS
 
     task, labels, blocking = facts["task"], facts["labels"], facts["blocking"]
@@ -22,6 +23,10 @@ def _show(facts: dict[str, Any]) -> None:
     say(f"Task      {task['kind']}: {', '.join(task['classes'])} (normal: {task['normal'] or '-'})")
     not_ready = f"not ready: it needs {READY_LABELS} labels in each of two classes"
     say(f"Model     {facts['model_version']}, {'ready' if facts['ready'] else not_ready}")
+    if not facts["ready"]:
+        say(f"          Seed it with {HOW_TO_SEED}.")
+    if (model := facts["model_settings"])["pretrained"]:
+        say("          Second opinion: {pretrained}, at {pretrained_revision:.12}".format(**model))
     say("Labels    " + ", ".join(f"{count:,} {kind}" for kind, count in labels.items()))
     say(f"Workers   {len(facts['workers'])} running; review servers: {facts['review_servers']}")
     say(f"Drift     {len(facts['drift_events'])} rises in the error")

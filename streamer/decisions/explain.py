@@ -1,18 +1,23 @@
-"""Which words weigh most for a label."""
+"""The reasons for a verdict: the words that weighed most, and remarks on what else did."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import regex
 
-from streamer.task import Label
+from streamer.task import Label, classes_in
 from streamer.text.document import Document
+from streamer.training.example import Signals
 from streamer.training.model import Model
 
 # Scripts that are written without spaces are taken two characters at a time.
 _DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}"
 WORD = regex.compile(rf"[{_DENSE}]{{1,2}}|[^\s{_DENSE}]{{1,60}}")
 _EDGES = ".,;:!?\"'()[]<>，。！？"
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
+
+UNKNOWN_WORDS = "The labels so far have none of this text's words."
+SECOND_OPINION = "The second opinion decided: on its words alone it would be {}."
 
 
 def words_of(text: str, limit: int = 3000) -> list[str]:
@@ -38,3 +43,25 @@ def telling_words(model: Model, text: str, label: Label, most: int = 5) -> list[
         zip(words, word_weights(model, words, label), strict=True), key=lambda w: -w[1]
     )
     return [(word, round(weight, 3)) for word, weight in weighed[:most] if weight > 0.01]
+
+
+def remarks(model: Model, document: Document, signals: Signals) -> list[str]:
+    """Whole sentences, which follow the words in `reasons`."""
+    if not model.ready:
+        return []
+    found = [UNKNOWN_WORDS] if _knows_no_word(model, document.text) else []
+    if document.vector is not None and not model.is_approved(document):
+        both = [document, Document(document.text, document.traits)]
+        label, hashed = model.decide(model.assess(both, [signals, signals]))
+        if label != hashed:
+            found.append(SECOND_OPINION.format(", ".join(classes_in(hashed)) or "normal"))
+    return found
+
+
+def _knows_no_word(model: Model, text: str) -> bool:
+    """Punctuation, digits and links say too little to count as words that it knows."""
+    (normalised,) = model.featurise.normalised([text])
+    words = _LETTERS.findall(normalised.replace("<link>", "").replace("<address>", ""))
+    if not words or "words" not in model.settings.features:
+        return False
+    return not model.vocabulary.has(model.featurise([Document(" ".join(words))]).hashes).any()

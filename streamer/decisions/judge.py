@@ -7,9 +7,10 @@ import numpy as np
 
 from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
-from streamer.decisions.explain import telling_words
-from streamer.decisions.policy import block_thresholds
+from streamer.decisions.explain import remarks, telling_words
+from streamer.decisions.policy import block_thresholds, evidence_class
 from streamer.decisions.review import ReviewBudget
+from streamer.models.registry import PRETRAINED
 from streamer.quality.evidence import BlockingAudit, Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Label, Task
@@ -57,11 +58,14 @@ class Judge:
         assessment = model.assess(documents, signals)
         scores, class_scores = (part.round(6) for part in model.heads.scores(assessment.mixed))
         labels, flagged, uncertain = self._labels(model, assessment, scores, documents)
+        read = set(assessment.read)
         suspects = {
-            row: task.likeliest(labels[row], class_scores[row])
+            row: evidence_class(task.likeliest(labels[row], class_scores[row]), row in read)
             for row in flagged.nonzero()[0].tolist()
         }
-        actions = self._actions(task, scores, suspects, uncertain.nonzero()[0].tolist(), is_traffic)
+        actions = self._actions(
+            model, scores, suspects, uncertain.nonzero()[0].tolist(), is_traffic
+        )
         chances: list[float | None] = [None] * len(ids)
         candidates: list[BlockingAudit | None] = [None] * len(ids)
         if audits:
@@ -87,10 +91,13 @@ class Judge:
             }
             for id, label, score, action, chance, by_class, by_model in zip(*columns, strict=True)
         ]
+        if read:
+            _drop_missing_second_opinions(verdicts, votes, read)
         if self.policy.reasons:
             for row in suspects:
                 words = telling_words(model, documents[row].text, labels[row])
                 verdicts[row]["reasons"] = [word for word, _ in words]
+                verdicts[row]["reasons"] += remarks(model, documents[row], signals[row])
         return Judgement(verdicts, signals, flagged.tolist(), chances, votes, candidates)
 
     def _labels(
@@ -108,15 +115,15 @@ class Judge:
 
     def _actions(
         self,
-        task: Task,
+        model: Model,
         scores: Floats,
         suspects: dict[int, str],
         uncertain_rows: list[int],
         is_traffic: bool,
     ) -> list[Action]:
-        """`suspects` has the class of each flagged row."""
+        """`suspects` has the `evidence_class` of each flagged row."""
         actions: list[Action] = ["allow"] * len(scores)
-        thresholds = block_thresholds(task, self.policy, self.evidence)
+        thresholds = block_thresholds(model, self.policy, self.evidence)
         for row, name in suspects.items():
             actions[row] = "block" if scores[row] >= thresholds.get(name, np.inf) else "review"
         if is_traffic:
@@ -137,3 +144,13 @@ def _each_model_alone(
         return scores, [None] * len(scores)
     by_row = zip(*map(heads.labels, logits.values()), strict=True)
     return scores, [dict(zip(logits, labels, strict=True)) for labels in by_row]
+
+
+def _drop_missing_second_opinions(
+    verdicts: list[Verdict], votes: Sequence[dict[str, Label] | None], read: set[int]
+) -> None:
+    for row, (verdict, own_labels) in enumerate(zip(verdicts, votes, strict=True)):
+        if row not in read:
+            del verdict["models"][PRETRAINED]
+            if own_labels:
+                del own_labels[PRETRAINED]

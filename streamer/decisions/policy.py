@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
 from streamer.settings import PolicySettings
-from streamer.task import Task
+from streamer.training.model import Model
 
 
 class Blocking(NamedTuple):
@@ -15,26 +15,37 @@ class Blocking(NamedTuple):
     missing: list[str]  # why the others are not
 
 
-def block_thresholds(task: Task, policy: PolicySettings, evidence: Evidence) -> dict[str, float]:
+def evidence_class(name: str, was_read: bool) -> str:
+    """Verdicts with a second opinion and verdicts without earn blocking apart, as if they were of
+    two classes: their scores come from different mixes."""
+    return f"{name} (second opinion)" if was_read else name
+
+
+def _evidence_classes(model: Model) -> list[str]:
+    ways = (True, False) if model.settings.pretrained else (False,)
+    return [evidence_class(name, read) for read in ways for name in model.task.flagged_classes]
+
+
+def block_thresholds(model: Model, policy: PolicySettings, evidence: Evidence) -> dict[str, float]:
     if policy.shadow:
         return {}
     if policy.block_threshold is not None:
-        return dict.fromkeys(task.flagged_classes, policy.block_threshold)
+        return dict.fromkeys(_evidence_classes(model), policy.block_threshold)
     return evidence.earned
 
 
-def describe_blocking(task: Task, policy: PolicySettings, evidence: Evidence) -> Blocking:
-    if not task.flags:
+def describe_blocking(model: Model, policy: PolicySettings, evidence: Evidence) -> Blocking:
+    if not model.task.flags:
         return Blocking({}, {}, ["a task with no normal label blocks nothing"])
     missing = ["policy.shadow is on"] if policy.shadow else []
     needed = {}
     if policy.block_threshold is None:
-        unproven = [name for name in task.flagged_classes if name not in evidence.earned]
+        unproven = [name for name in _evidence_classes(model) if name not in evidence.earned]
         needed = {name: evidence.answers_needed(name) for name in unproven}
         missing += [_what_is_missing(name, evidence, count) for name, count in needed.items()]
         if unproven and not policy.audit_flagged:
             missing.append("policy.audit_flagged is 0, so no such audit is asked")
-    return Blocking(block_thresholds(task, policy, evidence), needed, missing)
+    return Blocking(block_thresholds(model, policy, evidence), needed, missing)
 
 
 def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:

@@ -67,7 +67,7 @@ class Reader:
         if len(value) > self._max_bytes:
             raise self._too_large(value)
         feedback = _validated(Feedback, exact_object(value), key)
-        if not feedback.has_body:
+        if feedback.report or not feedback.has_body:
             return feedback, None
         document, feedback.author = _document_and_author(feedback)
         return feedback, document

@@ -57,9 +57,10 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Start again, with the rows as seeds. Their order makes no difference."""
         messages, y = _messages(X), _targets(X, y)
         self._start(y, self.classes, fair_feedback=False)
+        documents = self._model.read(messages)
         rows = [
-            Row(None, message.document, truth, message.author, where="", channel=message.channel)
-            for message, truth in zip(messages, self._truths(y), strict=True)
+            Row(None, document, truth, message.author, where="", channel=message.channel)
+            for message, document, truth in zip(messages, documents, self._truths(y), strict=True)
         ]
         model = self._model.model
         model.learn(examples_of(rows))

@@ -19,6 +19,7 @@ from streamer.intake.reader import Reader
 from streamer.library.following import FollowingUseCases
 from streamer.library.messages import TextOrDict, plain_fields, read_message
 from streamer.library.results import FeedbackCounts, Status
+from streamer.service.configuring import wanted_model
 from streamer.service.scoring import Arrival
 from streamer.settings import Settings, load_settings
 from streamer.store.keys import digest
@@ -52,13 +53,14 @@ class Filter:
 
     def __init__(self, settings: Settings, create: bool, configure: bool) -> None:
         self._reader = Reader(settings.input)
+        model = wanted_model(settings) if configure else None
         with ExitStack() as stack:
             try:
                 store = stack.enter_context(Store(settings, create))
             except NoStore as problem:
                 raise UsageError(f"{problem}. To start an empty one, pass create=True") from None
-            if configure:
-                store.configure(settings.task.declared(), settings.model, time.time())
+            if model:
+                store.configure(settings.task.declared(), model, time.time())
             self._cases = stack.enter_context(closing(FollowingUseCases(store, settings)))
             self._resources = stack.pop_all()
 
@@ -154,8 +156,10 @@ class Filter:
         if not isinstance(record, Mapping):
             raise Unreadable(f"feedback is a dict, not {type(record).__name__}")
         is_verdict, store = "model_version" in record and "action" in record, self._cases.store
-        if is_verdict and not fields.keys() & {"label", "labels"}:
+        if is_verdict and not (fields.keys() & {"label", "labels"} or fields.get("report")):
             raise Unreadable("this is a verdict: say what is true with feedback(verdict, label)")
+        if is_verdict and fields.get("report"):
+            record = {"id": record["id"]}  # without the verdict's own label
         record = {**record, **fields}
         record = plain_fields(record)
         if record.get("id") is None and record.keys() & _BODY:

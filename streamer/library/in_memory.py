@@ -13,6 +13,7 @@ from streamer.errors import Unreadable, UsageError
 from streamer.intake.reader import Incoming
 from streamer.library.classes import Classes, name_of
 from streamer.library.messages import read_message
+from streamer.pretrained.encoder import encoder_of, pinned
 from streamer.settings import ModelSettings, PolicySettings, describe
 from streamer.store.keys import subject_of
 from streamer.task import Label, Truth
@@ -27,23 +28,23 @@ _VERSION = version("streamer-classifier")
 class InMemoryModel:
     def __init__(self, classes: Classes, settings: ModelSettings) -> None:
         try:
-            self.model = Model(classes.task, settings)
+            self.model = Model(classes.task, pinned(settings))
         except UsageError as problem:
             raise ValueError(str(problem)) from None
-        self.classes = classes
+        self.classes, self._encoder = classes, encoder_of(self.model.settings)
         self._judge = Judge(PolicySettings(review_budget=0))
         self._rows_learnt = 0
 
     def learn(self, messages: Sequence[Incoming], truths: Sequence[Truth]) -> None:
         examples: list[Example] = []
-        for message, truth in zip(messages, truths, strict=True):
+        for message, document, truth in zip(messages, self.read(messages), truths, strict=True):
             if message.author is not None and examples:
                 # An author's signals count their earlier labels, so those are learnt first.
                 self.model.learn(examples)
                 examples = []
-            key = subject_of(f"0:{self._rows_learnt}", message.document)
+            key = subject_of(f"0:{self._rows_learnt}", document)
             (signals,) = self.model.reputations.signals([message.author])
-            examples.append(Example(key, message.document, truth, signals, message.author))
+            examples.append(Example(key, document, truth, signals, message.author))
             self._rows_learnt += 1
         self.model.learn(examples)
 
@@ -60,9 +61,14 @@ class InMemoryModel:
     def likeliest_labels(self, messages: Sequence[Incoming]) -> list[Label]:
         return self.model.decide(self.model.assess(*self._inputs(messages)))
 
+    def read(self, messages: Sequence[Incoming]) -> list[Document]:
+        """Their documents, with vectors if the settings name a pretrained model."""
+        documents = [message.document for message in messages]
+        return self._encoder.read(documents) if self._encoder else documents
+
     def _inputs(self, messages: Sequence[Incoming]) -> tuple[list[Document], list[Signals]]:
         authors = [message.author for message in messages]
-        return [message.document for message in messages], self.model.reputations.signals(authors)
+        return self.read(messages), self.model.reputations.signals(authors)
 
     def __getstate__(self) -> dict[str, Any]:
         """The model's tables are mostly zeros, and its snapshot leaves those out."""

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 class FeedbackCounts(TypedDict):
     learnt: int
+    reported: int
     waiting: int
     repeated: int
     erased: int

@@ -25,11 +25,16 @@ class Instruments:
         self.feedback = self._counter(
             "feedback",
             "Labels; one that waits is counted again when it is learnt",
-            outcome=("learnt", "waiting", "repeated", "erased", "refused"),
+            outcome=("learnt", "reported", "waiting", "repeated", "erased", "refused"),
         )
         self.dead_letters = self._counter("dead_letters", "Dead letters sent", source=sources)
         self.skipped = self._counter("skipped", "Records passed over", source=(), reason=())
         self._redelivered = self._counter("redelivered", "Messages whose verdict was sent again")
+        self._second_opinions = self._counter(
+            "pretrained_messages",
+            "Messages by whether the pretrained model read them",
+            read=("yes", "no"),
+        )
         histogram = partial(Histogram, namespace="streamer", registry=self.registry)
         self._latency = histogram(
             "verdict_latency_seconds",
@@ -59,6 +64,10 @@ class Instruments:
         for at in sent[self._until_sample :: _SAMPLE_EVERY]:
             self._latency.observe(max(0.0, now - at))
         self._until_sample = (self._until_sample - len(sent)) % _SAMPLE_EVERY
+
+    def second_opinions(self, read: int, messages: int) -> None:
+        self._second_opinions.labels("yes").inc(read)
+        self._second_opinions.labels("no").inc(messages - read)
 
     def _counter(self, name: str, meaning: str, **labels: Sequence[str]) -> Counter:
         counter = Counter(f"streamer_{name}", meaning, list(labels), registry=self.registry)

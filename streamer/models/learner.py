@@ -4,6 +4,7 @@ A task is put to a learner as a few yes-or-no questions, called heads: see `head
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ from streamer.compiled import Codes, Floats, Ints
 from streamer.models.heads import Answers
 from streamer.models.state import Saved
 from streamer.settings import ModelSettings
+from streamer.text.document import Vector
 from streamer.text.normalise import STYLE
 
 SENDER_SIGNALS = ("flagged_labels", "normal_labels", "recent_messages", "recent_repeats")
@@ -31,6 +33,7 @@ class Batch:
     context: Floats  # a column for each name in CONTEXT
     # By learner. Those that a learner `requires` run first, and leave their log odds here.
     logits: dict[str, Floats] = field(default_factory=dict)
+    vectors: Sequence[Vector | None] = ()  # for the second opinion
     # Left by Naive Bayes: the log-count ratio of each feature, by head and place in `hashes`.
     count_ratios: Float32s = field(init=False)
 
@@ -74,4 +77,4 @@ class Learner(Saved, ABC):
         learnt. The next rebuild forgets the label in any case."""
 
     def fade(self) -> None:
-        """Drift was detected: let new labels count for more than the old."""
+        """After drift, or after a starter set: let new labels count for more than the old."""

@@ -10,3 +10,6 @@ LEARNERS = {
     "hoeffding_tree": "streamer.models.hoeffding_tree:HoeffdingTree",
     "adwin_bagging": "streamer.models.adwin_bagging:AdwinBagging",
 }
+
+# The second opinion's name. It is no learner of the hashed features, and reads only some messages.
+PRETRAINED = "pretrained"

@@ -129,7 +129,7 @@ def _quality(
             recall_interval=_interval_around(figures.recall, recall),
         )
     models = {ENSEMBLE: verdict}
-    for name in outcomes[-1].served.votes:
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.served.votes):
         rows = [row for row, outcome in enumerate(outcomes) if name in outcome.served.votes]
         votes = membership([outcomes[row].served.votes[name] for row in rows], task)
         models[name] = class_quality(votes, true[rows], task, weights[rows])

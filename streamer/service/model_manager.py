@@ -25,6 +25,9 @@ SNAPSHOT_SECONDS = 300.0
 # A corrected label is unlearnt only roughly until the next rebuild. That starts after this long,
 # or after ten times as long as the last rebuild took.
 TIDY_SECONDS = 60.0
+# Labels are encoded a few at a time between batches. If many await that at a start, a model with no
+# second opinion serves until they are done.
+_ENCODED_A_STEP, _MANY_TO_ENCODE = 2, 100
 
 
 class ModelManager:
@@ -58,7 +61,8 @@ class ModelManager:
                 self._switch(self.building)
             self._build_seconds += time.monotonic() - started
         self.behind = max(0, head.position - (self.serving.position if self.serving else 0))
-        return more or self.building is not None
+        is_stand_in = self.serving is not None and self.serving.is_stand_in
+        return more or is_stand_in or self.building is not None
 
     def close(self) -> None:
         self._save()
@@ -84,23 +88,30 @@ class ModelManager:
         held = self.building or self.serving
         # Only a new floor (as after an undo) restarts a build. If every correction did, a long
         # build might never end.
-        if held and held.generation.number >= (newest.floor if self.building else newest.number):
+        wanted = newest.floor if self.building else newest.number
+        if held and held.generation.number >= wanted and (self.building or not held.is_stand_in):
             return
         self._snapshots.keep_only(newest.floor, newest.number)
         self.building = None
-        self.building, self._build_seconds = LogReplayer(self._store, newest), 0.0
+        self.building, self._build_seconds = self._replayer(newest), 0.0
         if not self.building.restore(self._snapshots):
             log.info("building generation %d (%s)", newest.number, newest.reason)
+        if not self.serving and self.building.labels_to_encode(_MANY_TO_ENCODE) == _MANY_TO_ENCODE:
+            log.info("there is no second opinion until the labels are encoded")
+            self.building = LogReplayer(self._store, newest, is_stand_in=True)
+        elif self.building.encoder:
+            self.building.encoder.load()
 
     def _resume(self, newest: Generation) -> None:
         """Serve from an older snapshot that is still valid, while the newest model is built."""
         number = max(self._snapshots.generations(), default=0)
         if newest.floor <= number < newest.number:
             generation = self._store.generation(number)
-            if generation and (older := LogReplayer(self._store, generation)).restore(
-                self._snapshots
-            ):
+            if generation and (older := self._replayer(generation)).restore(self._snapshots):
                 self.serving = older
+
+    def _replayer(self, generation: Generation) -> LogReplayer:
+        return LogReplayer(self._store, generation, _ENCODED_A_STEP)
 
     def _switch(self, built: LogReplayer) -> None:
         if self._store.head().generation.floor > built.generation.number:

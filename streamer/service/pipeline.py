@@ -13,7 +13,9 @@ from streamer.kafka.driver import Record
 from streamer.kafka.inbox import GroupInbox
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
+from streamer.models.registry import PRETRAINED
 from streamer.service.dead_letters import Reject, send_dead_letters
+from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry
 from streamer.service.scoring import ScoringService
@@ -42,7 +44,8 @@ class Pipeline:
         self._store, self._inbox, self._outbox, self._metrics = store, inbox, outbox, metrics
         self._with_retry = retry.call
         self._stored_at_last_expiry: int | None = None
-        self.scoring = ScoringService(store, settings.policy)
+        self.reading_time = ReadingTime()
+        self.scoring = ScoringService(store, settings.policy, self.reading_time)
 
     def handle_messages(self, replayer: LogReplayer, records: Sequence[Record]) -> None:
         batch, sources, rejects = self._read("messages", records, self._reader.message)
@@ -60,6 +63,9 @@ class Pipeline:
             actions = Counter[str](judged.verdicts[row]["action"] for row in stored.fresh)
             self._metrics.served(actions, len(batch) - len(stored.fresh), sent, time.time())
             self._metrics.feedback.labels("learnt").inc(stored.joined)
+            fresh = (judged.verdicts[row] for row in stored.fresh)
+            read = sum(PRETRAINED in v["models"] for v in fresh) if replayer.encoder else 0
+            self._metrics.second_opinions(read, len(stored.fresh))
         self._dead_letter(rejects)
         self._inbox.commit(records)
 

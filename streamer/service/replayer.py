@@ -8,7 +8,11 @@ import numpy as np
 import orjson
 
 from streamer.compiled import SOURCE_DIGEST
+from streamer.pretrained.encoder import encoder_of
+from streamer.service.label_vectors import with_vectors
 from streamer.store.generations import Generation
+from streamer.store.labels import vectors
+from streamer.store.labels.log import PARTS
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.task import Task
@@ -21,16 +25,26 @@ _CODE = f"{SOURCE_DIGEST} {version('river')}"
 
 
 class LogReplayer:
-    def __init__(self, store: Store, generation: Generation) -> None:
-        self._store = store
-        self.generation = generation
-        self.model = Model(generation.task, generation.settings)
+    def __init__(
+        self,
+        store: Store,
+        generation: Generation,
+        encoded_a_step: int | None = None,
+        is_stand_in: bool = False,
+    ) -> None:
+        """A step encodes a whole page's texts, unless `encoded_a_step` says fewer. A stand-in has
+        no second opinion, and so need not wait for any label to be encoded."""
+        self._store, self._encoded_a_step = store, encoded_a_step
+        self.generation, self.is_stand_in = generation, is_stand_in
+        settings = generation.settings.without_pretrained() if is_stand_in else generation.settings
+        self.model, self.encoder = Model(generation.task, settings), encoder_of(settings)
         self.position = 0
         # True once an undo, an erasure or new settings call for a rebuild. This model goes on
         # learning new labels, to serve until then, but no longer equals a replay of the log.
         self.is_outdated = False
         self._saved_position: int | None = None
-        self._seeded_to: int | None = 0  # None once every seed is learnt
+        self._parts = list(PARTS)  # from the one being read; feedback never ends
+        self._seeded_to = 0
         self._settling: Iterator[None] | None = None
         self._page_rows = max(10, 200 // self.model.heads.count)
 
@@ -39,29 +53,42 @@ class LogReplayer:
         return f"{self.generation.number}.{self.position}"
 
     def advance(self) -> bool:
-        """Learn one page of the log: the seeds first, then feedback. False if that was the last."""
+        """Learn one page of the log, or encode some of its texts. False if it was the last page."""
         if self._settling is not None:
             if next(self._settling, "done") == "done":
                 self._settling = None
             return True
-        seed, after = self._seeded_to is not None, self._seeded_to or self.position
-        head, page = self._store.read_log(self.generation, seed, after, self._page_rows)
+        part = self._parts[0]
+        after = self.position if part == "feedback" else self._seeded_to
+        head, page = self._store.read_log(self.generation, part, after, self._page_rows)
         self.is_outdated = head.generation.floor > self.generation.number
         examples = page.examples
         if head.generation.task != self.generation.task:
             examples = _within(self.generation.task, examples)
+        if self.encoder and examples:
+            read = with_vectors(self._store, self.encoder, examples, self._encoded_a_step)
+            if read is None:
+                return True
+            examples = read
         self.model.learn(examples)
-        if not seed:
+        if part == "feedback":
             self.position = head.position if page.is_last else page.position
             return not page.is_last
-        self._seeded_to = None if page.is_last else page.position
-        if page.is_last:
+        self._seeded_to = 0 if page.is_last else page.position
+        if page.is_last and self._parts.pop(0) == "seed":
             self._settling = self.model.settle_in_steps()
         return True
 
+    def labels_to_encode(self, most: int) -> int:
+        """How many it must encode to catch up, counting no further than `most`."""
+        if self.encoder is None:
+            return 0
+        return vectors.count_missing(self._store.db, self.encoder.id, self.position, most)
+
     def save(self, snapshots: Snapshots) -> None:
         number = self.generation.number
-        if self._saved_position == self.position and number in snapshots.generations():
+        is_saved = self._saved_position == self.position and number in snapshots.generations()
+        if is_saved or self.is_stand_in:
             return
         stamp = self._stamp(self.position)
         if self._store.head().generation.floor > number:
@@ -82,7 +109,7 @@ class LogReplayer:
             log.info("the snapshot is from other code or another log: rebuilding")
             return False
         self.model.load(arrays)
-        self.position, self._saved_position, self._seeded_to = position, position, None
+        self.position, self._saved_position, self._parts = position, position, ["feedback"]
         return True
 
     def _stamp(self, position: int) -> str:

@@ -11,6 +11,7 @@ from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Evidence
 from streamer.quality.outcomes import Traffic
+from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.settings import PolicySettings
 from streamer.store import policies
@@ -32,9 +33,12 @@ _REFRESH_SECONDS, _AUDITS_READ_A_SECOND = 1.0, 1000
 
 
 class ScoringService:
-    def __init__(self, store: Store, policy: PolicySettings) -> None:
-        """`policy` applies only to a store in which no worker has stored its own."""
-        self._store, self._own_policy = store, policy
+    def __init__(
+        self, store: Store, policy: PolicySettings, reading_time: ReadingTime | None = None
+    ) -> None:
+        """`policy` applies only to a store in which no worker has stored its own. With no
+        `reading_time`, a pretrained model reads every message, however long that takes."""
+        self._store, self._own_policy, self._reading_time = store, policy, reading_time
         self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
         self._activity = Activity()
         self._generation: int | None = None
@@ -49,7 +53,7 @@ class ScoringService:
     ) -> Judgement:
         """Verdicts that are not stored, and so ask for no audit."""
         self._refresh_if_due(replayer, time.time())
-        model, ids, documents = replayer.model, [m.id for m in batch], [m.document for m in batch]
+        model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
         signals = model.reputations.signals([message.author for message in batch])
         return self._judge(model, replayer.version, ids, documents, signals, None, is_traffic)
 
@@ -59,7 +63,7 @@ class ScoringService:
         """Judge and store. `sent` is when each message was sent. Publish `Remembered.verdicts` and
         not the judgement's: a message that comes again must get its first verdict again."""
         self._refresh_if_due(replayer, now)
-        model, ids, documents = replayer.model, [m.id for m in batch], [m.document for m in batch]
+        model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
         authors, texts = [m.author for m in batch], [document.text for document in documents]
         hashed = self._store.keys.of_ids(ids)
         keys, generation = hashed.tolist(), replayer.generation.number
@@ -92,11 +96,21 @@ class ScoringService:
 
     def blocks(self, replayer: LogReplayer, now: float) -> bool:
         self._refresh_if_due(replayer, now)
-        return bool(block_thresholds(replayer.model.task, self.policy, self._judge.evidence))
+        return bool(block_thresholds(replayer.model, self.policy, self._judge.evidence))
 
     def blocking(self, replayer: LogReplayer, now: float) -> Blocking:
         self._refresh(replayer, now)
-        return describe_blocking(replayer.model.task, self.policy, self._judge.evidence)
+        return describe_blocking(replayer.model, self.policy, self._judge.evidence)
+
+    def _read(self, replayer: LogReplayer, batch: Sequence[Incoming]) -> Sequence[Document]:
+        """The documents, with a vector for each that the pretrained model reads."""
+        documents, encoder = [message.document for message in batch], replayer.encoder
+        if encoder is None:
+            return documents
+        if self._reading_time is None:
+            return encoder.read(documents)
+        share = self.policy.pretrained_share
+        return self._reading_time.read(replayer.model, encoder, documents, share)
 
     def _refresh_if_due(self, replayer: LogReplayer, now: float) -> None:
         if replayer.generation.number != self._generation:

@@ -14,6 +14,7 @@ from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
 from streamer.metrics.server import serve_metrics
 from streamer.quality.figures import Quality
+from streamer.service.configuring import wanted_model
 from streamer.service.model_manager import ModelManager
 from streamer.service.pipeline import Pipeline
 from streamer.service.replayer import LogReplayer
@@ -21,6 +22,7 @@ from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
 from streamer.store import policies, roster
 from streamer.store.labels import outcomes
+from streamer.store.labels.silence import label_the_unremoved
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
@@ -53,13 +55,14 @@ class Worker:
             serving = serve_metrics(settings.metrics, self.metrics.registry, probes)
             self.metrics_url = stack.enter_context(serving)
             log.info("metrics at %s/metrics", self.metrics_url)
+            model = with_retry(lambda: wanted_model(settings))
             store = self._store = stack.enter_context(with_retry(lambda: Store(settings)))
             manager = ModelManager(store, settings.state, kafka_group=settings.kafka.group)
             with_retry(manager.roster_entry.claim)
             stack.callback(manager.roster_entry.release)
             with manager.roster_entry.kept_alive():
                 task, topics = settings.task.declared(), settings.topics
-                with_retry(lambda: store.configure(task, settings.model, time.time()))
+                with_retry(lambda: store.configure(task, model, time.time()))
                 with_retry(lambda: policies.adopt(store.db, settings.policy))
                 with_retry(store.announce)
                 inbox = GroupInbox(
@@ -112,7 +115,9 @@ class Worker:
         limit, busy = self._settings.kafka.batch_size, False
         while not self._stop.is_set():
             assert manager.serving is not None
+            idle = _seconds_idle()
             records = inbox.poll(limit, 0 if busy or self._feedback else IDLE_POLL_SECONDS)
+            pipeline.reading_time.add_spare(_seconds_idle() - idle)
             started = time.monotonic()
             self._handle(records, manager.serving, pipeline)
             # Under heavy traffic learning gets as long as the batch took, and so keeps up.
@@ -137,7 +142,9 @@ class Worker:
 
     def _upkeep(self, inbox: GroupInbox, manager: ModelManager, pipeline: Pipeline) -> None:
         self._replace_deleted_topics()
-        more = pipeline.expire(time.time())
+        assert self._store is not None
+        more = label_the_unremoved(self._store, pipeline.scoring.policy, time.time())
+        more |= pipeline.expire(time.time())
         self._upkeep_due = time.monotonic() + (0 if more else 1)
         lag, topics = inbox.lag(), self._settings.topics
         self.metrics.lag.labels("messages").set(lag.get(topics.messages, 0))
@@ -166,3 +173,8 @@ class Worker:
         if self._inbox is None:
             return self._retry.outage or "the model is loading"
         return self._retry.outage or (None if self._inbox.connected else "no broker answers")
+
+
+def _seconds_idle() -> float:
+    """A clock that runs only while this process uses no processor."""
+    return time.monotonic() - time.process_time()

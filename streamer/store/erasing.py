@@ -9,10 +9,11 @@ from sqlalchemy import ColumnElement, Connection, case, select, union
 from streamer.store import generations, schema
 from streamer.store.bulk import among, insert_rows
 from streamer.store.keys import subject_of
-from streamer.store.labels import log, waiting_labels
+from streamer.store.labels import log, vectors, waiting_labels
 from streamer.store.messages import message_index
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import Revision
+from streamer.store.review import reports
 from streamer.store.schema import former_labels, labels, messages, revisions, tombstones, waiting
 from streamer.store.store import Store
 from streamer.store.tombstones import canonical
@@ -47,8 +48,10 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         their_labels |= among(labels.c.subject, twins)
         unrecognisable = _bar_texts(connection, keys, their_labels)
         total = connection.execute(labels.delete().where(their_labels)).rowcount
-        gone = connection.execute(messages.delete().where(message_index.has_key(connection, keys)))
-        early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
+        their_messages = message_index.has_key(connection, keys)
+        early = reports.erase(connection, store.keys, their_messages, author)
+        gone = connection.execute(messages.delete().where(their_messages))
+        early += waiting_labels.drop(connection, among(waiting.c.message_key, keys))
         connection.execute(schema.audits.delete().where(among(schema.audits.c.message_key, keys)))
         earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
         unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
@@ -57,6 +60,7 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         if total:
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.
+            vectors.drop_unlabelled(connection)
         return Erased(gone.rowcount, total, early, generations.newest(connection).floor)
 
 
@@ -118,4 +122,4 @@ def _keys_of_author(connection: Connection, names: Sequence[str]) -> set[int]:
 
 
 def scrub(store: Store) -> None:
-    store.db.scrub([*_WITH_AUTHORS, waiting])
+    store.db.scrub([*_WITH_AUTHORS, waiting, schema.vectors, schema.reports])

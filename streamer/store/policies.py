@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from streamer.settings import PolicySettings
 from streamer.store.database import Database
@@ -16,7 +16,10 @@ def adopt(db: Database, policy: PolicySettings) -> None:
     with db.write() as connection:
         if (earlier := stored(connection)) and earlier != policy:
             log.warning("all workers now run this one's policy: %s", differences(policy, earlier))
-        connection.execute(counters.update().values(policy=policy.model_dump_json()))
+        # Silence starts with the next message: earlier ones may have been deleted unheard.
+        start = func.coalesce(counters.c.silence_seq, counters.c.last_message)
+        silence = {"silence_seq": None if policy.silence_hours is None else start}
+        connection.execute(counters.update().values(policy=policy.model_dump_json(), **silence))
 
 
 def stored(connection: Connection) -> PolicySettings | None:

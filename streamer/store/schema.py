@@ -21,6 +21,7 @@ counters = table(
     waiting=int,
     stale_since=float | None,
     policy=str | None,  # that of the worker that started last
+    silence_seq=int | None,  # see `streamer.store.labels.silence`
 )
 
 generations = table(
@@ -64,6 +65,7 @@ Index("ix_labels_subject", labels.c.subject)
 Index("labels_by_message", *labels.c["message_key", "rebinds_until"])
 # Partial, since SQLite would prefer an index that starts with a flag to one on an id.
 partial_index("labels_seeds", labels.c.position, where=labels.c.seed)
+partial_index("labels_starter", labels.c.position, where=labels.c.starter)
 partial_index("labels_feedback", labels.c.position, where=~labels.c.seed)
 partial_index("labels_answers", labels.c.position, where=labels.c.answer)
 
@@ -72,6 +74,8 @@ partial_index("labels_answers", labels.c.position, where=labels.c.answer)
 former_labels = table(
     "former_labels", primary_key="until position", until=int, **get_type_hints(LogRow)
 )
+
+vectors = table("vectors", primary_key="subject encoder", subject=int, encoder=str, vector=bytes)
 
 waiting = table("waiting", primary_key="fingerprint", **get_type_hints(WaitingLabel))
 waiting.c.source_value.nullable = False  # A record with no value is no label.
@@ -132,6 +136,7 @@ tokens = table(
 )
 sessions = table("sessions", primary_key="digest", digest=str, token=str, expires_at=float)
 
+reports = table("reports", primary_key="seq reporter", rowid=False, seq=int, reporter=int)
 claims = table("claims", primary_key="seq", seq=int, moderator=str, since=float)
 skips = table("skips", seq=int, moderator=str, since=float)
 Index("ix_skips_seq", skips.c.seq)

@@ -34,6 +34,8 @@ from streamer.verdict import needs_moderator
 
 logger = logging.getLogger("streamer.store")
 
+HOW_TO_SEED = "`streamer bootstrap --starter spam,abuse` or `streamer bootstrap FILE`"
+
 
 class NoStore(UsageError):
     """Nothing has been stored here yet."""
@@ -46,7 +48,7 @@ class Store:
         self._retention = settings.retention
         self.db = Database(store_url(settings))
         absent = NoStore(
-            f"there is no store at {self.db.name} yet: seed one with `streamer bootstrap FILE`, "
+            f"there is no store at {self.db.name} yet: seed one with {HOW_TO_SEED}, "
             "or set STREAMER_STATE to the folder that holds yours"
         )
         if self.db.file and not (create or self.db.file.exists()):
@@ -78,11 +80,11 @@ class Store:
             return generations.numbered(connection, number)
 
     def read_log(
-        self, generation: Generation, seed: bool, after: int, limit: int
+        self, generation: Generation, part: log.Part, after: int, limit: int
     ) -> tuple[log.Head, log.Page]:
-        """The next seed rows or feedback, and where the log ended when they were read."""
+        """The next rows of one part, and where the log ended when they were read."""
         with self.db.read() as connection:
-            return log.head(connection), log.page(connection, generation, seed, after, limit)
+            return log.head(connection), log.page(connection, generation, part, after, limit)
 
     def log_stamp(self, position: int) -> tuple[object, ...]:
         """Identifies the last row up to this position. A log that was restored from a backup and
@@ -104,7 +106,8 @@ class Store:
         """How many messages there are, and how many labels of each kind."""
         count = select(func.count())
         queries = {
-            "seed": count.where(log.IS_SEED, STANDS),
+            "seed": count.where(log.IS_OWN_SEED, STANDS),
+            "starter": count.where(log.IS_STARTER, STANDS),
             "feedback": count.where(log.IS_FEEDBACK, STANDS),
             "undone": count.where(labels.c.undone),
             "waiting": count.select_from(waiting),
@@ -122,9 +125,11 @@ class Store:
             logger.info("the store is %s", where)
         else:
             logger.warning(
-                "the store %s has no labels, so every message is allowed until some come. If yours "
-                "is elsewhere, stop this and set STREAMER_STATE or STREAMER_STORE",
+                "the store %s has no labels, so every message is allowed until some come. Seed it "
+                "with %s. If yours is elsewhere, stop this and set STREAMER_STATE or "
+                "STREAMER_STORE",
                 where,
+                HOW_TO_SEED,
             )
 
     def configure(self, declared: Task | None, wanted: ModelSettings, now: float) -> Generation:

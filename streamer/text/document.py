@@ -3,6 +3,14 @@
 import hashlib
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+# What a pretrained network made of a text: its own log odds (0 unless it is a classifier), and then
+# a unit vector. All are multiples of VECTOR_STEP, so that their sums are exact in any order.
+Vector = NDArray[np.float16]
+VECTOR_STEP = 2.0**-11
+
 
 class Document(NamedTuple):
     """`text` is what a person would read. `traits` are space-separated facts about an email,
@@ -16,6 +24,11 @@ class Document(NamedTuple):
         """None for a text that came as it is: see `Extracted`."""
         return None
 
+    @property
+    def vector(self) -> Vector | None:
+        """None unless the pretrained network has read it: see `Encoded`."""
+        return None
+
 
 class Extracted(Document):
     """A document that a reader got out of a raw mail or a platform's event.
@@ -25,6 +38,19 @@ class Extracted(Document):
     """
 
     origin: int = 0
+
+
+class Encoded(Document):
+    """A document with its vector. The model gives a second opinion on just these."""
+
+    origin: int | None = None
+    vector: Vector | None = None
+
+
+def encoded(document: Document, vector: Vector) -> Document:
+    marked = Encoded(document.text, document.traits)
+    marked.origin, marked.vector = document.origin, vector
+    return marked
 
 
 def extracted(document: Document, *received: bytes) -> Document:

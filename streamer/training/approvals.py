@@ -8,18 +8,24 @@ from streamer.training.text_set import TextSet, text_digest
 
 
 class Approvals(Saved):
-    saved = ("_approved", "_rejected")
+    saved = ("_approved", "_rejected", "labels_by_people")
 
     def __init__(self, task: Task) -> None:
         self._task = task
         self._approved, self._rejected = TextSet(), TextSet()
+        self.labels_by_people = 0
 
     def is_approved(self, document: Document) -> bool:
         return bool(self._approved) and text_digest(document) in self._approved
 
+    def is_ruled_on(self, document: Document) -> bool:
+        digest = text_digest(document)
+        return digest in self._approved or digest in self._rejected
+
     def screen(self, example: Example) -> Example | None:
         """Note a person's label on its exact text. Drop a machine's label that contradicts one,
         even if that was on another message."""
+        self.labels_by_people += not example.automatic and example.replaces is None
         if example.seed or not self._task.flags:
             return example
         truth, digest = example.truth, text_digest(example.document)

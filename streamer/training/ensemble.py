@@ -12,14 +12,16 @@ from streamer.models.registry import LEARNERS
 from streamer.models.state import Saved
 from streamer.settings import ModelSettings
 from streamer.training.mixing import Mix
+from streamer.training.second_opinion import SecondOpinion
 
 ROWS_AT_ONCE = 256
 
 
 class Ensemble(Saved):
-    """Its arrays of log odds are indexed by learner, in the order of `names`, row and head."""
+    """Its arrays of log odds are indexed by learner, row and head. The learners are in the order of
+    `names`, and any second opinion's inputs follow them."""
 
-    saved = ("learners", "mix")
+    saved = ("learners", "mix", "second")
 
     def __init__(self, heads: Heads, settings: ModelSettings) -> None:
         self.names = [name for name in LEARNERS if name in settings.enabled]
@@ -27,13 +29,19 @@ class Ensemble(Saved):
         self._running_order = list(classes)
         self.learners = [make(heads.count, settings) for make in classes.values()]
         self.mix = Mix(self.names, heads, settings)
+        self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
         # Small batches stay in the processor's cache, and bound the memory.
         self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
+
+    @property
+    def mixes(self) -> list[Mix]:
+        """The last is the one that decides when it can."""
+        return [self.mix, self.second.alone, self.second.mix] if self.second else [self.mix]
 
     def logits(self, batch: Batch) -> Floats:
         for name, learner in zip(self._running_order, self.learners, strict=True):
             batch.logits[name] = learner.logits(batch)
-        return np.array([batch.logits[name] for name in self.names])
+        return self._gathered(batch)
 
     def learn(self, batch: Batch, targets: Targets, goals: Floats | None = None) -> Floats:
         """Returns each learner's log odds from before it learnt each row. `goals` are for the mix,
@@ -43,13 +51,24 @@ class Ensemble(Saved):
             if goals is not None and name == self.mix.voters[0]:
                 own = targets._replace(goals=self.mix.needed_from_lead(goals, batch.logits))
             batch.logits[name] = learner.learn(batch, own)
-        return np.array([batch.logits[name] for name in self.names])
+        if self.second:
+            pairs = zip(batch.vectors, targets.is_replay, strict=True)
+            self.second.learn(
+                [None if again else vector for vector, again in pairs], targets.answers
+            )
+        return self._gathered(batch)
 
     def unlearn(self, batch: Batch, targets: Targets, logits_before: Floats | None) -> None:
         self.logits(batch)  # A learner may read those that it requires.
-        before = {} if logits_before is None else dict(zip(self.names, logits_before, strict=True))
+        before = {} if logits_before is None else dict(zip(self.names, logits_before, strict=False))
         for name, learner in zip(self._running_order, self.learners, strict=True):
             learner.unlearn(batch, targets._replace(goals=before.get(name)))
+
+    def _gathered(self, batch: Batch) -> Floats:
+        logits = np.array([batch.logits[name] for name in self.names])
+        return (
+            np.concatenate([logits, self.second.logits(batch.vectors)]) if self.second else logits
+        )
 
 
 def _with_requirements(names: Iterable[str]) -> dict[str, type[Learner]]:

@@ -24,3 +24,4 @@ class Example(NamedTuple):
     at: float = 0.0
     automatic: bool = False  # a machine gave the label
     channel: str | None = None
+    starter: bool = False  # a synthetic seed row, from a starter set

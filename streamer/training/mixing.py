@@ -11,19 +11,29 @@ from streamer.settings import ModelSettings
 # loose, so that they calibrate. The others' are firm, so that they count only on good evidence.
 LEAD_PENALTY, OTHER_PENALTY, INTERCEPT_PENALTY = 10.0, 30.0, 0.25
 
+Voters = dict[str, tuple[float, float]]  # by input: the weight that it starts at, and its penalty
+
+
+def hashed_voters(names: list[str], settings: ModelSettings, lead_weight: float = 1.0) -> Voters:
+    lead, *others = names if settings.decider == "ensemble" else [settings.decider]
+    return {lead: (lead_weight, LEAD_PENALTY)} | dict.fromkeys(others, (0.0, OTHER_PENALTY))
+
 
 class Mix(Saved):
-    """A logistic regression on the learners' log odds. It starts as the lead learner alone."""
+    """A logistic regression on the learners' log odds. By default it starts as the lead alone."""
 
-    saved = ("weights", "offsets")
+    saved = ("weights", "offsets", "_start")
 
-    def __init__(self, names: list[str], heads: Heads, settings: ModelSettings) -> None:
+    def __init__(
+        self, names: list[str], heads: Heads, settings: ModelSettings, voters: Voters | None = None
+    ) -> None:
         self._heads, self._settings = heads, settings
-        self.voters = voters = names if settings.decider == "ensemble" else [settings.decider]
+        voters = voters or hashed_voters(names, settings)
+        self.voters = list(voters)
         self._places = np.array([names.index(name) for name in voters])
-        self._start = np.array([1.0, *[0.0] * len(voters)])
-        others = [OTHER_PENALTY] * (len(voters) - 1)
-        self._penalties = np.array([LEAD_PENALTY, *others, INTERCEPT_PENALTY])
+        self._start = np.array([*(start for start, _ in voters.values()), 0.0])
+        self._penalties = np.array([*(firm for _, firm in voters.values()), INTERCEPT_PENALTY])
+        self.usual_start = self._start.copy()
         # For each head: a weight for each voter, and then an intercept.
         self.weights = np.tile(self._start, (heads.count, 1))
         # For each head: what is added to the log odds before their sign decides the label.
@@ -43,6 +53,11 @@ class Mix(Saved):
         # A lead learner with no say cannot help.
         needed: Floats = rest / np.where(self.weights[:, 0] > 0, self.weights[:, 0], np.nan)
         return needed
+
+    def restart(self, start: Floats) -> None:
+        """Take these weights, and hold later fits near them."""
+        self._start = start.round(4)
+        self.weights[:] = self._start
 
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""

@@ -1,7 +1,7 @@
 """The whole model: a pure function of the task, the settings and the label log."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.models.heads import UNKNOWN, Heads, sigmoid
 from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
+from streamer.models.registry import PRETRAINED
 from streamer.models.state import Saved, from_arrays, to_arrays
 from streamer.settings import ModelSettings
 from streamer.task import Label, Task
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
+from streamer.training import starter
 from streamer.training.approvals import Approvals
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
@@ -22,6 +24,7 @@ from streamer.training.reference import fitting_weights
 from streamer.training.rows import TrainingRow, batch_of, targets_of
 from streamer.training.senders import Reputations
 from streamer.training.trainer import Trainer
+from streamer.training.vocabulary import Vocabulary
 
 EARLY_REFITS = 20  # labels between refits, at first
 
@@ -31,6 +34,8 @@ class Assessment(NamedTuple):
 
     by_model: dict[str, Floats]
     mixed: Floats
+    # The rows that got a second opinion. For the others, `by_model[PRETRAINED]` means nothing.
+    read: Sequence[int] = ()
 
 
 class ReferenceScores(NamedTuple):
@@ -47,8 +52,10 @@ class Model(Saved):
         "planner",
         "reputations",
         "approvals",
+        "vocabulary",
         "reference",
         "_answer_counts",
+        "_is_starting",
         "_is_seeding",
     )
 
@@ -61,9 +68,10 @@ class Model(Saved):
         self._trainer = Trainer(self.ensemble, self.heads)
         self.planner = Planner(self._trainer, self.heads, settings)
         self.reputations, self.approvals = Reputations(), Approvals(task)
+        self.vocabulary = Vocabulary()
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
-        self._is_seeding = False
+        self._is_starting = self._is_seeding = False
 
     @property
     def ready(self) -> bool:
@@ -77,20 +85,39 @@ class Model(Saved):
     def assess(
         self, documents: Sequence[Document], signals: Sequence[Signals] | None = None
     ) -> Assessment:
+        """A document that has a vector gets a second opinion."""
         own, mixed, size = [], [], self.ensemble.batch_rows
+        names, second = self.ensemble.names, self.ensemble.second
         for start in range(0, max(len(documents), 1), size):
             rows = slice(start, start + size)
             batch = self._batch(documents[rows], signals and signals[rows])
             own.append(self.ensemble.logits(batch))
             mixed.append(self.mix(own[-1]))
             self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
-        if len(own) == 1:  # Joining would add a twentieth to the cost of a single message.
-            return Assessment({name: batch.logits[name] for name in self.ensemble.names}, mixed[0])
-        by_model = zip(self.ensemble.names, np.concatenate(own, axis=1), strict=True)
-        return Assessment(dict(by_model), np.concatenate(mixed))
+            if second:
+                second.overrule(batch, own[-1], mixed[-1])
+        if len(own) == 1 and not second:  # Joining would add a twentieth to one message's cost.
+            return Assessment({name: batch.logits[name] for name in names}, mixed[0])
+        logits = np.concatenate(own, axis=1)
+        by_model, read = dict(zip(names, logits, strict=False)), []
+        if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):
+            by_model[PRETRAINED] = second.alone(logits)
+        return Assessment(by_model, np.concatenate(mixed), read)
+
+    def past_thresholds(self, assessment: Assessment) -> Floats:
+        """The log odds, shifted so that their sign decides."""
+        logits = assessment.mixed + self.mix.offsets
+        if (read := assessment.read) and (second := self.ensemble.second):
+            logits[read] = assessment.mixed[read] + second.mix.offsets
+        return logits
+
+    def certainty(self, assessment: Assessment) -> Floats:
+        """For each message, a number that is lowest where its label could most easily differ."""
+        logits = self.past_thresholds(assessment)
+        return abs(logits[:, 0]) if self.task.flags else self.heads.score(logits)
 
     def decide(self, assessment: Assessment) -> list[Label]:
-        logits = assessment.mixed + self.mix.offsets
+        logits = self.past_thresholds(assessment)
         if self.task.is_multilabel:
             # A label that has only ever been seen present would be given to every message.
             no, yes = self._answer_counts.T
@@ -106,20 +133,14 @@ class Model(Saved):
         self._trainer.corrections.warm_up()
 
     def learn(self, examples: Sequence[Example]) -> None:
-        """Seeds first, then `settle`, then feedback. How they are batched changes nothing."""
-        examples = [kept for example in examples if (kept := self.approvals.screen(example))]
-        start = 0
-        while start < len(examples):
-            due = _next_refit(self.planner.labels)
-            size = min(due - self.planner.labels, self.ensemble.batch_rows)
-            block, start = examples[start : start + size], start + size
-            self._is_seeding = block[-1].seed
-            documents, signals = [e.document for e in block], [e.signals for e in block]
-            self.planner.learn(block, self._batch(documents, signals))
-            for example in block:
-                self._count(example)
-            if self.planner.labels == due:
-                self._refit()
+        """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
+        nothing."""
+        kept = (screened for example in examples if (screened := self.approvals.screen(example)))
+        for is_starter, rows in groupby(kept, key=lambda example: example.starter):
+            if not is_starter:
+                self._finish_starter()
+            self._is_starting = is_starter
+            self._learn_between_refits(list(rows))
 
     def settle(self) -> None:
         """Fit the mix after the last seed row."""
@@ -128,6 +149,7 @@ class Model(Saved):
 
     def settle_in_steps(self) -> Iterator[None]:
         """`settle` in short steps, between which a worker goes on serving."""
+        self._finish_starter()
         if not self._is_seeding:
             return
         if not self.task.flags:
@@ -142,6 +164,32 @@ class Model(Saved):
         """Into a new model of the same task and settings."""
         self.restore(from_arrays(snapshot))
 
+    def _learn_between_refits(self, examples: list[Example]) -> None:
+        start = 0
+        while start < len(examples):
+            due = _next_refit(self._rows_counted())
+            size = min(due - self._rows_counted(), self.ensemble.batch_rows)
+            block, start = examples[start : start + size], start + size
+            self._is_seeding = block[-1].seed
+            documents, signals = [e.document for e in block], [e.signals for e in block]
+            self.planner.learn(block, batch := self._batch(documents, signals))
+            self.vocabulary.add(batch.hashes)
+            for example in block:
+                self._count(example)
+            if self._rows_counted() == due:
+                self._refit()
+
+    def _rows_counted(self) -> int:
+        """Refits are frequent again for the first real labels."""
+        return self.planner.starter.total() if self._is_starting else self.planner.labels
+
+    def _finish_starter(self) -> None:
+        if self._is_starting:
+            self._is_starting = False
+            self._trainer.fade()  # so that real labels count for more
+            self._trainer.refresh()
+            starter.weigh(self.ensemble, real_labels=0)
+
     def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
         hashes, bounds, style = self.featurise(documents)
         context = np.zeros((len(documents), len(CONTEXT)))
@@ -149,7 +197,8 @@ class Model(Saved):
         if signals and any(row is not NO_SIGNALS for row in signals):
             values = np.fromiter(chain.from_iterable(signals), float)
             context[:, -len(SENDER_SIGNALS) :] = values.reshape(len(context), -1)
-        return Batch(hashes, bounds, context)
+        vectors = [document.vector for document in documents] if self.ensemble.second else ()
+        return Batch(hashes, bounds, context, vectors=vectors)
 
     def _count(self, example: Example) -> None:
         for truth, times in ((example.replaces, -1), (example.truth, 1)):
@@ -162,14 +211,18 @@ class Model(Saved):
 
     def _refit(self) -> None:
         self._trainer.refresh()
+        if self.planner.starter and not self._is_starting:
+            starter.weigh(self.ensemble, self.planner.labels)
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:
             return
         logits, weights = self._unseen_logits(rows), fitting_weights(rows)
         answers = targets_of(rows).answers
-        self.mix.fit(logits, answers, weights)
+        mixes = self.ensemble.mixes
+        for mix in mixes:
+            mix.fit(logits, answers, weights)
         known = answers[:, 0] != UNKNOWN
-        self.reference = ReferenceScores(sigmoid(self.mix(logits)[known, 0]), weights[known])
+        self.reference = ReferenceScores(sigmoid(mixes[-1](logits)[known, 0]), weights[known])
 
     def _unseen_logits(self, rows: list[TrainingRow]) -> Floats:
         """A withheld row's from now, and a learnt row's from before it was learnt."""

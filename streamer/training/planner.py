@@ -12,6 +12,7 @@ from streamer.models.randomness import evenly, uniform
 from streamer.models.state import Saved, State
 from streamer.settings import ModelSettings
 from streamer.task import Truth
+from streamer.text.document import Vector
 from streamer.training.corrections import fingerprints
 from streamer.training.drift import Sample
 from streamer.training.example import Example
@@ -40,11 +41,16 @@ class Planner(Saved):
         self.reference = ReferenceSet()
         self.labels = 0  # how many have come
         self.standing: Counter[int] = Counter()  # by pool: how many have not been taken back
+        self.starter: Counter[int] = Counter()  # by pool: the starter rows, which those leave out
         self._learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)  # fingerprints, hashed into slots
 
     @property
     def ready(self) -> bool:
-        return len(self.standing) > 1 and sorted(self.standing.values())[-2] >= READY_LABELS
+        return _are_enough(self.standing + self.starter if self.starter else self.standing)
+
+    @property
+    def has_enough_own_labels(self) -> bool:
+        return _are_enough(self.standing)
 
     def learn(self, examples: list[Example], batch: Batch) -> None:
         """`batch` holds the examples' features."""
@@ -54,13 +60,18 @@ class Planner(Saved):
             example, hashes = examples[at], batch.hashes[bounds[at] : bounds[at + 1]]
             # Copies, or one pooled row would keep its whole batch in memory.
             features = fingerprint, hashes.copy(), batch.context[at].copy()
+            vector = example.document.vector
             if example.truth is not None and example.truth == example.replaces:
                 self._confirm(example, example.truth)
                 continue
             if example.replaces is not None:
-                self._take_back(self._row(example.key, example.replaces, *features))
+                self._take_back(self._row(example.key, example.replaces, *features, vector))
             if example.truth is not None:
-                self._add(example, self._row(example.key, example.truth, *features), draws[at])
+                row = self._row(example.key, example.truth, *features, vector)
+                if example.starter:
+                    self._add_starter(row, draws[at])
+                else:
+                    self._add(example, row, draws[at])
         self._trainer.flush()
 
     def finish_routing_seed(self, rows_a_step: int) -> Iterator[None]:
@@ -83,10 +94,23 @@ class Planner(Saved):
             yield
 
     def _row(
-        self, key: int, truth: Truth, fingerprint: int, hashes: Codes, context: Floats
+        self,
+        key: int,
+        truth: Truth,
+        fingerprint: int,
+        hashes: Codes,
+        context: Floats,
+        vector: Vector | None,
     ) -> TrainingRow:
         pool, answers = self._heads.pool(truth, key), self._heads.answers(truth)
-        return TrainingRow(key, fingerprint, pool, self.labels, hashes, context, answers)
+        number = self.labels + self.starter.total()
+        return TrainingRow(key, fingerprint, pool, number, hashes, context, answers, vector=vector)
+
+    def _add_starter(self, row: TrainingRow, draws: list[float]) -> None:
+        """It is no sample of the traffic, and so never joins the reference set."""
+        row.is_starter = True
+        self.starter[row.pool] += 1
+        self._learn(row, draws)
 
     def _add(self, example: Example, row: TrainingRow, draws: list[float]) -> None:
         withheld = self._offer_to_reference(example, row, draws[2])
@@ -103,7 +127,8 @@ class Planner(Saved):
             self._replay_after(row, draws)
         elif sample := self._as_sample(example):
             self._trainer.drift.add(sample, wrong=False)
-        for expired in self.reference.expire(self.labels):
+            self._trainer.withhold(row)
+        for expired in self.reference.expire(row.number + 1):
             self._learn(expired, draws)
 
     def _offer_to_reference(self, example: Example, row: TrainingRow, draw: float) -> bool:
@@ -154,8 +179,9 @@ class Planner(Saved):
         self.standing[old.pool] -= 1
         held = self.reference.get(old.key)
         if held and self.reference.remove(held):
+            self._trainer.end_corrections(old)
             return
-        self._trainer.unlearn(self.pools.find(old.key, old.pool) or old)
+        self._trainer.unlearn(self.pools.find(old.key, old.pool) or old, old.vector)
         self.pools.remove(old.key, old.pool)
 
     def _audit_chance(self, example: Example) -> float | None:
@@ -180,6 +206,7 @@ class Planner(Saved):
             "pooled": len(pooled),
             "reference": [places[row] for row in self.reference],
             "standing": list(self.standing.items()),
+            "starter": list(self.starter.items()),
         }
 
     def restore(self, state: State) -> None:
@@ -189,4 +216,8 @@ class Planner(Saved):
             self.pools.add(row)
         for place in state["reference"]:
             self.reference.add(rows[place], withhold=not rows[place].is_learnt)
-        self.standing = Counter(dict(state["standing"]))
+        self.standing, self.starter = (Counter(dict(state[n])) for n in ("standing", "starter"))
+
+
+def _are_enough(by_pool: Counter[int]) -> bool:
+    return len(by_pool) > 1 and sorted(by_pool.values())[-2] >= READY_LABELS

@@ -9,6 +9,7 @@ from streamer.training.rows import TrainingRow
 
 MAX_ROWS, MAX_FEATURES = 20_000, 10_000_000
 RECENCY = 3  # A draw in [0, 1) to this power is a replayed row's age, so old meanings fade.
+STARTER_ROWS_DISPLACED = 30  # by each real row of their class
 
 
 class ReplayPools:
@@ -27,6 +28,10 @@ class ReplayPools:
 
     def add(self, row: TrainingRow) -> None:
         pool = self._pools[row.pool]
+        for _ in range(0 if row.is_starter else STARTER_ROWS_DISPLACED):
+            if not (pool and pool[0].is_starter):
+                break
+            self._features[row.pool] -= len(pool.popleft().hashes)
         pool.append(row)
         self._features[row.pool] += len(row.hashes)
         while len(pool) > self._max_rows or self._features[row.pool] > self._max_features:

@@ -9,8 +9,9 @@ from streamer.compiled import Codes, Floats
 from streamer.models.heads import Answers
 from streamer.models.learner import Batch, Targets
 from streamer.models.state import State
+from streamer.text.document import Vector
 
-_SCALARS = ("key", "fingerprint", "pool", "number", "weight", "audited")
+_SCALARS = ("key", "fingerprint", "pool", "number", "weight", "audited", "is_starter")
 
 
 @dataclass(slots=True, eq=False)
@@ -24,7 +25,9 @@ class TrainingRow:
     answers: Answers
     weight: float = 1.0  # in the reference set; 0 while it awaits its audit's answer
     audited: bool = False
+    is_starter: bool = False
     logits_before: Floats | None = None  # by learner and head, from just before it was learnt
+    vector: Vector | None = None  # kept only until then, since the second opinion needs no replay
 
     @property
     def is_learnt(self) -> bool:
@@ -34,7 +37,8 @@ class TrainingRow:
 def batch_of(rows: Sequence[TrainingRow]) -> Batch:
     hashes = [row.hashes for row in rows]
     bounds = np.fromiter((0, *map(len, hashes)), np.int64, len(rows) + 1).cumsum()
-    return Batch(_concatenated(hashes), bounds, stacked([row.context for row in rows]))
+    context, vectors = stacked([row.context for row in rows]), [row.vector for row in rows]
+    return Batch(_concatenated(hashes), bounds, context, vectors=vectors)
 
 
 def targets_of(rows: Sequence[TrainingRow]) -> Targets:
@@ -56,11 +60,14 @@ def dump_rows(rows: Sequence[TrainingRow]) -> State:
         "answers": targets_of(rows).answers,
         "is_learnt": [row.is_learnt for row in rows],
         "logits_before": np.array([row.logits_before for row in rows if row.is_learnt]),
+        "has_vector": [row.vector is not None for row in rows],
+        "vectors": np.array([row.vector for row in rows if row.vector is not None]),
     }
 
 
 def restore_rows(state: State) -> list[TrainingRow]:
     rows, logits_before = [], iter(state.get("logits_before", ()))
+    vectors = iter(state.get("vectors", ()))
     for at, scalars in enumerate(state["scalars"]):
         start, end = state["bounds"][at : at + 2]
         row = TrainingRow(
@@ -68,6 +75,7 @@ def restore_rows(state: State) -> list[TrainingRow]:
             context=state["context"][at],
             answers=state["answers"][at],
             logits_before=next(logits_before) if state["is_learnt"][at] else None,
+            vector=next(vectors) if state["has_vector"][at] else None,
             **scalars,
         )
         rows.append(row)

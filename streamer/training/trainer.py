@@ -1,14 +1,18 @@
 """Feed rows to the learners in batches, and act on the mistakes that the model made on them."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from streamer.compiled import Floats
 from streamer.models.heads import Answers, Heads
 from streamer.models.learner import Targets
 from streamer.models.state import Saved
+from streamer.text.document import Vector
 from streamer.training.corrections import MARGIN, Corrections, shortfalls
 from streamer.training.drift import DriftWatch, Sample
 from streamer.training.ensemble import Ensemble
+from streamer.training.mixing import Mix
 from streamer.training.rows import TrainingRow, batch_of, stacked, targets_of
 
 _GOALS = np.array([-MARGIN, MARGIN, np.nan])  # indexed by an answer: 0, 1 or UNKNOWN
@@ -36,7 +40,7 @@ class Trainer(Saved):
         self._is_replay.append(False)
 
     def learn_feedback(self, row: TrainingRow, sample: Sample | None) -> None:
-        """Also correct the verdict on its text. With no `sample`, the label is a mere report."""
+        """Also correct the verdict on its text. With no `sample`, it tells nothing of drift."""
         self._feedback[len(self._queue)] = sample
         self.learn(row)
 
@@ -54,34 +58,53 @@ class Trainer(Saved):
         goals = np.full(answers.shape, np.nan)
         goals[places] = _GOALS[certain[places]]
         logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed), goals)
-        gaps = self._shortfalls(logits, certain)
-        latest = None  # The replays that follow a label do not end that label's own correction.
+        gaps = self._shortfalls(self._ensemble.mix, logits, certain)
+        _correct(self.corrections, rows, is_replay, feedback, certain, gaps)
+        if second := self._ensemble.second:
+            own_gaps = self._shortfalls(second.mix, logits, certain)
+            _correct(second.corrections, rows, is_replay, feedback, certain, own_gaps)
         for place, row in enumerate(rows):
             if not is_replay[place]:
-                row.logits_before, latest = logits[:, place].copy(), row.fingerprint
-            elif row.fingerprint != latest:
-                self.corrections.end_if_contradicted(row.fingerprint, certain[place])
-            if place in feedback:
-                self.corrections.remove(row.fingerprint)
-                if gaps[place]:
-                    self.corrections.add(row.fingerprint, certain[place].copy())
-                if sample := feedback[place]:
-                    self.drift.add(sample, _is_wrong(gaps[place]))
+                row.logits_before, row.vector = logits[:, place].copy(), None
+            if sample := feedback.get(place):
+                self.drift.add(sample, _is_wrong(gaps[place]))
 
-    def unlearn(self, row: TrainingRow) -> None:
+    def withhold(self, row: TrainingRow) -> None:
+        """The hashed model has this feedback right already. The second opinion may not."""
+        if second := self._ensemble.second:
+            self.flush()
+            second.corrections.add(row.fingerprint, self._heads.certain(row.answers[None])[0])
+
+    def unlearn(self, row: TrainingRow, vector: Vector | None) -> None:
         self.flush()
         before = None if row.logits_before is None else row.logits_before[:, None]
         self._ensemble.unlearn(batch_of([row]), targets_of([row]), before)
+        if second := self._ensemble.second:
+            second.learn([vector], row.answers[None], times=-1.0)
+        self.end_corrections(row)
+
+    def end_corrections(self, row: TrainingRow) -> None:
+        self.flush()
         self.corrections.remove(row.fingerprint)
+        if second := self._ensemble.second:
+            second.corrections.remove(row.fingerprint)
 
     def refresh(self) -> None:
         """What changes the way that later rows are learnt happens only here, after fixed numbers of
         labels, so that it cannot depend on where batches end."""
-        for learner in self._ensemble.learners:
-            if len(self.drift.times) > self._drifts_handled:
-                learner.fade()
-            learner.refresh()
+        if len(self.drift.times) > self._drifts_handled:
+            self.fade()
         self._drifts_handled = len(self.drift.times)
+        for learner in self._ensemble.learners:
+            learner.refresh()
+        if second := self._ensemble.second:
+            second.discriminant.refresh()
+
+    def fade(self) -> None:
+        for learner in self._ensemble.learners:
+            learner.fade()
+        if second := self._ensemble.second:
+            second.discriminant.fade()
 
     def is_mistaken(self, row: TrainingRow) -> bool:
         self.flush()
@@ -89,14 +112,35 @@ class Trainer(Saved):
             logits = self._ensemble.logits(batch_of([row]))
         else:
             logits = row.logits_before[:, None]
-        return _is_wrong(self._shortfalls(logits, self._heads.certain(row.answers[None]))[0])
+        certain = self._heads.certain(row.answers[None])
+        return _is_wrong(self._shortfalls(self._ensemble.mix, logits, certain)[0])
 
-    def _shortfalls(self, logits: Floats, answers: Answers) -> list[float]:
+    def _shortfalls(self, mix: Mix, logits: Floats, answers: Answers) -> list[float]:
         """Each row's largest, over its heads."""
-        mix = self._ensemble.mix
         by_head = shortfalls(mix(logits) + mix.offsets, answers, self._heads.independent)
         largest: list[float] = abs(by_head).max(axis=1).tolist()
         return largest
+
+
+def _correct(
+    corrections: Corrections,
+    rows: list[TrainingRow],
+    is_replay: list[bool],
+    feedback: Container[int],
+    answers: Answers,
+    gaps: list[float],
+) -> None:
+    """Hold the texts of the feedback that fell short, and end the holds that replays contradict."""
+    latest = None  # The replays that follow a label do not end that label's own correction.
+    for place, row in enumerate(rows):
+        if not is_replay[place]:
+            latest = row.fingerprint
+        elif row.fingerprint != latest:
+            corrections.end_if_contradicted(row.fingerprint, answers[place])
+        if place in feedback:
+            corrections.remove(row.fingerprint)
+            if gaps[place]:
+                corrections.add(row.fingerprint, answers[place].copy())
 
 
 def _is_wrong(shortfall: float) -> bool:

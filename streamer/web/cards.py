@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from streamer.decisions.explain import WORD, words_of
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import search
+from streamer.store.review import reports, search
 from streamer.task import Label, Task
 from streamer.verdict import Verdict, decode_verdict, label_of
 from streamer.web.context import WebContext
+
+_OFFERED = "The model has few labels, and one for this message would teach it much."
 
 
 class Piece(NamedTuple):
@@ -29,6 +31,8 @@ class Card(NamedTuple):
     unshown: int  # characters past the end of the pieces
     verdict: Verdict | None
     marked_for: Label | None = None  # what the marked words point to
+    reporters: int = 0
+    remarks: Sequence[str] = ()
 
 
 class Variant(NamedTuple):
@@ -50,14 +54,18 @@ def card(message: StoredMessage, characters: int) -> Card:
 
 
 def marked_card(context: WebContext, message: StoredMessage, characters: int) -> Card:
-    plain = card(message, characters)
+    plain = card(message, characters)._replace(
+        reporters=reports.reporters(context.store.db, message.seq)
+    )
     if plain.verdict is None:
         return plain
     label = suspected(plain.verdict, context.task)
     words = dict(context.scorer.telling_words(message.text, label))
-    return plain._replace(
-        pieces=mark(plain.pieces[0].text, words), marked_for=label if words else None
-    )
+    pieces, remarks = mark(plain.pieces[0].text, words), context.scorer.remarks(message)
+    is_unflagged = plain.verdict["action"] == "allow" and not plain.reporters
+    if message.queued and is_unflagged and context.scorer.has_few_labels:
+        remarks.insert(0, _OFFERED)
+    return plain._replace(pieces=pieces, marked_for=label if words else None, remarks=remarks)
 
 
 def excerpt(message: StoredMessage, wanted: str, characters: int) -> Card:

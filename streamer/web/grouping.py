@@ -7,13 +7,15 @@ import numpy as np
 
 from streamer.settings import ModelSettings
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import claims, edits, outbox, queue
+from streamer.store.review import claims, edits, outbox, queue, reports
 from streamer.store.review.queue import Candidate
 from streamer.store.store import Store
 from streamer.task import Label
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
 from streamer.verdict import decode_verdict, label_of
+from streamer.web import teaching
+from streamer.web.scorer import Scorer
 
 # The share of character 4-grams that two normalised texts must have in common.
 LIKENESS = 0.5
@@ -24,11 +26,14 @@ MOST_MESSAGES, MOST_TEXTS, MOST_CHARACTERS, MOST_CHARACTERS_IN_ALL = 200, 50, 30
 _featurise = Featuriser(ModelSettings(features=("characters",), ngram_min=4, ngram_max=4))
 
 
-def next_group(store: Store, moderator: str, now: float) -> list[StoredMessage]:
-    """Newest first. A group that the moderator has claimed already is shown again as it was."""
+def next_group(
+    store: Store, moderator: str, now: float, scorer: Scorer | None = None
+) -> list[StoredMessage]:
+    """Newest first. A group that the moderator has claimed already is shown again as it was.
+    With a `scorer`, messages that would teach its model are offered too."""
     outbox.reconcile(store.db, now)
     group = _take(store, moderator, claims.claimed_by(store.db, moderator), now)
-    while not group and (seqs := _next_item(store, moderator, now)):
+    while not group and (seqs := _next_item(store, moderator, now, scorer)):
         group = _take(store, moderator, seqs, now)
     return group
 
@@ -39,11 +44,16 @@ def _take(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list
     return [message for message in group if message.seq not in outdated]
 
 
-def _next_item(store: Store, moderator: str, now: float) -> list[int]:
-    if audit := queue.oldest_flagged_audit(store.db, moderator, now):
-        return [audit]
-    waiting = queue.candidates(store.db, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1)
-    return like_the_first(store, waiting) if waiting else []
+def _next_item(store: Store, moderator: str, now: float, scorer: Scorer | None) -> list[int]:
+    for urgent in (reports.most_reported, queue.oldest_flagged_audit):
+        if seq := urgent(store.db, moderator, now):
+            return [seq]
+    # A model that is not ready flags nothing, so only its audits wait, which are drawn at random.
+    if scorer and scorer.lacks_labels and (offered := teaching.offer(scorer)):
+        return offered
+    if waiting := queue.candidates(store.db, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1):
+        return like_the_first(store, waiting)
+    return teaching.offer(scorer) if scorer and scorer.has_few_labels else []
 
 
 def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:

@@ -29,7 +29,7 @@ router = APIRouter()
 
 @router.get("/")
 def show_queue(request: Request, context: Context, moderator: SignedIn, note: str = "") -> Response:
-    group = next_group(context.store, moderator.name, time.time())
+    group = next_group(context.store, moderator.name, time.time(), context.scorer)
     return _show(request, context, moderator.name, group, note=_NOTES.get(note))
 
 

@@ -3,25 +3,31 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from streamer.api.use_cases import UseCases
-from streamer.decisions.explain import telling_words
+from streamer.decisions.explain import remarks, telling_words
 from streamer.decisions.policy import Blocking
+from streamer.decisions.teaching import wants_teaching
 from streamer.errors import Unavailable, UsageError
+from streamer.models.registry import PRETRAINED
 from streamer.service.model_manager import ModelManager
+from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
+from streamer.store.messages.stored import StoredMessage, unpack_signals
 from streamer.store.store import Store
 from streamer.task import Label
+from streamer.training.model import Model
+from streamer.verdict import decode_verdict
 
 log = logging.getLogger("streamer.web")
 
-# How long a request waits for the model to load, and how long if it only wants words to mark.
-LOADING_SECONDS, _MARKING_SECONDS = 30.0, 1.0
+# How long a request waits for the model to load, and for how long after the start pages do.
+LOADING_SECONDS, _PAGE_SECONDS = 30.0, 3.0
 _LEARNING_SECONDS, _IDLE_SECONDS, _TURN_SECONDS = 0.02, 0.2, 0.002
 # Pages mark this many words, if each has this share of the heaviest word's weight.
 _MARKED_WORDS, _MARKED_SHARE = 5, 0.2
@@ -36,12 +42,13 @@ class ModelState(NamedTuple):
 
 class Scorer(UseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
-        super().__init__(store, settings)
+        self._reading_time = ReadingTime()
+        super().__init__(store, settings, self._reading_time)
         self._manager = ModelManager(store, settings.state, role="review")
         self._lock = threading.Lock()
         self._started, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow_the_log, name="model", daemon=True)
-        self.broken = False
+        self.broken, self._patient_until = False, time.monotonic() + _PAGE_SECONDS
         self._thread.start()
 
     def close(self) -> None:
@@ -55,7 +62,10 @@ class Scorer(UseCases):
     def replayer(self) -> Iterator[LogReplayer]:
         if not self._started.wait(LOADING_SECONDS):
             raise Unavailable("the model is still loading")
+        is_idle = not self._lock.locked()
         with self._lock:
+            if is_idle:
+                self._reading_time.add_spare()
             if self.broken or self._manager.serving is None:
                 raise Unavailable("the model has stopped: see the server's log")
             yield self._manager.serving
@@ -63,7 +73,7 @@ class Scorer(UseCases):
     def telling_words(self, text: str, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
         the model is missing: moderators must be able to work without it."""
-        if not self._started.wait(_MARKING_SECONDS) or self.broken:
+        if not self._has_model():
             return []
         with self.replayer() as replayer:
             model = replayer.model
@@ -72,10 +82,35 @@ class Scorer(UseCases):
             words = telling_words(model, text, label, _MARKED_WORDS)
         return [(word, weight) for word, weight in words if weight >= _MARKED_SHARE * words[0][1]]
 
+    def remarks(self, message: StoredMessage) -> list[str]:
+        """By today's model, as the marked words are."""
+        if not self._has_model():
+            return []
+        with self.replayer() as replayer:
+            document, encoder = message.document, replayer.encoder
+            if encoder and PRETRAINED in decode_verdict(message.verdict)["models"]:
+                (document,) = encoder.read([document])
+            return remarks(replayer.model, document, unpack_signals(message.signals))
+
     @property
     def lacks_labels(self) -> bool:
-        with self._lock:
-            return self._manager.serving is not None and not self._manager.serving.model.ready
+        return self._is_true_of_model(lambda model: not model.ready)
+
+    @property
+    def has_few_labels(self) -> bool:
+        return self._is_true_of_model(wants_teaching)
+
+    def _is_true_of_model(self, test: Callable[[Model], bool]) -> bool:
+        if not self._has_model():
+            return False
+        with self.replayer() as replayer:
+            return test(replayer.model)
+
+    def _has_model(self) -> bool:
+        """It is waited for only just after the start, when it is likely to come soon."""
+        return (
+            self._started.wait(max(0.0, self._patient_until - time.monotonic())) and not self.broken
+        )
 
     def standing(self) -> ModelState:
         with self.replayer() as replayer:

@@ -16,7 +16,7 @@ def test_status_shows_labels_moderators_and_the_missing_evidence(streamer, seede
     labels = [{"id": id, "text": SPAM, "label": to, "moderator": by} for id, to, by in said]
     streamer("feedback", stdin=lines(*labels, {"id": "early", "label": "ham"}))
     facts, shown = streamer("status", "--json").json, streamer("status").out
-    assert facts["labels"] == {"seed": 100, "feedback": 2, "undone": 0, "waiting": 1}
+    assert facts["labels"] == {"seed": 100, "starter": 0, "feedback": 2, "undone": 0, "waiting": 1}
     assert [list(moderator.values()) for moderator in facts["moderators"]] == [
         ["one", 2, 0.0, 1, 1.0],
         ["[red]two\x1b[2J", 1, 1.0, 1, 1.0],

@@ -74,7 +74,7 @@ def serve(stack, arguments, ready):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_the_commands_run(page, broker, topics, monkeypatch):
+def test_the_commands_run(page, broker, topics, monkeypatch, request):
     port, token = str(free_port()), ""
     own = {"KAFKA__SERVERS": broker.servers, "KAFKA__GROUP": unique("group"), "WEB__PORT": port}
     for name, value in (own | {"TOPICS": topics.model_dump_json(), "METRICS__PORT": "0"}).items():
@@ -82,7 +82,9 @@ def test_the_commands_run(page, broker, topics, monkeypatch):
     if broker.embedded:
         monkeypatch.setenv("STREAMER_KAFKA__CLIENT", "confluent")
     write_files()
-    if not any(re.match(r"streamer bootstrap \w+\.csv", line) for line in commands(page)):
+    if not any(
+        re.match(r"streamer bootstrap (\w+\.csv|--starter)", line) for line in commands(page)
+    ):
         streamer("bootstrap", "labelled.csv")
         label = {"id": "m1", "text": "hello", "label": "spam", "moderator": "mod-3", "author": "u7"}
         streamer("feedback", input=json.dumps(label))
@@ -93,6 +95,8 @@ def test_the_commands_run(page, broker, topics, monkeypatch):
         for line in commands(page):
             line = line.replace("localhost:9092", broker.servers).replace(":8080", f":{port}")
             line = re.sub(r"^TOKEN=\$\((.*)\)", r"\1", line).replace("$TOKEN", token)
+            if "unitary/toxic-bert" in line:
+                line = line.replace("unitary/toxic-bert", request.getfixturevalue("tiny_model"))
             program, *arguments = shlex.split(line, comments=True)
             if program == "curl":
                 if not shutil.which("curl"):

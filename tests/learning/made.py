@@ -45,7 +45,7 @@ def assessed(model, examples=UNSEEN):
 
 
 def logits(model, examples=UNSEEN):
-    by_model, mixed = assessed(model, examples)
+    by_model, mixed, _ = assessed(model, examples)
     return np.ravel([*by_model.values(), mixed]).tolist()
 
 

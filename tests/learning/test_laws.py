@@ -76,7 +76,7 @@ def test_the_size_of_batches_changes_nothing(kind, decider):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_each_model_can_decide(name):
     model = taught(SEEDS, decider=name)
-    by_model, mixed = assessed(model)
+    by_model, mixed, _ = assessed(model)
     assert np.corrcoef(by_model[name][:, 0], mixed[:, 0])[0, 1] == pytest.approx(1)
     assert accuracy(model) > 0.8
 

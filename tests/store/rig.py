@@ -50,7 +50,9 @@ def seeds(rows):
 def fixed_judge():
     """A model that stays as it is, so that what is served does not depend on the log."""
     model = seeded_model(DEFAULT_TASK, SMALL, [example for _, example in seeds(SAMPLE)])
-    return SimpleNamespace(model=model, version="1.0", generation=SimpleNamespace(number=1))
+    return SimpleNamespace(
+        model=model, encoder=None, version="1.0", generation=SimpleNamespace(number=1)
+    )
 
 
 class Rig:

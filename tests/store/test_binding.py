@@ -90,7 +90,7 @@ def test_a_move_is_undone_in_the_serving_model_and_exact_in_the_next(rig, open_r
     generation = rig.store.head().generation
     rig.send("m", SPAM, sent=START + 50)
     with rig.store.db.read() as connection:
-        read = log.page(connection, generation, False, 0, limit=100).examples
+        read = log.page(connection, generation, "feedback", 0, limit=100).examples
     assert [(e.document.text, e.replaces, e.truth) for e in read] == [
         (HAM, None, "ham"),
         (HAM, "ham", "spam"),
@@ -184,7 +184,7 @@ def test_what_a_worker_has_read_of_the_log_never_changes(rig):
     def read(generation, after):
         examples = []
         with rig.store.db.read() as connection:
-            while not (page := log.page(connection, generation, False, after, 25)).is_last:
+            while not (page := log.page(connection, generation, "feedback", after, 25)).is_last:
                 examples, after = examples + page.examples, page.position
         return examples + page.examples
 

@@ -41,7 +41,7 @@ def test_the_model_is_given_it_for_seeds_and_feedback(rig):
     add_seeds(rig.store, seed_examples([row]), DEFAULT_TASK, SMALL, rig.now)
     rig.label("m", "spam", text=SPAM, channel="own")
     generation = rig.store.head().generation
-    pages = [rig.store.read_log(generation, seed, 0, 9)[1] for seed in (True, False)]
+    pages = [rig.store.read_log(generation, part, 0, 9)[1] for part in ("seed", "feedback")]
     assert [example.channel for page in pages for example in page.examples] == ["seeded", "own"]
 
 

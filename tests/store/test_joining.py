@@ -141,6 +141,6 @@ def test_long_texts_are_read_back_a_few_at_a_time(rig):
     for number in range(6):
         rig.label(f"m{number}", "spam", text="word " * 300_000)
     with rig.store.db.read() as connection:
-        page = log.page(connection, rig.store.head().generation, False, 0, limit=200)
+        page = log.page(connection, rig.store.head().generation, "feedback", 0, limit=200)
     assert (len(page.examples), page.is_last) == (3, False)
     assert rig.model().planner.labels == 6

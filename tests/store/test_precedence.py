@@ -12,7 +12,7 @@ from tests.store.rig import HAM, SPAM, START
 
 def examples(rig):
     with rig.store.db.read() as connection:
-        page = log.page(connection, rig.store.head().generation, False, 0, limit=1000)
+        page = log.page(connection, rig.store.head().generation, "feedback", 0, limit=1000)
     return [(e.truth, e.replaces, e.automatic) for e in page.examples]
 
 

@@ -82,7 +82,7 @@ def test_servers_on_two_ports_do_not_sign_each_other_out(rig, tmp_path):
 def test_the_queue_works_without_the_model(rig, monkeypatch, fault):
     rig.start().score(a=SPAM)
     rig.close()
-    monkeypatch.setattr("streamer.web.scorer._MARKING_SECONDS", 0.01)
+    monkeypatch.setattr("streamer.web.scorer._PAGE_SECONDS", 0.01)
     monkeypatch.setattr("streamer.web.scorer.ModelManager.work", fault)
     one = rig.start().moderator("one")
     assert (one.text(".lead"), one.text(".lead mark")) == (SPAM, "")
@@ -125,7 +125,7 @@ def test_bad_input_gets_a_page_that_says_why_under_the_same_policy(rig):
 def test_try_it_keeps_a_text_that_it_refuses(rig, monkeypatch):
     one, long = rig.start().moderator("one"), "x" * 40_001
     assert one.open("/try").submit("/try", text=long).text("textarea") == long
-    monkeypatch.setattr(Scorer, "preview", Mock(side_effect=Unavailable("still loading")))
+    monkeypatch.setattr(Scorer, "replayer", Mock(side_effect=Unavailable("still loading")))
     one.submit("/try", text=SPAM)
     assert (one.text("textarea"), one.response.status_code) == (SPAM, 503)
 

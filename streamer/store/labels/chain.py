@@ -54,6 +54,7 @@ class LogRow:
     says_audit: bool = False
     rewritten_at: int = 0  # a generation with an earlier cutoff reads `former_labels` instead
     channel: str | None = None
+    starter: bool = False  # a seed row from a starter set
 
     def __copy__(self) -> "LogRow":
         return from_tuple(as_tuple(self))  # The default way is slower.

@@ -15,11 +15,12 @@ from streamer.store.labels import waiting_labels
 from streamer.store.labels.binding import Binder, TextErased, labels_to_rebind
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.submission import Submission, WaitingLabel
+from streamer.store.review import reports
 from streamer.store.schema import labels, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.text.document import Document
 
-Fate = Literal["learnt", "waiting", "repeated", "erased", "refused"]
+Fate = Literal["learnt", "reported", "waiting", "repeated", "erased", "refused"]
 
 
 class Receipt(NamedTuple):
@@ -55,7 +56,10 @@ class Joiner:
                 continue
             fingerprint = fingerprints[at][0]
             try:
-                if row := binder.bind(item, key, fingerprint, times[at]):
+                is_report = item.feedback.report
+                if is_report and (fate := reports.add(connection, self._keys, key, item.feedback)):
+                    receipts[at] = Receipt(fate)
+                elif not is_report and (row := binder.bind(item, key, fingerprint, times[at])):
                     bound[at] = row
                 elif len(early) < room:
                     stated = item.feedback.model_dump_json(exclude_unset=True)
@@ -92,9 +96,13 @@ class Joiner:
         if not (early := waiting_labels.read(connection, among(waiting.c.message_key, keys))):
             return []
         binder = Binder(connection, task, [label.message_key for label in early], now)
-        rows = []
+        rows, reported = [], []
         for label in early:
             item = label.submission
+            if item.feedback.report:
+                if reports.add(connection, self._keys, label.message_key, item.feedback):
+                    reported.append(label.fingerprint)
+                continue
             at = item.given_at(label.received_at)
             # If the task has changed or the text is erased, it waits on to become a dead letter.
             with suppress(Unreadable, TextErased):
@@ -102,7 +110,8 @@ class Joiner:
                     row.undone = label.undone
                     rows.append(row)
         binder.append(rows)
-        waiting_labels.drop(connection, among(waiting.c.fingerprint, (r.fingerprint for r in rows)))
+        done = [*reported, *(row.fingerprint for row in rows)]
+        waiting_labels.drop(connection, among(waiting.c.fingerprint, done))
         return rows
 
     def _fingerprints(self, batch: Sequence[Submission], keys: list[int]) -> list[list[int]]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, func, select, true
@@ -30,6 +30,12 @@ from streamer.training.example import Example
 from streamer.verdict import decode_served
 
 IS_SEED, IS_FEEDBACK = labels.c.seed == true(), labels.c.seed == false()
+IS_STARTER, IS_OWN_SEED = labels.c.starter == true(), IS_SEED & ~labels.c.starter
+
+# A model learns the parts of the log in this order, whichever was logged first.
+Part = Literal["starter", "seed", "feedback"]
+PARTS: tuple[Part, ...] = get_args(Part)
+_IN_PART = {"starter": IS_STARTER, "seed": IS_OWN_SEED, "feedback": IS_FEEDBACK}
 
 # The columns from which `_example` makes an example.
 _READ = {"position", "subject", "text", "traits", "truth", "signals", "author", "channel", "served"}
@@ -39,23 +45,23 @@ _learnt_from = attrgetter(
 )
 
 
-def _page_of(columns: Callable[[Table], Iterable[Any]]) -> sa.Executable:
-    seed = bindparam("seed", type_=sa.Boolean)
+def _page_of(part: Part, columns: Callable[[Table], Iterable[Any]]) -> sa.Executable:
     after, cutoff = (bindparam(name, type_=sa.BigInteger) for name in ("after", "cutoff"))
     now, before = labels.c, former_labels.c
-    both = sa.union_all(
-        select(*columns(labels)).where(
-            now.seed == seed, now.position > after, now.rewritten_at <= cutoff
-        ),
-        select(*columns(former_labels)).where(
-            ~seed, before.position > after, before.rewritten_at <= cutoff, before.until > cutoff
-        ),
+    current = select(*columns(labels)).where(
+        _IN_PART[part], now.position > after, now.rewritten_at <= cutoff
     )
-    return both.order_by("position").limit(bindparam("limit"))
+    former = select(*columns(former_labels)).where(
+        before.position > after, before.rewritten_at <= cutoff, before.until > cutoff
+    )
+    rows = sa.union_all(current, former) if part == "feedback" else current
+    return rows.order_by("position").limit(bindparam("limit"))
 
 
-_PAGE = _page_of(lambda table: (column for column in table.c if column.name in _READ))
-_LENGTHS = _page_of(lambda table: (func.length(table.c.text), table.c.position))
+_PAGE = {p: _page_of(p, lambda table: (c for c in table.c if c.name in _READ)) for p in PARTS}
+_LENGTHS = {
+    p: _page_of(p, lambda table: (func.length(table.c.text), table.c.position)) for p in PARTS
+}
 _RELINKED_AT_ONCE = 5000
 _PAGE_CHARACTERS = 4_000_000
 _COUNTERS = select(counters.c.last_label, counters.c.stale_since)
@@ -79,18 +85,18 @@ def head(connection: Connection) -> Head:
 
 
 def page(
-    connection: Connection, generation: Generation, seed: bool, after: int, limit: int
+    connection: Connection, generation: Generation, part: Part, after: int, limit: int
 ) -> Page:
-    """Up to `limit` seeds or pieces of feedback, and fewer if their texts are long."""
-    where = {"seed": seed, "after": after, "cutoff": generation.cutoff, "limit": limit}
-    ends = list(itertools.accumulate(connection.scalars(_LENGTHS, where).all()))
+    """Up to `limit` rows of one part, and fewer if their texts are long."""
+    where = {"after": after, "cutoff": generation.cutoff, "limit": limit}
+    ends = list(itertools.accumulate(connection.scalars(_LENGTHS[part], where).all()))
     limit = min(limit, bisect(ends, _PAGE_CHARACTERS) + 1)
-    rows = connection.execute(_PAGE, where | {"limit": limit}).all()
-    examples = [example for row in rows if (example := _example(row, seed, generation.cutoff))]
+    rows = connection.execute(_PAGE[part], where | {"limit": limit}).all()
+    examples = [example for row in rows if (example := _example(row, part, generation.cutoff))]
     return Page(examples, rows[-1].position if rows else after, len(rows) < limit)
 
 
-def _example(row: sa.Row[Any], seed: bool, cutoff: int) -> Example | None:
+def _example(row: sa.Row[Any], part: Part, cutoff: int) -> Example | None:
     if not row.effective or (row.superseded_at is not None and row.superseded_at <= cutoff):
         return None
     truth = row.truth if row.learn else None
@@ -103,13 +109,14 @@ def _example(row: sa.Row[Any], seed: bool, cutoff: int) -> Example | None:
         truth=unpack_truth(truth),
         signals=unpack_signals(row.signals),
         author=row.author,
-        seed=seed,
+        seed=part != "feedback",
         served=decode_served(row.served),
         answer=row.answer,
         replaces=unpack_truth(replaces),
         at=row.labelled_at,
         automatic=row.automatic,
         channel=row.channel,
+        starter=part == "starter",
     )
 
 

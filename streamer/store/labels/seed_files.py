@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
-from streamer.store.labels.log import IS_SEED
+from streamer.store.labels.log import IS_SEED, IS_STARTER
 from streamer.store.labels.precedence import LEARNT
 from streamer.store.schema import labels
 from streamer.store.store import Store
+
+STARTER = "starter"  # It names all the starter sets together, and `starter:spam` names one.
 
 
 class SeedFile(NamedTuple):
@@ -46,6 +48,8 @@ def seed_files(connection: Connection) -> list[SeedFile]:
 
 
 def rows_of(name: str, files: Sequence[SeedFile]) -> ColumnElement[bool]:
+    if name == STARTER:
+        return IS_STARTER
     runs = [file.seeded_at for file in files if file.name == name]
     unnamed = labels.c.source.is_(None) & labels.c.recorded_at.in_(runs)
     return IS_SEED & ((labels.c.source == name) | unnamed)

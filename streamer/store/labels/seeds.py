@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from streamer.errors import UsageError
-from streamer.settings import ModelSettings, PolicySettings, Settings
+from streamer.settings import PRETRAINED_FIELDS, ModelSettings, PolicySettings, Settings
 from streamer.store import generations
 from streamer.store.bulk import among
 from streamer.store.generations import fixed_task
 from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow, pack_truth
-from streamer.store.labels.log import IS_SEED
+from streamer.store.labels.log import IS_OWN_SEED, IS_SEED
 from streamer.store.labels.precedence import LEARNT, is_learnt, link
 from streamer.store.labels.seed_files import name_of, seed_files
 from streamer.store.labels.seed_origins import subjects_of
@@ -42,15 +42,31 @@ class Seeded:
 
 
 def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]:
-    """The task that is fixed, the model settings, and whether any seed stands. Creates nothing."""
+    """The task that is fixed, the model settings, and whether a file's seed stands. Creates
+    nothing."""
     try:
         with Store(settings, create=False) as store, store.db.read() as connection:
+            newest = generations.newest(connection).settings
             if (task := fixed_task(connection)) is None:
-                return None, generations.before_any_label(connection).settings, False
-            seed = connection.scalar(select(labels.c.position).where(IS_SEED, LEARNT).limit(1))
-            return task, generations.newest(connection).settings, seed is not None
+                untuned = generations.before_any_label(connection).settings
+                return (
+                    None,
+                    untuned.model_copy(update=newest.model_dump(include=PRETRAINED_FIELDS)),
+                    False,
+                )
+            seed = connection.scalar(select(labels.c.position).where(IS_OWN_SEED, LEARNT).limit(1))
+            return task, newest, seed is not None
     except NoStore:
         return None, ModelSettings(), False
+
+
+def stored_model_settings(settings: Settings) -> ModelSettings:
+    """Creates nothing."""
+    try:
+        with Store(settings, create=False) as store:
+            return store.head().generation.settings
+    except NoStore:
+        return ModelSettings()
 
 
 def policy_in_force(settings: Settings) -> PolicySettings:
@@ -90,7 +106,7 @@ def add_seeds(
     as when a file is renamed, leave no rows."""
     names = [None] * len(seeds) if sources is None else sources
     with store.db.write() as connection:
-        if fixed_task(connection) not in (None, task):
+        if (fixed := fixed_task(connection)) and not task.includes(fixed):
             raise UsageError("the store's labels changed while the files were read: try again")
         subjects, aliases = subjects_of(connection, [example for _, example in seeds], names)
         write_aliases(connection, aliases)
@@ -190,6 +206,7 @@ class _Seeder:
                 traits=example.document.traits or None,
                 source=sources[at],
                 automatic=example.automatic,
+                starter=example.starter,
             )
             for at, (id, example) in enumerate(seeds)
             if at not in erased

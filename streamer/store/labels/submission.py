@@ -46,6 +46,8 @@ class Submission(NamedTuple):
         Stores hold these hashes, so what goes into them must never change.
         """
         f, source, document = self.feedback, self.source, self.document
+        if f.report:
+            return [digest("report", f.id, f.reported_by)]
         stated = f.id, f.revision, f.given, f.moderator, f.audit, f.learn
         where = None if f.timestamp else (source.topic, source.partition, source.offset)
         at = f.stamp_as_epoch

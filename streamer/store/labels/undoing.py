@@ -61,8 +61,9 @@ def latest(store: Store, choice: Choice, limit: int) -> tuple[int, list[LogRow]]
 
 
 def learnt(store: Store, choice: Choice) -> Iterator[LogRow]:
-    """The chosen labels that the model learns, from the oldest."""
-    query = select(labels).where(choice.condition(store), LEARNT).order_by(labels.c.position)
+    """The chosen labels that the model learns, from the oldest, without the starter sets'."""
+    query = select(labels).where(choice.condition(store), LEARNT, ~labels.c.starter)
+    query = query.order_by(labels.c.position)
     with store.db.read() as connection:
         yield from map(from_tuple, connection.execute(query.execution_options(yield_per=_PAGE)))
 
@@ -81,7 +82,8 @@ def still_waiting(store: Store, choice: Choice) -> list[int]:
         for row in connection.execute(query.execution_options(yield_per=_PAGE)):
             stated = orjson.loads(row.feedback)
             at = given_at(epoch_seconds(stated.get("timestamp")), row.source_time, row.received_at)
-            if choice.moderator in (None, stated.get("moderator")) and at >= (choice.since or 0):
+            is_theirs = choice.moderator in (None, stated.get("moderator"))
+            if is_theirs and at >= (choice.since or 0) and not stated.get("report"):
                 found.append(row.fingerprint)
     return found
 

@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 
 from streamer.store.database import Database
 from streamer.store.messages import message_index, revisions
-from streamer.store.schema import counters, former_labels, generations, messages
+from streamer.store.schema import counters, former_labels, generations, messages, reports
 
 EXPIRY_STEP = 2000
 _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
@@ -25,6 +25,7 @@ def expire(db: Database, before: float) -> int:
         if due:
             first, end = rows[0].seq, rows[due - 1].seq + 1
             connection.execute(messages.delete().where(messages.c.seq < end))
+            connection.execute(reports.delete().where(reports.c.seq < end))
             last = connection.execute(select(counters.c.last_message)).scalar_one()
             message_index.prune(connection, first, end, kept=last + 1 - end)
             revisions.expire(connection)

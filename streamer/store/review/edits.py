@@ -10,7 +10,7 @@ from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import queue
+from streamer.store.review import queue, reports
 from streamer.store.review.current_labels import current_labels
 from streamer.store.schema import AUDITED, messages
 
@@ -45,6 +45,8 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
         gone = set(connection.scalars(dequeue.values(queued=False).returning(messages.c.seq)))
         due = [seq for seq, label in current.items() if label.truth is None and gone & older[seq]]
         connection.execute(messages.update().where(among(messages.c.seq, due)).values(queued=True))
+        for seq, earlier in older.items():
+            reports.move(connection, earlier, seq)
     return gone
 
 

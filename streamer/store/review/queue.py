@@ -1,8 +1,8 @@
 """The review queue: which messages wait, and which of them a moderator may be shown.
 
-Audits of flagged messages come first, from the oldest, since one that is passed over counts against
-blocking. The rest run from the newest back. Other audits are among them: most are harmless, and a
-small team would never get past them to the abuse.
+Reported messages come first: see `reports`. Then come audits of flagged messages, from the oldest,
+since one that is passed over counts against blocking. The rest run from the newest back. Other
+audits are among them: most are harmless, and a small team would never get past them to the abuse.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,7 +14,8 @@ from sqlalchemy import ColumnElement, Table, and_, exists, func, literal, select
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
-from streamer.store.schema import AUDITED, claims, messages, outbox, skips, ungrouped
+from streamer.store.schema import AUDITED, claims, messages, outbox, skips, tracked_ids, ungrouped
+from streamer.text.document import Document
 
 CLAIM_SECONDS, SKIP_SECONDS = 600.0, 3600.0
 
@@ -46,6 +47,25 @@ def candidates(
     query = select(messages.c.seq, AUDITED.label("audit"), messages.c.verdict, start.label("start"))
     query = query.where(free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
     return [Candidate(row.seq, row.audit, row.verdict, row.start) for row in db.rows(query)]
+
+
+def never_queued(db: Database, limit: int, characters: int) -> dict[int, Document]:
+    """By `seq`, the starts of those of the latest messages that nobody was asked about."""
+    newest = select(func.max(messages.c.seq)).scalar_subquery()
+    start = func.substr(messages.c.text, 1, characters).label("start")
+    query = select(messages.c.seq, start, messages.c.traits).where(
+        messages.c.seq > newest - limit,
+        ~messages.c.queued,
+        # An id is tracked once it has been labelled or edited.
+        ~exists().where(tracked_ids.c.key == messages.c.key),
+        ~_listed(outbox),
+    )
+    rows = db.rows(query.order_by(messages.c.seq.desc()))
+    return {row.seq: Document(row.start, row.traits or "") for row in rows}
+
+
+def add(db: Database, seq: int) -> None:
+    db.execute(messages.update().where(messages.c.seq == seq).values(queued=True))
 
 
 def same_text(db: Database, seq: int, others: Sequence[int]) -> set[int]:

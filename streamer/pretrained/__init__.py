@@ -1,0 +1,1 @@
+"""Pretrained networks: fetching one, and turning texts into its vectors."""

@@ -1,0 +1,80 @@
+"""Users' complaints. One puts its message in the review queue, and teaches the model nothing."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from streamer.events import Feedback
+from streamer.store.bulk import among
+from streamer.store.database import Database
+from streamer.store.keys import Keys
+from streamer.store.labels import waiting_labels
+from streamer.store.labels.precedence import STANDS
+from streamer.store.messages.message_index import has_key
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review.queue import free_for
+from streamer.store.schema import labels, messages, reports, waiting
+from streamer.store.tombstones import canonical
+
+
+def _reporter_key(keys: Keys, name: str) -> int:
+    """Only this hash of a reporter's name is kept."""
+    return int(keys.of_authors([canonical(name)])[0])
+
+
+def add(
+    connection: Connection, keys: Keys, key: int, report: Feedback
+) -> Literal["reported", "repeated"] | None:
+    """Count it against the id's newest text, which is what the queue shows of an edited message.
+    Returns None if no message with that id is stored."""
+    theirs = has_key(connection, [key])
+    sent_at = func.coalesce(messages.c.sent_at, messages.c.received_at)
+    newest = select(messages).where(theirs).order_by(sent_at.desc(), messages.c.seq.desc())
+    if (row := connection.execute(newest.limit(1)).first()) is None:
+        return None
+    message, reporter = StoredMessage._make(row), _reporter_key(keys, report.reported_by)
+    is_same = (reports.c.seq == message.seq) & (reports.c.reporter == reporter)
+    if connection.scalar(select(exists().where(is_same))):
+        return "repeated"
+    connection.execute(reports.insert().values(seq=message.seq, reporter=reporter))
+    move(connection, connection.scalars(select(messages.c.seq).where(theirs)), message.seq)
+    # Once a person has ruled on this text, no number of reports asks them again.
+    is_ruled_on = exists().where(labels.c.subject == message.subject, STANDS, ~labels.c.automatic)
+    requeue = messages.update().where(messages.c.seq == message.seq, ~is_ruled_on)
+    connection.execute(requeue.values(queued=True))
+    return "reported"
+
+
+def move(connection: Connection, older: Iterable[int], newest: int) -> None:
+    """Carry the reports on a message's older texts over to its newest."""
+    taken = reports.delete().where(among(reports.c.seq, [*older, newest]))
+    if reporters := set(connection.scalars(taken.returning(reports.c.reporter))):
+        connection.execute(
+            reports.insert().values(seq=newest), [{"reporter": r} for r in reporters]
+        )
+
+
+def most_reported(db: Database, moderator: str, now: float) -> int | None:
+    """The `seq` of the one that this moderator could claim. Of equals, the oldest."""
+    query = select(reports.c.seq).join_from(reports, messages, messages.c.seq == reports.c.seq)
+    query = query.where(free_for(moderator, now)).group_by(reports.c.seq)
+    return next(iter(db.values(query.order_by(func.count().desc(), reports.c.seq).limit(1))), None)
+
+
+def reporters(db: Database, seq: int) -> int:
+    return db.count(select(reports).where(reports.c.seq == seq))
+
+
+def erase(connection: Connection, keys: Keys, of: ColumnElement[bool], by: str | None) -> int:
+    """Delete the reports of these messages, and those by this person. Returns how many of the
+    latter were still waiting for their messages."""
+    connection.execute(reports.delete().where(reports.c.seq.in_(select(messages.c.seq).where(of))))
+    if by is None:
+        return 0
+    connection.execute(reports.delete().where(reports.c.reporter == _reporter_key(keys, by)))
+    early = waiting_labels.read(connection, waiting.c.feedback.contains('"report":true'))
+    theirs = (r for r in early if canonical(r.submission.feedback.reported_by) == canonical(by))
+    return waiting_labels.drop(
+        connection, among(waiting.c.fingerprint, (report.fingerprint for report in theirs))
+    )

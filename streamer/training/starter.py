@@ -1,0 +1,43 @@
+"""How a model that a starter set has taught is weighed, until real labels take over.
+
+A mix that is fitted on synthetic rows trusts the models that memorise them, and does badly on real
+text. So these weights are fixed. They were chosen on the streams: see docs/benchmarks.md.
+"""
+
+import numpy as np
+
+from streamer.training.ensemble import Ensemble
+from streamer.training.mixing import Mix
+
+# Naive Bayes carries over to new kinds of text best. The intercept allows for real traffic having
+# far less abuse than a starter set has.
+HASHED_WEIGHTS, INTERCEPT = {"logistic": 0.8, "naive_bayes": 0.5}, -2.0
+VECTOR_WEIGHT, OWN_WEIGHT = 0.3, 0.5
+# A classifier's own output was learnt from real text. So the better it tells every flagged class
+# from normal, the less the hashed models count: half, when it puts them this far apart in log odds.
+HALVING_SEPARATION = 0.5
+# After this many real labels, each is halfway to its usual value. Reports and deletes cannot show
+# how common abuse is, so the intercept gives way slowly. Audits move it sooner.
+WEIGHTS_HALF_LIFE, INTERCEPT_HALF_LIFE = 200, 1000
+
+
+def weigh(ensemble: Ensemble, real_labels: int) -> None:
+    if ensemble.mix.voters[: len(HASHED_WEIGHTS)] == list(HASHED_WEIGHTS):
+        hashed = HASHED_WEIGHTS
+    else:
+        hashed = {ensemble.mix.voters[0]: 1.0}
+    _restart(ensemble.mix, hashed, real_labels)
+    if second := ensemble.second:
+        kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.own_separation)
+        own = {"vector": VECTOR_WEIGHT, "own": OWN_WEIGHT}
+        _restart(
+            second.mix, {name: kept * each for name, each in hashed.items()} | own, real_labels
+        )
+        _restart(second.alone, own, real_labels)
+
+
+def _restart(mix: Mix, weights: dict[str, float], real_labels: int) -> None:
+    start = np.array([*(weights.get(name, 0.0) for name in mix.voters), INTERCEPT])
+    half_lives = np.array([*[WEIGHTS_HALF_LIFE] * len(mix.voters), INTERCEPT_HALF_LIFE])
+    shares = half_lives / (half_lives + real_labels)
+    mix.restart(shares * start + (1 - shares) * mix.usual_start)

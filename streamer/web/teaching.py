@@ -1,0 +1,19 @@
+"""While the model has few labels, put the message that would teach it most into the queue."""
+
+from streamer.decisions.teaching import most_instructive
+from streamer.store.review import queue
+from streamer.web.scorer import Scorer
+
+CANDIDATES = 1000  # the latest messages, among which it chooses
+
+
+def offer(scorer: Scorer) -> list[int]:
+    """The `seq` of the message, or none if every candidate has been labelled or offered."""
+    with scorer.replayer() as replayer:
+        model = replayer.model
+        unlabelled = queue.never_queued(scorer.store.db, CANDIDATES, model.settings.max_characters)
+        best = most_instructive(model, list(unlabelled.values()))
+    if best is None:
+        return []
+    queue.add(scorer.store.db, seq := list(unlabelled)[best])
+    return [seq]
