@@ -53,3 +53,13 @@ def as_two_classes(name: str) -> list[Row]:
 def stream(name: str) -> list[Row]:
     rows = read_corpus([str(path(name))]).rows
     return [row._replace(truth="normal" if row.truth == NORMAL[name] else "abuse") for row in rows]
+
+
+@cache
+def other_file(name: str, part: str, normal: str) -> list[Row]:
+    """A file that is no stream of NORMAL's. Each row's `where` is its kind, if it has one."""
+    rows = []
+    for line in lines(name, part):
+        truth = "normal" if line["label"] == normal else "abuse"
+        rows.append(Row(None, Document(line["text"]), truth, None, line.get("kind", "")))
+    return rows

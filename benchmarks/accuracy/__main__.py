@@ -6,7 +6,9 @@ from benchmarks.accuracy import (
     corrections,
     disguise,
     drift,
+    second_opinion,
     senders,
+    starting,
     streams,
     tasks,
 )
@@ -28,6 +30,14 @@ run(
         "text-drift": drift.text_streams,
         "senders": senders.senders,
         "tasks": tasks.tasks,
+        "spam-starter": starting.spam_starter,
+        "abuse-starter": starting.abuse_starter,
+        "giving-way": starting.giving_way,
+        "silence": starting.silence,
+        "teaching": starting.teaching,
+        "second-opinion": second_opinion.second_opinion,
+        "second-opinion-bias": bias.bias_with_toxic_bert,
+        "second-opinion-tasks": second_opinion.task_kinds,
         "ablation": ablation.ablation,
     }
 )

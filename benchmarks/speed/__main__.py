@@ -1,5 +1,5 @@
 from benchmarks.sections import run
-from benchmarks.speed import footprint, in_process, large_store, latency, throughput
+from benchmarks.speed import footprint, in_process, large_store, latency, second_opinion, throughput
 
 run(
     {
@@ -9,5 +9,8 @@ run(
         "latency": latency.latency,
         "large-store": large_store.large_store,
         "footprint": footprint.footprint,
+        "second-opinion": second_opinion.second_opinion,
+        "second-opinion-backlog": second_opinion.backlog,
+        "encoding": second_opinion.encoding,
     }
 )

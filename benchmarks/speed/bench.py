@@ -25,32 +25,33 @@ STREAMER = [sys.executable, "-m", "streamer"]
 
 
 class Bench:
-    def __init__(self, stack):
+    def __init__(self, stack, corpus, distinct):
+        """With `distinct`, a number makes each text differ from all others."""
+        self._distinct = distinct
         self.stack, self.folder = stack, Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.servers = stack.enter_context(kafka_server.ApacheKafka(self.folder / "kafka")).servers
         address = {"bootstrap.servers": self.servers, "log_level": 0}
         self.producer = Producer(address | {"queue.buffering.max.messages": 0, "linger.ms": 1})
         self.consumer = Consumer(address | {"group.id": "bench", "fetch.wait.max.ms": 5})
         stack.callback(self.consumer.close)
-        lines, self.seed_file = corpora.lines("sms"), self.folder / "seed.jsonl"
+        lines, self.seed_file = corpora.lines(corpus), self.folder / "seed.jsonl"
         self.seed_file.write_bytes(b"\n".join(map(orjson.dumps, lines[:SEED_ROWS])))
         self._lines, self._random = lines[SEED_ROWS:], random.Random(0)
 
     def traffic(self, count):
         """Messages with random ids, each with its true label, which is never sent with it."""
-        draw = self._random
-        return [
-            ({"id": f"{draw.getrandbits(64):x}", "text": line["text"], "author": f"u{author}"},
-             line["label"])
-            for line in draw.choices(self._lines, k=count)
-            for author in [draw.randrange(AUTHORS)]
-        ]  # fmt: skip
+        draw, traffic = self._random, []
+        for line in draw.choices(self._lines, k=count):
+            author, id = draw.randrange(AUTHORS), draw.getrandbits(64)
+            text = f"{line['text']} {id % 10**7}" if self._distinct else line["text"]
+            traffic.append(({"id": f"{id:x}", "text": text, "author": f"u{author}"}, line["label"]))
+        return traffic
 
 
 @contextmanager
-def open_bench():
+def open_bench(corpus="sms", distinct=False):
     with ExitStack() as stack:
-        yield Bench(stack)
+        yield Bench(stack, corpus, distinct)
 
 
 class Service:
@@ -114,7 +115,7 @@ class Loop(Service):
 
 
 class Workers(Service):
-    """`streamer run` with default settings, but for those given, seeded from `sms`."""
+    """`streamer run` with default settings, but for those given, seeded from the corpus."""
 
     def __init__(self, bench, name, client, count=1, **settings):
         super().__init__(bench, name)

@@ -16,10 +16,11 @@ PROBE = "a text that is sent again and again, to see when its score moves"
 
 
 class Steady:
-    """Iterating sends `RATE` messages a second, and yields the verdicts as they come."""
+    """Iterating sends `rate` messages a second, and yields the verdicts as they come."""
 
-    def __init__(self, service):
-        self._service, self.delays = service, []
+    def __init__(self, service, rate=RATE, probe_every=20):
+        self._service, self._rate, self._probe_every = service, rate, probe_every
+        self.delays = []
 
     def __iter__(self):
         service, bench = self._service, self._service.bench
@@ -30,11 +31,11 @@ class Steady:
         gc.freeze()
         started, sent, due_at = time.monotonic(), 0, {}
         while True:
-            due = int((time.monotonic() - started) * RATE)
+            due = int((time.monotonic() - started) * self._rate)
             for number, (message, _) in enumerate(bench.traffic(due - sent), sent):
                 # From when it was due, so that a stall here cannot hide one there.
-                due_at[message["id"]] = started + number / RATE
-                if number % 20 == 0:
+                due_at[message["id"]] = started + (number + 1) / self._rate
+                if self._probe_every and number % self._probe_every == 0:
                     message = {"id": f"probe-{message['id']}", "text": PROBE}
                 service.send("messages", [message])
             sent = due
