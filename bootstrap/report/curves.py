@@ -107,7 +107,7 @@ def thresholds(data: ReportData, policy: PolicySettings) -> tuple[list[Threshold
         return [], []
     blocking = describe_blocking(model, policy, data.evidence or Evidence([], policy, 0.0))
     scores = {
-        "review": review_threshold(model, policy.review_budget),
+        "review": review_threshold(model.ensemble.mixes[-1], policy.review_budget),
         # A multi-label task flags by each label's own score.
         "flag": None if model.task.is_multilabel else head_thresholds(model)[0],
         "block": min(blocking.thresholds.values(), default=None),

@@ -64,10 +64,9 @@ def _with_own_class(task: Task, name: str, given: str | None) -> Task:
 def starter_rows(classes: Starters, task: Task) -> list[tuple[str, Example]]:
     """Each row's source and example, in a fixed shuffle. The task is from `task_with`."""
     taught = {name: task.spell(given or name) for name, given in classes.items()}
-    truths: dict[str, Truth] = {NORMAL: task.normal or "", **taught} if taught else {}
-    if task.is_multilabel:
-        # The rows say nothing of the user's other labels.
-        truths = {name: {c: c == truth for c in taught.values()} for name, truth in truths.items()}
+    labels = {name: task.label_for(taught[name]) for name in taught}
+    labels |= {NORMAL: task.normal_label} if taught else {}
+    truths = {name: task.resolve(label) for name, label in labels.items()}
     rows = [
         (f"{STARTER}:{name}", _example(text, truth))
         for name, truth in truths.items()

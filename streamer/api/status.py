@@ -34,7 +34,7 @@ def describe_service(cases: UseCases) -> dict[str, Any]:
             "ready": model.ready,
             "messages": messages,
             "labels": labels,
-            "reference_rows": len(model.reference.scores),
+            "reference_rows": len(model.mix.reference.scores),
             "policy": cases.scoring.policy.model_dump(),
             "blocking": {
                 "threshold": min(blocking.thresholds.values(), default=None),

@@ -107,7 +107,8 @@ class Judge:
         flags, normal = model.task.flags, model.task.normal_label
         labels = [normal] * len(scores) if flags and not model.ready else model.decide(assessment)
         flagged = np.array([flags and label != normal for label in labels], bool)
-        uncertain = ~flagged & self._budget.is_uncertain(model, scores, self.policy.review_budget)
+        share = self.policy.review_budget
+        uncertain = ~flagged & self._budget.is_uncertain(model, scores, assessment.read, share)
         for row in (flagged | uncertain).nonzero()[0].tolist():
             if model.is_approved(documents[row]):
                 labels[row], flagged[row], uncertain[row] = model.task.normal_label, False, False

@@ -1,10 +1,13 @@
 """Which unflagged messages are uncertain enough to review, and how many of them are afforded."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamer.compiled import Floats
 from streamer.models.heads import sigmoid
-from streamer.training.model import Model, ReferenceScores
+from streamer.training.mixing import Mix, ReferenceScores
+from streamer.training.model import Model
 
 MIN_REVIEW_SCORE = 0.2  # However much budget is left, a lower score is not uncertain.
 MAX_CREDIT = 20.0  # Unspent budget is saved up to this many messages.
@@ -15,21 +18,28 @@ class ReviewBudget:
 
     def __init__(self) -> None:
         self._credit = 0.0
-        self._threshold = 1.0
-        self._fitted_to: tuple[ReferenceScores | None, float] = None, 0.0
+        # For the hashed mix and the second opinion's: a threshold, and what it was worked out from.
+        self._thresholds: dict[bool, tuple[float, ReferenceScores, float]] = {}
 
-    def is_uncertain(self, model: Model, scores: Floats, share: float) -> np.ndarray:
+    def is_uncertain(
+        self, model: Model, scores: Floats, read: Sequence[int], share: float
+    ) -> np.ndarray:
+        """`read` has the rows that got a second opinion."""
         if not (model.ready and share):
             return np.zeros(len(scores), bool)
         if not model.task.flags:
             return scores < 0.5
-        reference, fitted_share = self._fitted_to
-        if reference is not model.reference or fitted_share != share:
-            self._threshold, self._fitted_to = (
-                review_threshold(model, share),
-                (model.reference, share),
-            )
-        return scores > self._threshold
+        uncertain = scores > self._threshold(model.mix, False, share)
+        if read and (second := model.ensemble.second):
+            uncertain[read] = scores[read] > self._threshold(second.mix, True, share)
+        return uncertain
+
+    def _threshold(self, mix: Mix, is_second: bool, share: float) -> float:
+        threshold, reference, its_share = self._thresholds.get(is_second, (1.0, None, 0.0))
+        if reference is not mix.reference or its_share != share:
+            threshold = review_threshold(mix, share)
+            self._thresholds[is_second] = threshold, mix.reference, share
+        return threshold
 
     def spend(self, uncertain_rows: list[int], messages: int, share: float) -> list[int]:
         """The rows of a batch that are afforded. Each message earns credit as it passes."""
@@ -47,10 +57,10 @@ class ReviewBudget:
         self._credit = min(MAX_CREDIT, self._credit + credit)
 
 
-def review_threshold(model: Model, share: float) -> float:
+def review_threshold(mix: Mix, share: float) -> float:
     """The score above which unflagged messages make up that share of the reference set."""
-    scores, weights = model.reference
-    unflagged = scores < sigmoid(-model.mix.offsets)[0]
+    scores, weights = mix.reference
+    unflagged = scores < sigmoid(-mix.offsets)[0]
     order = np.argsort(-scores[unflagged], kind="stable")
     over = np.cumsum(weights[unflagged][order]) > share * weights.sum()
     return max(MIN_REVIEW_SCORE, float(scores[unflagged][order][over].max(initial=0.0)))

@@ -46,13 +46,16 @@ class Encoder:
         assert settings.pretrained and settings.pretrained_revision
         self._name, self._revision = settings.pretrained, settings.pretrained_revision
         self.id = f"{self._revision}.{READING}"
+        self._network: Network | None = None
         self._recent: dict[int, Vector] = {}  # by the hash of the text, from the oldest
 
     def load(self) -> "Network":
-        _check_the_extra()
-        from streamer.pretrained.network import load
+        if self._network is None:
+            _check_the_extra()
+            from streamer.pretrained.network import load
 
-        return load(self._name, self._revision, READING)
+            self._network = load(self._name, self._revision, READING)
+        return self._network
 
     def encode(self, texts: Sequence[str]) -> list[Vector]:
         """One text takes one core, and several take all."""

@@ -54,11 +54,11 @@ class Network:
         return list(map(self._vector, np.array(output.last_hidden_state)))
 
     def _vector(self, states: np.ndarray) -> Vector:
-        mean, own = states.mean(axis=0), np.zeros(1)
+        mean, output = states.mean(axis=0), np.zeros(1)
         if head := self._head:
             pooled = np.tanh(head["dense"] @ states[0] + head["dense_bias"])
-            own = head["output"] @ pooled + head["output_bias"]
-        numbers = np.concatenate([own, mean / np.linalg.norm(mean)])
+            output = head["output"] @ pooled + head["output_bias"]
+        numbers = np.concatenate([output, mean / np.linalg.norm(mean)])
         return (np.round(numbers / VECTOR_STEP) * VECTOR_STEP).astype(np.float16)
 
     def _tokens(self, text: str) -> list[int]:

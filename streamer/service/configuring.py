@@ -2,7 +2,7 @@
 
 from streamer.pretrained.encoder import pinned
 from streamer.settings import PRETRAINED_FIELDS, ModelSettings, Settings
-from streamer.store.labels.seeds import stored_model_settings
+from streamer.store.store import NoStore, Store
 
 
 def wanted_model(settings: Settings) -> ModelSettings:
@@ -11,5 +11,13 @@ def wanted_model(settings: Settings) -> ModelSettings:
     given = settings.model
     if not given.model_fields_set & PRETRAINED_FIELDS:
         return given
-    whole = pinned(given.over(stored_model_settings(settings)))
+    whole = pinned(given.over(_stored_model(settings)))
     return given.model_copy(update=whole.model_dump(include=PRETRAINED_FIELDS))
+
+
+def _stored_model(settings: Settings) -> ModelSettings:
+    try:
+        with Store(settings, create=False) as store:
+            return store.head().generation.settings
+    except NoStore:
+        return ModelSettings()

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamer.errors import UsageError
+from streamer.pretrained.encoder import Encoder
+from streamer.service.encoder_loader import EncoderLoader
 from streamer.service.replayer import LogReplayer
 from streamer.service.roster_entry import RosterEntry
 from streamer.store import roster
@@ -25,8 +27,8 @@ SNAPSHOT_SECONDS = 300.0
 # A corrected label is unlearnt only roughly until the next rebuild. That starts after this long,
 # or after ten times as long as the last rebuild took.
 TIDY_SECONDS = 60.0
-# Labels are encoded a few at a time between batches. If many await that at a start, a model with no
-# second opinion serves until they are done.
+# Labels are encoded a few at a time, between batches. If many await that at a start, a *stand-in*
+# with no second opinion serves until they are done. So does one while a new network is fetched.
 _ENCODED_A_STEP, _MANY_TO_ENCODE = 2, 100
 
 
@@ -36,6 +38,8 @@ class ModelManager:
     ) -> None:
         self._store, self._snapshots = store, Snapshots(state)
         self.roster_entry = RosterEntry(store, self._snapshots, role, kafka_group)
+        # A library call waits for the whole model, as a command does.
+        self._must_not_wait, self._loader = role != "library", EncoderLoader()
         self.serving: LogReplayer | None = None
         self.building: LogReplayer | None = None
         self.behind = 0  # labels logged and not yet learnt
@@ -61,8 +65,7 @@ class ModelManager:
                 self._switch(self.building)
             self._build_seconds += time.monotonic() - started
         self.behind = max(0, head.position - (self.serving.position if self.serving else 0))
-        is_stand_in = self.serving is not None and self.serving.is_stand_in
-        return more or is_stand_in or self.building is not None
+        return more or self.building is not None or self._is_due(head.generation)
 
     def close(self) -> None:
         self._save()
@@ -85,22 +88,35 @@ class ModelManager:
         if self.serving is None and self.building is None:
             self._snapshots.keep_only(newest.floor, newest.number)
             self._resume(newest)
-        held = self.building or self.serving
-        # Only a new floor (as after an undo) restarts a build. If every correction did, a long
-        # build might never end.
-        wanted = newest.floor if self.building else newest.number
-        if held and held.generation.number >= wanted and (self.building or not held.is_stand_in):
+        if not self._is_due(newest):
             return
         self._snapshots.keep_only(newest.floor, newest.number)
         self.building = None
         self.building, self._build_seconds = self._replayer(newest), 0.0
         if not self.building.restore(self._snapshots):
             log.info("building generation %d (%s)", newest.number, newest.reason)
-        if not self.serving and self.building.labels_to_encode(_MANY_TO_ENCODE) == _MANY_TO_ENCODE:
-            log.info("there is no second opinion until the labels are encoded")
+        if self._needs_stand_in(self.building):
+            log.info("its second opinion will follow")
             self.building = LogReplayer(self._store, newest, is_stand_in=True)
-        elif self.building.encoder:
-            self.building.encoder.load()
+
+    def _is_due(self, newest: Generation) -> bool:
+        """Whether to start a build."""
+        if self.building:
+            # Only a new floor (as after an undo) restarts one. If every correction did, a long
+            # build might never end.
+            return self.building.generation.number < newest.floor
+        if self.serving is None or self.serving.generation.number < newest.number:
+            return True
+        return self.serving.is_stand_in and self._loader.has_loaded(Encoder(newest.settings))
+
+    def _needs_stand_in(self, replayer: LogReplayer) -> bool:
+        if replayer.encoder is None:
+            return False
+        if self.serving and self._must_not_wait:
+            return not self._loader.has_loaded(replayer.encoder)
+        self._loader.load(replayer.encoder)
+        is_far_behind = replayer.labels_to_encode(_MANY_TO_ENCODE) == _MANY_TO_ENCODE
+        return self._must_not_wait and is_far_behind
 
     def _resume(self, newest: Generation) -> None:
         """Serve from an older snapshot that is still valid, while the newest model is built."""
@@ -108,10 +124,14 @@ class ModelManager:
         if newest.floor <= number < newest.number:
             generation = self._store.generation(number)
             if generation and (older := self._replayer(generation)).restore(self._snapshots):
+                if older.encoder:
+                    self._loader.load(older.encoder)
                 self.serving = older
 
     def _replayer(self, generation: Generation) -> LogReplayer:
-        return LogReplayer(self._store, generation, _ENCODED_A_STEP)
+        return LogReplayer(
+            self._store, generation, _ENCODED_A_STEP if self._must_not_wait else None
+        )
 
     def _switch(self, built: LogReplayer) -> None:
         if self._store.head().generation.floor > built.generation.number:
@@ -147,7 +167,8 @@ class ModelManager:
 def _advance(replayer: LogReplayer, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while replayer.advance():
-        if time.monotonic() >= deadline:
+        # Encoding is so slow that it would use all the time given, for as long as labels come.
+        if replayer.is_encoding or time.monotonic() >= deadline:
             return True
     return False
 

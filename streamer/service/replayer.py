@@ -8,14 +8,14 @@ import numpy as np
 import orjson
 
 from streamer.compiled import SOURCE_DIGEST
-from streamer.pretrained.encoder import encoder_of
-from streamer.service.label_vectors import with_vectors
+from streamer.pretrained.encoder import Encoder, encoder_of
 from streamer.store.generations import Generation
 from streamer.store.labels import vectors
 from streamer.store.labels.log import PARTS
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.task import Task
+from streamer.text.document import encoded
 from streamer.training.example import Example
 from streamer.training.model import Model
 
@@ -42,6 +42,7 @@ class LogReplayer:
         # True once an undo, an erasure or new settings call for a rebuild. This model goes on
         # learning new labels, to serve until then, but no longer equals a replay of the log.
         self.is_outdated = False
+        self.is_encoding = False  # its last step encoded labels, and learnt none
         self._saved_position: int | None = None
         self._parts = list(PARTS)  # from the one being read; feedback never ends
         self._seeded_to = 0
@@ -54,6 +55,7 @@ class LogReplayer:
 
     def advance(self) -> bool:
         """Learn one page of the log, or encode some of its texts. False if it was the last page."""
+        self.is_encoding = False
         if self._settling is not None:
             if next(self._settling, "done") == "done":
                 self._settling = None
@@ -66,10 +68,11 @@ class LogReplayer:
         if head.generation.task != self.generation.task:
             examples = _within(self.generation.task, examples)
         if self.encoder and examples:
-            read = with_vectors(self._store, self.encoder, examples, self._encoded_a_step)
-            if read is None:
+            known = vectors.read(self._store.db, self.encoder.id, (e.key for e in examples))
+            if missing := [example for example in examples if example.key not in known]:
+                self._encode(self.encoder, missing[: self._encoded_a_step])
                 return True
-            examples = read
+            examples = [e._replace(document=encoded(e.document, known[e.key])) for e in examples]
         self.model.learn(examples)
         if part == "feedback":
             self.position = head.position if page.is_last else page.position
@@ -111,6 +114,13 @@ class LogReplayer:
         self.model.load(arrays)
         self.position, self._saved_position, self._parts = position, position, ["feedback"]
         return True
+
+    def _encode(self, encoder: Encoder, examples: list[Example]) -> None:
+        """The next step reads the vectors from the store, where another worker's may come first."""
+        new = encoder.encode([example.document.text for example in examples])
+        by_subject = {example.key: vector for example, vector in zip(examples, new, strict=True)}
+        vectors.add(self._store.db, encoder.id, by_subject)
+        self.is_encoding = True
 
     def _stamp(self, position: int) -> str:
         """A snapshot is valid only for the code and the log that made it. This identifies both."""

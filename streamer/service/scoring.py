@@ -105,7 +105,7 @@ class ScoringService:
     def _read(self, replayer: LogReplayer, batch: Sequence[Incoming]) -> Sequence[Document]:
         """The documents, with a vector for each that the pretrained model reads."""
         documents, encoder = [message.document for message in batch], replayer.encoder
-        if encoder is None:
+        if encoder is None or all(document.vector is not None for document in documents):
             return documents
         if self._reading_time is None:
             return encoder.read(documents)

@@ -60,7 +60,7 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         if total:
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.
-            vectors.drop_unlabelled(connection)
+        vectors.drop_unlabelled(connection)
         return Erased(gone.rowcount, total, early, generations.newest(connection).floor)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# What a pretrained network made of a text: its own log odds (0 unless it is a classifier), and then
+# What a pretrained network made of a text: a classifier's output in log odds, or else 0, and then
 # a unit vector. All are multiples of VECTOR_STEP, so that their sums are exact in any order.
 Vector = NDArray[np.float16]
 VECTOR_STEP = 2.0**-11

@@ -25,7 +25,7 @@ class Approvals(Saved):
     def screen(self, example: Example) -> Example | None:
         """Note a person's label on its exact text. Drop a machine's label that contradicts one,
         even if that was on another message."""
-        self.labels_by_people += not example.automatic and example.replaces is None
+        self.labels_by_people += not example.automatic and example.truth is not None
         if example.seed or not self._task.flags:
             return example
         truth, digest = example.truth, text_digest(example.document)

@@ -35,7 +35,7 @@ class Ensemble(Saved):
 
     @property
     def mixes(self) -> list[Mix]:
-        """The last is the one that decides when it can."""
+        """The last is the one that decides when every message is read."""
         return [self.mix, self.second.alone, self.second.mix] if self.second else [self.mix]
 
     def logits(self, batch: Batch) -> Floats:

@@ -1,5 +1,7 @@
 """The mix of the learners, which also calibrates the score, and the thresholds that go with it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamer.compiled import Floats, kernel
@@ -19,10 +21,17 @@ def hashed_voters(names: list[str], settings: ModelSettings, lead_weight: float 
     return {lead: (lead_weight, LEAD_PENALTY)} | dict.fromkeys(others, (0.0, OTHER_PENALTY))
 
 
+class ReferenceScores(NamedTuple):
+    """The reference set as a mix last scored it."""
+
+    scores: Floats
+    weights: Floats
+
+
 class Mix(Saved):
     """A logistic regression on the learners' log odds. By default it starts as the lead alone."""
 
-    saved = ("weights", "offsets", "_start")
+    saved = ("weights", "offsets", "reference", "_start")
 
     def __init__(
         self, names: list[str], heads: Heads, settings: ModelSettings, voters: Voters | None = None
@@ -38,6 +47,7 @@ class Mix(Saved):
         self.weights = np.tile(self._start, (heads.count, 1))
         # For each head: what is added to the log odds before their sign decides the label.
         self.offsets = self._offsets_from_settings()
+        self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
 
     def __call__(self, logits: Floats) -> Floats:
         """From log odds by learner, row and head, to the mix's by row and head."""
@@ -73,6 +83,7 @@ class Mix(Saved):
             winners = answers[rows, exclusive].argmax(axis=1)
             self.weights[exclusive] = self._newton(inputs[rows, exclusive], winners, weights[rows])
         mixed, self.offsets = self(logits), self._offsets_from_settings()
+        self.reference = ReferenceScores(sigmoid(mixed[known[:, 0], 0]), weights[known[:, 0]])
         for group in heads.sharing_a_fitted_threshold(rule):
             cells = known[:, group]
             cell_weights = weights[cells.nonzero()[0]]

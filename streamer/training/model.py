@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.models.heads import UNKNOWN, Heads, sigmoid
+from streamer.models.heads import Heads
 from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
 from streamer.models.registry import PRETRAINED
 from streamer.models.state import Saved, from_arrays, to_arrays
@@ -38,13 +38,6 @@ class Assessment(NamedTuple):
     read: Sequence[int] = ()
 
 
-class ReferenceScores(NamedTuple):
-    """The reference set as it was last scored."""
-
-    scores: Floats
-    weights: Floats
-
-
 class Model(Saved):
     saved = (
         "ensemble",
@@ -53,7 +46,6 @@ class Model(Saved):
         "reputations",
         "approvals",
         "vocabulary",
-        "reference",
         "_answer_counts",
         "_is_starting",
         "_is_seeding",
@@ -69,7 +61,6 @@ class Model(Saved):
         self.planner = Planner(self._trainer, self.heads, settings)
         self.reputations, self.approvals = Reputations(), Approvals(task)
         self.vocabulary = Vocabulary()
-        self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
         self._is_starting = self._is_seeding = False
 
@@ -218,11 +209,8 @@ class Model(Saved):
             return
         logits, weights = self._unseen_logits(rows), fitting_weights(rows)
         answers = targets_of(rows).answers
-        mixes = self.ensemble.mixes
-        for mix in mixes:
+        for mix in self.ensemble.mixes:
             mix.fit(logits, answers, weights)
-        known = answers[:, 0] != UNKNOWN
-        self.reference = ReferenceScores(sigmoid(mixes[-1](logits)[known, 0]), weights[known])
 
     def _unseen_logits(self, rows: list[TrainingRow]) -> Floats:
         """A withheld row's from now, and a learnt row's from before it was learnt."""

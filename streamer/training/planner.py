@@ -160,6 +160,8 @@ class Planner(Saved):
         """Replay two earlier rows, and then add this one to them."""
         for earlier in self.pools.sample(row.number, draws):
             self._trainer.replay(earlier)
+        if self.starter and not row.is_starter:
+            self.pools.displace_starter_rows(row.pool)
         self.pools.add(row)
         self._learnt_texts[row.fingerprint % _RECENT_TEXTS] = row.fingerprint
 

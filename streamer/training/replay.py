@@ -28,14 +28,18 @@ class ReplayPools:
 
     def add(self, row: TrainingRow) -> None:
         pool = self._pools[row.pool]
-        for _ in range(0 if row.is_starter else STARTER_ROWS_DISPLACED):
-            if not (pool and pool[0].is_starter):
-                break
-            self._features[row.pool] -= len(pool.popleft().hashes)
         pool.append(row)
         self._features[row.pool] += len(row.hashes)
         while len(pool) > self._max_rows or self._features[row.pool] > self._max_features:
             self._features[row.pool] -= len(pool.popleft().hashes)
+
+    def displace_starter_rows(self, number: int) -> None:
+        """Make way for a real row in this pool."""
+        pool = self._pools[number]
+        for _ in range(STARTER_ROWS_DISPLACED):
+            if not (pool and pool[0].is_starter):
+                break
+            self._features[number] -= len(pool.popleft().hashes)
 
     def find(self, key: int, pool: int) -> TrainingRow | None:
         return next((row for row in reversed(self._pools[pool]) if row.key == key), None)

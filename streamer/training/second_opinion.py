@@ -18,9 +18,9 @@ from streamer.text.document import Vector
 from streamer.training.corrections import Corrections
 from streamer.training.mixing import OTHER_PENALTY, Mix, hashed_voters
 
-INPUTS = "vector", "own"  # the discriminant's two log odds, which follow the learners' in arrays
-# The weights at which the mix starts.
-LEAD_WEIGHT, VECTOR_WEIGHT, OWN_WEIGHT = 0.5, 0.5, 0.3
+# The weights at which the mix starts: the lead learner's, and those of the discriminant's two log
+# odds. In arrays of log odds, these two follow the learners'.
+LEAD_WEIGHT, INPUTS = 0.5, {"vector": 0.5, "output": 0.3}
 
 
 class SecondOpinion(Saved):
@@ -29,9 +29,11 @@ class SecondOpinion(Saved):
     def __init__(self, learners: list[str], heads: Heads, settings: ModelSettings) -> None:
         self._heads, names = heads, [*learners, *INPUTS]
         self.discriminant, self.corrections = Discriminant(heads), Corrections(heads.independent)
-        own = {"vector": (VECTOR_WEIGHT, OTHER_PENALTY), "own": (OWN_WEIGHT, OTHER_PENALTY)}
-        self.mix = Mix(names, heads, settings, hashed_voters(learners, settings, LEAD_WEIGHT) | own)
-        self.alone = Mix(names, heads, settings, own)  # for `models.pretrained` in verdicts
+        inputs = {name: (weight, OTHER_PENALTY) for name, weight in INPUTS.items()}
+        self.mix = Mix(
+            names, heads, settings, hashed_voters(learners, settings, LEAD_WEIGHT) | inputs
+        )
+        self.alone = Mix(names, heads, settings, inputs)  # for `models.pretrained` in verdicts
 
     def logits(self, vectors: Sequence[Vector | None]) -> Floats:
         """By input, row and head. A row with no vector gets zeros."""
@@ -44,9 +46,9 @@ class SecondOpinion(Saved):
     def overrule(self, batch: Batch, logits: Floats, mixed: Floats) -> None:
         """Replace the hashed mix's log odds, in place, in the rows that have a vector."""
         if rows := [row for row, vector in enumerate(batch.vectors) if vector is not None]:
-            own = self.mix(logits)
-            self.corrections.apply(batch, own, self.mix.offsets)
-            mixed[rows] = own[rows]
+            second = self.mix(logits)
+            self.corrections.apply(batch, second, self.mix.offsets)
+            mixed[rows] = second[rows]
 
     def learn(self, vectors: Sequence[Vector | None], answers: Answers, times: float = 1.0) -> None:
         rows, stacked = _present(vectors)

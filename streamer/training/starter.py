@@ -12,11 +12,12 @@ from streamer.training.mixing import Mix
 # Naive Bayes carries over to new kinds of text best. The intercept allows for real traffic having
 # far less abuse than a starter set has.
 HASHED_WEIGHTS, INTERCEPT = {"logistic": 0.8, "naive_bayes": 0.5}, -2.0
-VECTOR_WEIGHT, OWN_WEIGHT = 0.3, 0.5
+# What synthetic rows teach about the vector is worth less than a classifier's output.
+PRETRAINED_WEIGHTS = {"vector": 0.3, "output": 0.5}
 # A classifier's own output was learnt from real text. So the better it tells every flagged class
 # from normal, the less the hashed models count: half, when it puts them this far apart in log odds.
 HALVING_SEPARATION = 0.5
-# After this many real labels, each is halfway to its usual value. Reports and deletes cannot show
+# After this many real labels, each is halfway to its usual value. Deletes cannot show
 # how common abuse is, so the intercept gives way slowly. Audits move it sooner.
 WEIGHTS_HALF_LIFE, INTERCEPT_HALF_LIFE = 200, 1000
 
@@ -28,12 +29,10 @@ def weigh(ensemble: Ensemble, real_labels: int) -> None:
         hashed = {ensemble.mix.voters[0]: 1.0}
     _restart(ensemble.mix, hashed, real_labels)
     if second := ensemble.second:
-        kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.own_separation)
-        own = {"vector": VECTOR_WEIGHT, "own": OWN_WEIGHT}
-        _restart(
-            second.mix, {name: kept * each for name, each in hashed.items()} | own, real_labels
-        )
-        _restart(second.alone, own, real_labels)
+        kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.output_separation)
+        lessened = {name: kept * weight for name, weight in hashed.items()}
+        _restart(second.mix, lessened | PRETRAINED_WEIGHTS, real_labels)
+        _restart(second.alone, PRETRAINED_WEIGHTS, real_labels)
 
 
 def _restart(mix: Mix, weights: dict[str, float], real_labels: int) -> None:

@@ -61,8 +61,8 @@ class Trainer(Saved):
         gaps = self._shortfalls(self._ensemble.mix, logits, certain)
         _correct(self.corrections, rows, is_replay, feedback, certain, gaps)
         if second := self._ensemble.second:
-            own_gaps = self._shortfalls(second.mix, logits, certain)
-            _correct(second.corrections, rows, is_replay, feedback, certain, own_gaps)
+            second_gaps = self._shortfalls(second.mix, logits, certain)
+            _correct(second.corrections, rows, is_replay, feedback, certain, second_gaps)
         for place, row in enumerate(rows):
             if not is_replay[place]:
                 row.logits_before, row.vector = logits[:, place].copy(), None

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from streamer.decisions.explain import remarks, telling_words
 from streamer.decisions.policy import Blocking
 from streamer.decisions.teaching import wants_teaching
 from streamer.errors import Unavailable, UsageError
+from streamer.intake.reader import Incoming
 from streamer.models.registry import PRETRAINED
 from streamer.service.model_manager import ModelManager
 from streamer.service.reading_time import ReadingTime
@@ -62,13 +63,15 @@ class Scorer(UseCases):
     def replayer(self) -> Iterator[LogReplayer]:
         if not self._started.wait(LOADING_SECONDS):
             raise Unavailable("the model is still loading")
-        is_idle = not self._lock.locked()
         with self._lock:
-            if is_idle:
-                self._reading_time.add_spare()
             if self.broken or self._manager.serving is None:
                 raise Unavailable("the model has stopped: see the server's log")
             yield self._manager.serving
+
+    def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
+        if not self._lock.locked():  # No other request waits.
+            self._reading_time.add_spare()
+        return super().serve(batch)
 
     def telling_words(self, text: str, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while

@@ -88,6 +88,13 @@ def test_it_teaches_a_class_of_the_users_task(run, normal, other, choice, expect
     assert said == expected if field == "label" else set(expected) <= set(said)
 
 
+def test_in_a_multilabel_task_a_second_set_leaves_the_first_at_work(run, monkeypatch):
+    monkeypatch.setenv("STREAMER_TASK", '{"classes": ["spam", "abuse"], "kind": "multilabel"}')
+    for name in ("spam", "abuse"):
+        assert run("bootstrap", "--starter", name)["relabelled"] == 0
+    assert [verdict["labels"] for verdict in verdicts(run)] == [["spam"], ["abuse"], []]
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -73,6 +73,17 @@ def test_the_size_of_batches_changes_nothing(kind, decider):
     assert one_by_one == assessed(whole).mixed.tolist()
 
 
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "ordinal", "multilabel"])
+def test_the_laws_hold_after_a_starter_set(kind):
+    task, examples = history(kind)
+    copies = [e._replace(key=e.key + n, starter=True) for n in range(1, 8) for e in examples[:150]]
+    whole, piecemeal = taught(copies + examples[150:200], task), taught(copies, task)
+    for each in examples[150:200]:
+        piecemeal = reloaded(piecemeal) if each in examples[150:156] else piecemeal
+        piecemeal.learn([each])
+    assert logits(piecemeal) == logits(whole)
+
+
 @pytest.mark.parametrize("name", LEARNERS)
 def test_each_model_can_decide(name):
     model = taught(SEEDS, decider=name)

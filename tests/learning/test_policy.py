@@ -5,7 +5,7 @@ from streamer.decisions.judge import Judge
 from streamer.quality.outcomes import Traffic
 from streamer.settings import PolicySettings
 from streamer.training.example import NO_SIGNALS
-from streamer.training.model import ReferenceScores
+from streamer.training.mixing import ReferenceScores
 from tests.learning.made import EXAMPLES, SEEDS, UNSEEN, example, taught
 from tests.support.verdicts import checked
 
@@ -30,7 +30,7 @@ def test_a_fixed_threshold_asks_for_no_evidence():
 
 def test_uncertain_messages_get_review_within_the_budget():
     model = taught(SEEDS)
-    model.reference = ReferenceScores(np.full(100, 0.01), np.ones(100))
+    model.mix.reference = ReferenceScores(np.full(100, 0.01), np.ones(100))
     words = [example(word, "ham") for each in UNSEEN for word in each.document.text.split()]
     scores = [verdict["score"] for verdict in verdicts(model, words)]
     for low, high, reviews in ((0.2, 0.5, 20), (0.0, 0.2, 0)):

@@ -162,7 +162,7 @@ def test_the_intercept_undoes_a_large_shift():
 
 
 def test_the_mix_is_fitted_within_the_first_hundred_labels():
-    assert len(taught(EXAMPLES[:80], fair_feedback=True).reference.scores)
+    assert len(taught(EXAMPLES[:80], fair_feedback=True).mix.reference.scores)
 
 
 def test_drift_fades_the_weights_at_the_next_refit():

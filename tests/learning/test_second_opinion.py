@@ -60,6 +60,26 @@ def test_it_obeys_the_laws_and_leaves_unread_messages_as_they_were(kind):
     assert logits(whole) == logits(taught(plain, task))
 
 
+def test_an_unread_message_is_reviewed_just_as_it_would_be_with_no_second_opinion():
+    other = {"ham": "spam", "spam": "ham"}
+    noisy = [e._replace(truth=other[e.truth]) if e.key % 4 == 0 else e for e in SEEDS]
+    models = taught(list(map(meaning, noisy)), **ON), taught(noisy)
+    with_it, without = (judged(model, UNSEEN * 3).verdicts for model in models)
+    assert with_it == without
+
+
+def test_a_classifier_of_abuse_counts_in_full_beside_spam_that_it_calls_harmless():
+    learner = Discriminant(heads := Heads(KINDS["multiclass"][0]))
+    labels = ["ham"] * 60 + ["spam"] * 30 + ["worst"] * 10
+    outputs = [(4 if name == "worst" else -4) + n % 5 - 2 for n, name in enumerate(labels)]
+    vectors = np.column_stack([outputs, np.ones(100)])
+    assert learner.logits(vectors)[1, -1, 0] > 0  # It is taken at its word before any label.
+    learner.learn(vectors, np.array(list(map(heads.answers, labels))))
+    learner.refresh()
+    harmless, toxic = learner.logits(np.array([[-6.0, 1], [4.0, 1]]))[1, :, 0]
+    assert -1 < harmless < 0 and toxic > 10 and learner.output_separation == 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_learns_what_the_words_do_not_show(kind):
     task, rows = history(kind)

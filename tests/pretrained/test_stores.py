@@ -4,19 +4,23 @@ import json
 import shutil
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import streamer as library
 from bootstrap.sample import MESSAGES
+from streamer.errors import UsageError
 from streamer.service.model_manager import ModelManager
 from streamer.settings import Settings
 from streamer.store.labels import vectors
 from streamer.store.store import Store
 from tests.cli.conftest import lines, streamer  # noqa: F401
 from tests.learning.made import EXAMPLES
+from tests.pretrained.checkpoints import write_checkpoint
 from tests.store.rig import HAM, SAMPLE, SPAM
+from tests.support.kafka_helpers import wait_until
 
 PROBES = lines(*({"id": row["id"], "text": row["text"] + " too"} for row in SAMPLE[:20]))
 
@@ -113,6 +117,23 @@ def test_hashed_verdicts_are_served_while_old_labels_are_encoded(run):
         while manager.work(1):
             pass
         assert manager.serving.encoder and manager.serving.labels_to_encode(1) == 0
+
+
+def test_a_running_worker_goes_on_while_a_new_model_cannot_be_fetched(run, monkeypatch, caplog):
+    def work_until(condition):
+        wait_until(lambda: not manager.work(0.1) and condition())
+
+    write_checkpoint(Path("other"), seed=5)
+    with Store(Settings()) as store:
+        manager = ModelManager(store, Path("another-state"))
+        work_until(lambda: manager.serving)
+        run("bootstrap", "--pretrained", "other")
+        monkeypatch.setattr("streamer.service.encoder_loader.RETRY_SECONDS", 0.1)
+        with monkeypatch.context() as outage:
+            outage.setattr("streamer.pretrained.network.load", Mock(side_effect=UsageError("away")))
+            work_until(lambda: manager.serving.is_stand_in and "for now: away" in caplog.text)
+            assert manager.serving.generation == store.head().generation
+        work_until(lambda: manager.serving.encoder)
 
 
 def test_evaluate_and_compare_read_every_row(streamer, tiny_model):  # noqa: F811

@@ -8,7 +8,7 @@ from streamer.store.review import reports
 from streamer.store.schema import reports as table
 from streamer.store.schema import waiting
 from streamer.web.grouping import next_group
-from tests.store.rig import DAY, HAM, OTHER_HAM, SPAM
+from tests.store.rig import DAY, HAM, OTHER_HAM, OTHER_SPAM, SPAM
 
 
 def report(rig, id, **fields):
@@ -83,3 +83,23 @@ def test_reports_go_with_their_message_and_with_their_reporter(rig):
     assert (rig.count(table), rig.count(waiting)) == (1, 1)
     rig.store.expire_messages(rig.now + 8 * DAY)
     assert rig.count(table) == 0
+
+
+def test_a_reported_audit_does_not_jump_the_audits_before_it(rig):
+    for id, text in (("older", SPAM), ("newer", OTHER_SPAM)):
+        rig.send(id, text, audit=True)
+    report(rig, "newer")
+    assert queue(rig) == [(SPAM, 0), (OTHER_SPAM, 1)]
+
+
+def test_an_erased_reporter_does_not_come_back_when_the_topic_is_read_again(rig):
+    rig.send("m", HAM)
+    records = [rig.record(id, None, report=True, reporter="leaver") for id in ("m", "absent")]
+    erasing.erase(rig.store, None, "leaver", rig.now)
+    assert rig.fates(*records) == ["erased", "erased"]
+
+
+def test_waiting_reports_leave_room_for_labels(open_rig):
+    rig = open_rig(max_waiting=4)
+    assert [report(rig, f"m{n}") for n in range(3)] == ["waiting", "waiting", "refused"]
+    assert rig.label("m", "spam") == "waiting"

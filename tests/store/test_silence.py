@@ -65,7 +65,7 @@ def test_it_is_no_evidence_yields_to_any_label_and_can_be_undone(rig):
     switch(rig)
     before = rig.learnt()
     rig.send("m", HAM)
-    deleted_long_ago = rig.record("m", "spam", automatic=True)
+    deleted_long_ago = rig.record("m", "spam", automatic=True, timestamp=rig.now - 5)
     after(rig, 3)
     assert rig.standing() == [("m", HAM, "ham")] and rig.learnt() != before
     assert outcomes.window(rig.store, 100).labelled.outcomes == []

@@ -39,7 +39,10 @@ class Joiner:
     def submit(self, batch: Sequence[Submission], max_waiting: int) -> list[Receipt]:
         connection, now = self._connection, self._now
         keys = self._keys.of_ids(item.feedback.id for item in batch).tolist()
-        authors, times = [i.feedback.author for i in batch], [i.given_at(now) for i in batch]
+        authors = [
+            i.feedback.reported_by if i.feedback.report else i.feedback.author for i in batch
+        ]
+        times = [item.given_at(now) for item in batch]
         erased = erased_rows(connection, self._keys, keys, authors, times)
         fingerprints = self._fingerprints(batch, keys)
         seen = self._seen([mark for marks in fingerprints for mark in marks])
@@ -61,6 +64,11 @@ class Joiner:
                     receipts[at] = Receipt(fate)
                 elif not is_report and (row := binder.bind(item, key, fingerprint, times[at])):
                     bound[at] = row
+                elif is_report and len(early) >= room - max_waiting // 2:
+                    raise Unreadable(
+                        "no message has this id, and reports may fill only half of "
+                        "retention.max_waiting"
+                    )
                 elif len(early) < room:
                     stated = item.feedback.model_dump_json(exclude_unset=True)
                     early[at] = WaitingLabel(fingerprint, key, now, stated, *item.source)

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from sqlalchemy import and_
 
+from streamer.decisions.silence import SILENCE
 from streamer.store.labels.chain import LogRow
 from streamer.store.schema import labels
 
@@ -19,7 +20,8 @@ STANDS = and_(_IN_FORCE, ~labels.c.outranked)  # the label that the quality figu
 LEARNT = and_(_IN_FORCE, labels.c.learn)  # the label that the model learns
 ANSWERS_AUDIT = and_(STANDS, labels.c.answer)
 
-# A person outranks a machine. Otherwise the later label wins, with ties broken by these columns.
+# A person outranks a machine, and a machine silence. Otherwise the later label wins, with ties
+# broken by these columns.
 _TIME_ORDER = "labelled_at", "source_partition", "source_offset", "position"
 TIME_ORDER = labels.c[_TIME_ORDER]
 _time_order = attrgetter(*_TIME_ORDER)
@@ -27,7 +29,8 @@ _stated = attrgetter("truth", "learn", "automatic")
 
 
 def _rank(row: LogRow) -> tuple[float, ...]:
-    return not row.automatic, *_time_order(row)
+    is_silence = row.automatic and row.moderator == SILENCE
+    return not row.automatic, not is_silence, *_time_order(row)
 
 
 def is_learnt(row: LogRow) -> bool:
@@ -65,7 +68,7 @@ def link(rows: Iterable[LogRow]) -> None:
             best_to_learn = None
         # Whether this row changes what the model must know, and what the figures count.
         teaches = _label(best_to_learn) != _label(learnt)
-        # An audit's answer counts even if a report of the same label is stamped later.
+        # An audit's answer counts even if the same label is given again with a later time.
         answers = answered and counted is not None and bool(counted.truth) and not counted.answer
         counts = _stated(row) == _stated(best) and (
             teaches or answers or _label(row) != _label(counted)

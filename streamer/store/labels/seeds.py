@@ -60,15 +60,6 @@ def seeded_so_far(settings: Settings) -> tuple[Task | None, ModelSettings, bool]
         return None, ModelSettings(), False
 
 
-def stored_model_settings(settings: Settings) -> ModelSettings:
-    """Creates nothing."""
-    try:
-        with Store(settings, create=False) as store:
-            return store.head().generation.settings
-    except NoStore:
-        return ModelSettings()
-
-
 def policy_in_force(settings: Settings) -> PolicySettings:
     """The workers' policy, if any have run. Creates nothing."""
     try:

@@ -71,6 +71,4 @@ def _sample(
 def _as_normal(message: StoredMessage, task: Task) -> Submission:
     fields = {"id": message.id, "revision": message.revision, task.label_field: task.normal_label}
     feedback = Feedback.model_validate(fields | {"moderator": SILENCE, "automatic": True})
-    # It has the message's own time, so that any other label wins, however late that comes.
-    at = min(message.received_at, message.sent_at or message.received_at)
-    return Submission(feedback, Source(SILENCE, 0, message.seq, at, None, b""))
+    return Submission(feedback, Source(SILENCE, 0, message.seq, message.received_at, None, b""))

@@ -14,7 +14,7 @@ from streamer.store.labels.precedence import STANDS
 from streamer.store.messages.message_index import has_key
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review.queue import free_for
-from streamer.store.schema import labels, messages, reports, waiting
+from streamer.store.schema import AUDITED, labels, messages, reports, waiting
 from streamer.store.tombstones import canonical
 
 
@@ -56,9 +56,14 @@ def move(connection: Connection, older: Iterable[int], newest: int) -> None:
 
 
 def most_reported(db: Database, moderator: str, now: float) -> int | None:
-    """The `seq` of the one that this moderator could claim. Of equals, the oldest."""
+    """The `seq` of the one that this moderator could claim. Of equals, the oldest.
+
+    A flagged audit keeps its own turn. Answered early, it would make all before it passed over.
+    """
     query = select(reports.c.seq).join_from(reports, messages, messages.c.seq == reports.c.seq)
-    query = query.where(free_for(moderator, now)).group_by(reports.c.seq)
+    query = query.where(free_for(moderator, now), ~(AUDITED & messages.c.flagged)).group_by(
+        reports.c.seq
+    )
     return next(iter(db.values(query.order_by(func.count().desc(), reports.c.seq).limit(1))), None)
 
 
