@@ -30,7 +30,7 @@ from streamer.store.store import Store
 from streamer.task import Task
 from streamer.training.example import Example
 
-_UNKNOWN_LABEL = "unknown label"
+_UNKNOWN_LABEL, _ONE_LABEL = "unknown label", "every usable row is labelled"
 _HOW_TO_ADD_A_CLASS = (
     "To teach a new class, first run `streamer labels add-class`. To change the task, take back "
     "every label (`streamer labels undo --seed FILE`, or `--seed starter`)"
@@ -155,6 +155,8 @@ def _read(
     try:
         corpus = read_files(files, hints, task, output)
     except UsageError as problem:
+        if starters and _ONE_LABEL in str(problem):  # such as a file of deleted spam
+            return read_files(files, hints, task_with(starters, None), output)
         if stored_task and _UNKNOWN_LABEL in str(problem):
             raise UsageError(f"{problem}. {_HOW_TO_ADD_A_CLASS}") from None
         raise

@@ -9,6 +9,7 @@ from benchmarks.accuracy import (
     second_opinion,
     senders,
     starting,
+    starting_ablation,
     streams,
     tasks,
 )
@@ -39,5 +40,6 @@ run(
         "second-opinion-bias": bias.bias_with_toxic_bert,
         "second-opinion-tasks": second_opinion.task_kinds,
         "ablation": ablation.ablation,
+        "starting-ablation": starting_ablation.ablation,
     }
 )

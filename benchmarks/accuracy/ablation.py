@@ -98,7 +98,7 @@ def ablation():
 
 def _measure(change):
     for path, value in change.items():
-        _set(path, _STAND_INS.get(value, value))
+        set_constant(path, _STAND_INS.get(value, value))
     corpus_errors = [_error(_shuffled(name, rows, 0)) for name, rows in NEW_CORPORA.items()]
     order_errors = [
         _error(_shuffled(*each, order)) for each in NEW_ORDERS.items() for order in (0, 1)
@@ -124,7 +124,7 @@ def _measure(change):
     )
 
 
-def _set(path, value):
+def set_constant(path, value):
     if path in globals():
         globals()[path] = value
         return

@@ -35,17 +35,12 @@ def spam_starter():
     )
     for name in ("sms", "youtube", "enron1", "spamassassin"):
         rows = corpora.stream(name)
-        yield name, *_figures(*_judged("spam", None, rows)), *_figures(*_judged(*both, rows))
-    for name, rows in (("irc", _irc()), ("dota", corpora.stream("dota"))):
-        yield (
-            f"{name}, all lines",
-            "",
-            "",
-            f"{_judged('spam', None, rows)[2].mean():.2%}",
-            "",
-            "",
-            "",
-        )
+        yield name, *_figures(*judged("spam", None, rows)), *_figures(*judged(*both, rows))
+    no_spam = {"irc": irc(), "told_br": corpora.as_two_classes("told_br")}
+    no_spam |= {name: corpora.stream(name) for name in ("dota", "insults", "offenseval", "cold")}
+    no_spam["banking77"] = corpora.other_file("banking77", "train", "")
+    for name, rows in no_spam.items():
+        yield f"{name}, all rows", "", "", f"{judged('spam', None, rows)[2].mean():.2%}", "", "", ""
 
 
 def abuse_starter():
@@ -60,14 +55,14 @@ def abuse_starter():
         "HateCheck: hateful flagged", *HATECHECK_KINDS, "irc flagged",
     )  # fmt: skip
     for system in systems:
-        hateful, _, flagged = _judged(*system, hatecheck)
+        hateful, _, flagged = judged(*system, hatecheck)
         shares = [flagged[hateful], *(flagged[kinds == kind] for kind in HATECHECK_KINDS)]
         yield (
             *(name or "none" for name in system),
-            *_figures(*_judged(*system, corpora.stream("insults"))),
-            *_figures(*_judged(*system, offenseval)),
+            *_figures(*judged(*system, corpora.stream("insults"))),
+            *_figures(*judged(*system, offenseval)),
             *(f"{each.mean():.1%}" for each in shares),
-            f"{_judged(*system, _irc())[2].mean():.2%}",
+            f"{judged(*system, irc())[2].mean():.2%}",
         )
 
 
@@ -76,7 +71,7 @@ def giving_way():
     yield "stream", "first 300: empty", "starter", "last third: empty", "starter"
     for name, chosen in STARTER_OF.items():
         rows, last = corpora.stream(name), len(corpora.stream(name)) // 3
-        runs = [_play(rows, starter) for starter in ([], _starter(chosen, None))]
+        runs = [play_after(rows, starter) for starter in ([], starter_of(chosen, None))]
         parts = slice(300), slice(-last, None)
         yield name, *(error_of(rows[part], run.verdicts[part]) for part in parts for run in runs)
 
@@ -97,7 +92,7 @@ def silence():
     for name in ("youtube", "sms", "insults"):
         rows, last = corpora.stream(name), len(corpora.stream(name)) // 5
         for case, (policy, regime) in cases.items():
-            run = _play(rows, _starter(STARTER_OF[name], None), policy, regime)
+            run = play_after(rows, starter_of(STARTER_OF[name], None), policy, regime)
             labels = [served.label for served in run.served[-last:]]
             f1, false_positives = f1_and_false_positives(rows[-last:], labels)
             caught = [
@@ -135,7 +130,7 @@ def _at_random(model, documents):
     return len(documents) - 1  # The rows are shuffled.
 
 
-def _irc():
+def irc():
     return corpora.other_file("irc", "stream", "ham")
 
 
@@ -144,17 +139,17 @@ def _task(chosen):
 
 
 @cache
-def _starter(chosen, pretrained):
+def starter_of(chosen, pretrained):
     classes = parse_choice(chosen if "," in chosen else f"{chosen}=abuse")
     return read_by(pretrained, [example for _, example in starter_rows(classes, _task(chosen))])
 
 
 @cache
 def _model(chosen, pretrained):
-    return seeded_model(_task(chosen), settings_with(pretrained), _starter(chosen, pretrained))
+    return seeded_model(_task(chosen), settings_with(pretrained), starter_of(chosen, pretrained))
 
 
-def _judged(chosen, pretrained, rows):
+def judged(chosen, pretrained, rows):
     """Whether each row is abusive, its log odds, and whether it is flagged. With no starter set,
     these are the pretrained classifier's own."""
     documents = [row.document for row in read_by(pretrained, rows)]
@@ -173,6 +168,6 @@ def _figures(abusive, logits, flagged):
     )
 
 
-def _play(rows, starter, policy=None, regime=None):
+def play_after(rows, starter, policy=None, regime=None):
     settings = ModelSettings(), policy or PolicySettings(), regime or Regime()
     return evaluate(rows, TWO_CLASSES, *settings, starter=starter)

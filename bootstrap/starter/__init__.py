@@ -16,10 +16,10 @@ NORMAL = "normal"  # These rows come with either set.
 Starters = Mapping[str, str | None]  # for each chosen set, the class that the user gave it, if any
 
 
-def parse_choice(choice: str | None) -> Starters:
+def parse_choice(*choices: str) -> Starters:
     """From text such as `spam,abuse=insult`."""
-    classes = {}
-    for part in [] if choice is None else choice.split(","):
+    classes, choice = {}, ",".join(choices)
+    for part in choice.split(",") if choices else ():
         name, equals, given = (piece.strip() for piece in part.partition("="))
         if name.lower() not in SETS or name.lower() in classes or (equals and not given):
             raise UsageError(

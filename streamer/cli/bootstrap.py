@@ -1,5 +1,6 @@
 """`streamer bootstrap`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -26,12 +27,14 @@ def bootstrap(
 ) -> None:
     """Seed the store with a starter set or labelled files, and tune on the files."""
     from bootstrap.bootstrap_files import bootstrap_files
-    from bootstrap.starter import parse_choice
+    from bootstrap.starter import SETS, parse_choice
     from streamer.cli.summaries import show_summary
 
-    files, starters = files or [], parse_choice(starter)
+    files, starters = files or [], parse_choice(*starter or ())
     if not (files or starters or pretrained):
         raise UsageError("give labelled files, or with none, --starter spam, abuse or spam,abuse")
+    if starters and (stray := [name for name in files if name in SETS and not Path(name).exists()]):
+        raise UsageError(f"{stray[0]} is no file. Join starter sets with a comma: spam,abuse")
     if report and not files:
         raise UsageError("--report needs labelled files: a starter set's rows measure nothing")
     check_report(report, files)
@@ -53,6 +56,10 @@ def bootstrap(
         output.say(f"The labels are: {classes}. Yours will outweigh the starter's synthetic rows.")
     if name := done["pretrained"]:
         output.say(f"The second opinion is from {name}.")
+    elif pretrained:
+        output.say("There is no second opinion now.")
+    if not (files or starters):
+        return output.say(f"The model is {done['model_version']}")
     counts = [f"{done['added']:,} new rows"]
     counts += [f"{done[key]:,} {key}" for key in ("relabelled", "present", "erased") if done[key]]
     return output.say(f"Seeded {', '.join(counts)}; model {done['model_version']}")

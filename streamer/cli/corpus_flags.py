@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FILES_HELP = "Labelled files or folders, or LABEL=PATH."
 Files = Annotated[list[str], Argument(help=FILES_HELP)]
 Starter = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         metavar="SETS", help="Start from built-in rows: spam, abuse, spam,abuse or abuse=CLASS."
     ),

@@ -40,7 +40,7 @@ def evaluate(
     check_predictions(predictions, files, report)
     check_report(report, files)
     settings = settings_with(None, model={"pretrained": pretrained})
-    starters, regime = parse_choice(starter), Regime(seed_rows, delay, feedback, audits)
+    starters, regime = parse_choice(*starter or ()), Regime(seed_rows, delay, feedback, audits)
     done = evaluate_files(
         files, hints, starters, settings, regime, keep_order, predictions, report, output
     )

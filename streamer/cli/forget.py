@@ -25,13 +25,15 @@ def forget(
     if not (author or id):
         raise UsageError("say what to forget, with --author or --id")
     erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
-    if not (erased.messages or erased.labels or erased.waiting):
+    if not (erased.messages or erased.labels or erased.waiting or erased.reports):
         asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
         (note if as_json else say)(
             f"Nothing was erased: the store holds nothing {' or '.join(asked)}. Check the "
             "spelling and the case. If an earlier run erased it, that erasure is now complete."
         )
     elif not as_json:
-        say(f"Erased {erased.messages:,} messages and {erased.labels + erased.waiting:,} labels.")
+        labels = erased.labels + erased.waiting
+        reports = f", and {erased.reports:,} reports" if erased.reports else ""
+        say(f"Erased {erased.messages:,} messages and {labels:,} labels{reports}.")
     reminder = "Kafka's topics and your backups keep their own copies until those expire."
     answer(as_json, erased._asdict(), reminder)

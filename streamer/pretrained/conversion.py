@@ -3,7 +3,6 @@
 CTranslate2's own converter needs torch, and so the weights are put into place here.
 """
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from streamer.errors import UsageError
 from streamer.intake.normal_label import infer_normal
-from streamer.pretrained.tokenizing import tokenizer_of
+from streamer.pretrained.tokenizing import read_json, tokenizer_of
 
 FAMILIES = "bert", "roberta", "xlm-roberta"
 _ACTIVATIONS = {"gelu": "GELU", "gelu_new": "GELUTanh", "relu": "RELU"}
@@ -30,7 +29,7 @@ def convert(name: str, source: Path, target: Path) -> None:
     try:
         if not (source / "config.json").is_file():
             raise ValueError("it has no config.json")
-        config = json.loads((source / "config.json").read_text(encoding="utf-8-sig"))
+        config = read_json(source / "config.json")
         if (family := config.get("model_type")) not in FAMILIES:
             raise ValueError(f"it is of type {family}, and not BERT, RoBERTa or XLM-R")
         if config.get("position_embedding_type", "absolute") != "absolute":

@@ -54,5 +54,6 @@ def _digest(folder: Path) -> str:
 def _not_fetched(name: str, error: Exception) -> UsageError:
     cause = str(error).strip().partition("\n")[0]
     return UsageError(
-        f"{name} is no folder here, and could not be fetched from the Hugging Face hub: {cause}"
+        f"{name} is no folder here, and could not be fetched from the Hugging Face hub. Check "
+        f"the name and the connection, or do without: `--pretrained none`. The cause: {cause}"
     )

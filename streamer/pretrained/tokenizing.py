@@ -21,9 +21,16 @@ def tokenizer_of(folder: Path) -> Tokenizer:
     return Tokenizer.from_str(json.dumps({"version": "1.0", "post_processor": framing, **parts}))
 
 
+def read_json(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{file.name} is no JSON object: {error}") from None
+
+
 def _word_pieces(folder: Path) -> dict[str, Any]:
     file = folder / "tokenizer_config.json"
-    options = json.loads(file.read_bytes()) if file.is_file() else {}
+    options = read_json(file) if file.is_file() else {}
     return {
         "normalizer": {
             "type": "BertNormalizer",
@@ -45,7 +52,7 @@ def _word_pieces(folder: Path) -> dict[str, Any]:
 
 def _byte_pairs(folder: Path) -> dict[str, Any]:
     merges = [line for line in _lines(folder / "merges.txt") if not line.startswith("#version")]
-    vocabulary = json.loads((folder / "vocab.json").read_bytes())
+    vocabulary = read_json(folder / "vocab.json")
     return {
         "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
         "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},

@@ -26,6 +26,7 @@ class Erased(NamedTuple):
     labels: int
     waiting: int
     generation: int
+    reports: int
 
 
 def erase(store: Store, id: str | None, author: str | None, now: float) -> Erased:
@@ -49,9 +50,9 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         unrecognisable = _bar_texts(connection, keys, their_labels)
         total = connection.execute(labels.delete().where(their_labels)).rowcount
         their_messages = message_index.has_key(connection, keys)
-        early = reports.erase(connection, store.keys, their_messages, author)
+        complaints = reports.erase(connection, store.keys, their_messages, author)
         gone = connection.execute(messages.delete().where(their_messages))
-        early += waiting_labels.drop(connection, among(waiting.c.message_key, keys))
+        early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
         connection.execute(schema.audits.delete().where(among(schema.audits.c.message_key, keys)))
         earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
         unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
@@ -61,7 +62,8 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.
         vectors.drop_unlabelled(connection)
-        return Erased(gone.rowcount, total, early, generations.newest(connection).floor)
+        floor = generations.newest(connection).floor
+        return Erased(gone.rowcount, total, early, floor, complaints)
 
 
 def _bar_texts(

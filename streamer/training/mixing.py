@@ -40,11 +40,11 @@ class Mix(Saved):
         voters = voters or hashed_voters(names, settings)
         self.voters = list(voters)
         self._places = np.array([names.index(name) for name in voters])
-        self._start = np.array([*(start for start, _ in voters.values()), 0.0])
         self._penalties = np.array([*(firm for _, firm in voters.values()), INTERCEPT_PENALTY])
-        self.usual_start = self._start.copy()
         # For each head: a weight for each voter, and then an intercept.
-        self.weights = np.tile(self._start, (heads.count, 1))
+        self.usual_start = np.array([*(start for start, _ in voters.values()), 0.0])
+        self._start = np.tile(self.usual_start, (heads.count, 1))
+        self.weights = self._start.copy()
         # For each head: what is added to the log odds before their sign decides the label.
         self.offsets = self._offsets_from_settings()
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
@@ -64,10 +64,9 @@ class Mix(Saved):
         needed: Floats = rest / np.where(self.weights[:, 0] > 0, self.weights[:, 0], np.nan)
         return needed
 
-    def restart(self, start: Floats) -> None:
-        """Take these weights, and hold later fits near them."""
-        self._start = start.round(4)
-        self.weights[:] = self._start
+    def restart(self, heads: list[int], start: Floats) -> None:
+        """Give these heads these weights, and hold their later fits near them."""
+        self._start[heads] = self.weights[heads] = start.round(4)
 
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""
@@ -77,11 +76,13 @@ class Mix(Saved):
         for head in range(heads.independent):
             rows = known[:, head]
             no_or_yes = np.stack([np.zeros_like(inputs[rows, head]), inputs[rows, head]], axis=1)
-            self.weights[head] = self._newton(no_or_yes, answers[rows, head], weights[rows])
+            self.weights[head] = self._newton(head, no_or_yes, answers[rows, head], weights[rows])
         if heads.independent < heads.count:
             rows, exclusive = known[:, -1], slice(heads.independent, None)
             winners = answers[rows, exclusive].argmax(axis=1)
-            self.weights[exclusive] = self._newton(inputs[rows, exclusive], winners, weights[rows])
+            self.weights[exclusive] = self._newton(
+                -1, inputs[rows, exclusive], winners, weights[rows]
+            )
         mixed, self.offsets = self(logits), self._offsets_from_settings()
         self.reference = ReferenceScores(sigmoid(mixed[known[:, 0], 0]), weights[known[:, 0]])
         for group in heads.sharing_a_fitted_threshold(rule):
@@ -95,14 +96,14 @@ class Mix(Saved):
             offsets[: self._heads.independent] -= np.log(threshold / (1 - threshold))
         return offsets
 
-    def _newton(self, choices: Floats, chosen: np.ndarray, weights: Floats) -> Floats:
+    def _newton(self, head: int, choices: Floats, chosen: np.ndarray, weights: Floats) -> Floats:
         """Fit a ridge conditional logit: each row picks one of its choices, which share weights."""
-        flat = choices.reshape(-1, choices.shape[2])
-        picked, fitted = choices[np.arange(len(chosen)), chosen], self._start.copy()
+        flat, start = choices.reshape(-1, choices.shape[2]), self._start[head]
+        picked, fitted = choices[np.arange(len(chosen)), chosen], start.copy()
         for _ in range(25):
             chance = softmax((flat @ fitted).reshape(choices.shape[:2]))
             expected = np.einsum("rc,rcm->rm", chance, choices)
-            gradient = weights @ (expected - picked) + self._penalties * (fitted - self._start)
+            gradient = weights @ (expected - picked) + self._penalties * (fitted - start)
             second = (flat.T * (chance * weights[:, None]).ravel()) @ flat
             curvature = second - (expected.T * weights) @ expected + np.diag(self._penalties)
             step = np.linalg.solve(curvature, gradient)
@@ -111,7 +112,7 @@ class Mix(Saved):
             if size < 1e-3:
                 break
         # Rounding keeps processors that differ in the last bit on the same weights.
-        return fitted.round(4)
+        return np.asarray(fitted.round(4))
 
 
 @kernel

@@ -47,6 +47,7 @@ class Model(Saved):
         "approvals",
         "vocabulary",
         "_answer_counts",
+        "_starter_answers",
         "_is_starting",
         "_is_seeding",
     )
@@ -62,6 +63,7 @@ class Model(Saved):
         self.reputations, self.approvals = Reputations(), Approvals(task)
         self.vocabulary = Vocabulary()
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
+        self._starter_answers = np.zeros(self.heads.count)  # by head: of yes
         self._is_starting = self._is_seeding = False
 
     @property
@@ -179,7 +181,11 @@ class Model(Saved):
             self._is_starting = False
             self._trainer.fade()  # so that real labels count for more
             self._trainer.refresh()
-            starter.weigh(self.ensemble, real_labels=0)
+            self._weigh_starter()
+
+    def _weigh_starter(self) -> None:
+        taught = self._starter_answers[: self.heads.independent].nonzero()[0].tolist()
+        starter.weigh(self.ensemble, taught, self.planner.labels)
 
     def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
         hashes, bounds, style = self.featurise(documents)
@@ -195,6 +201,8 @@ class Model(Saved):
         for truth, times in ((example.replaces, -1), (example.truth, 1)):
             if truth is None:
                 continue
+            if example.starter:
+                self._starter_answers += self.heads.answers(truth) == 1
             if example.author is not None:
                 self.reputations.add(example.author, self.task.is_flagged(truth), times)
             if self.task.is_multilabel:
@@ -203,7 +211,7 @@ class Model(Saved):
     def _refit(self) -> None:
         self._trainer.refresh()
         if self.planner.starter and not self._is_starting:
-            starter.weigh(self.ensemble, self.planner.labels)
+            self._weigh_starter()
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:
             return

@@ -142,7 +142,7 @@ class Planner(Saved):
         share = self._settings.reference_share * (EARLY_SHARE if self.reference.is_small else 1)
         all_are_fair = self._settings.fair_feedback
         is_drawn = all_are_fair or (bool(example.seed or chance) and draw < share)
-        if not (is_drawn and self.ready) or self.reference.get(row.key):
+        if not (is_drawn and self.has_enough_own_labels) or self.reference.get(row.key):
             return False
         is_new_text = self._learnt_texts[row.fingerprint % _RECENT_TEXTS] != row.fingerprint
         withhold = bool(not all_are_fair and row.weight and is_new_text)

@@ -22,21 +22,23 @@ HALVING_SEPARATION = 0.5
 WEIGHTS_HALF_LIFE, INTERCEPT_HALF_LIFE = 200, 1000
 
 
-def weigh(ensemble: Ensemble, real_labels: int) -> None:
+def weigh(ensemble: Ensemble, heads: list[int], real_labels: int) -> None:
+    """`heads` must be ones that the starter taught both answers. Naive Bayes says yes to most
+    texts for a class of which it has seen few rows or none."""
     if ensemble.mix.voters[: len(HASHED_WEIGHTS)] == list(HASHED_WEIGHTS):
         hashed = HASHED_WEIGHTS
     else:
         hashed = {ensemble.mix.voters[0]: 1.0}
-    _restart(ensemble.mix, hashed, real_labels)
+    _restart(ensemble.mix, heads, hashed, real_labels)
     if second := ensemble.second:
         kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.output_separation)
         lessened = {name: kept * weight for name, weight in hashed.items()}
-        _restart(second.mix, lessened | PRETRAINED_WEIGHTS, real_labels)
-        _restart(second.alone, PRETRAINED_WEIGHTS, real_labels)
+        _restart(second.mix, heads, lessened | PRETRAINED_WEIGHTS, real_labels)
+        _restart(second.alone, heads, PRETRAINED_WEIGHTS, real_labels)
 
 
-def _restart(mix: Mix, weights: dict[str, float], real_labels: int) -> None:
+def _restart(mix: Mix, heads: list[int], weights: dict[str, float], real_labels: int) -> None:
     start = np.array([*(weights.get(name, 0.0) for name in mix.voters), INTERCEPT])
     half_lives = np.array([*[WEIGHTS_HALF_LIFE] * len(mix.voters), INTERCEPT_HALF_LIFE])
     shares = half_lives / (half_lives + real_labels)
-    mix.restart(shares * start + (1 - shares) * mix.usual_start)
+    mix.restart(heads, shares * start + (1 - shares) * mix.usual_start)

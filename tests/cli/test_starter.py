@@ -88,6 +88,19 @@ def test_it_teaches_a_class_of_the_users_task(run, normal, other, choice, expect
     assert said == expected if field == "label" else set(expected) <= set(said)
 
 
+def test_a_class_that_it_does_not_teach_is_never_given(run):
+    run("bootstrap", "--starter", "spam")
+    run("labels", "add-class", "offtopic")
+    assert run("explain", SCAM)["label"] == "spam"
+
+
+def test_a_file_of_nothing_but_spam_joins_it_and_does_not_tip_it(run):
+    Path("deleted.jsonl").write_text(lines(*(row for row in SAMPLE if row["label"] == "spam")))
+    run("bootstrap", "deleted.jsonl", "--starter", "spam", "--starter", "abuse")
+    assert [verdict["label"] for verdict in verdicts(run)] == ["spam", "abuse", "ham"]
+    assert run("status")["reference_rows"] == 0
+
+
 def test_in_a_multilabel_task_a_second_set_leaves_the_first_at_work(run, monkeypatch):
     monkeypatch.setenv("STREAMER_TASK", '{"classes": ["spam", "abuse"], "kind": "multilabel"}')
     for name in ("spam", "abuse"):
@@ -99,6 +112,7 @@ def test_in_a_multilabel_task_a_second_set_leaves_the_first_at_work(run, monkeyp
     ("flags", "cause"),
     [
         (["--starter", "scam"], "Give spam, abuse or spam,abuse"),
+        (["--starter", "spam", "abuse"], "with a comma"),
         (["--starter", "abuse"], "as in --starter abuse=insult"),
         (["--starter", "abuse=insolt"], "no class 'insolt'"),
         (["--starter", "abuse=clean"], "cannot teach the normal label"),

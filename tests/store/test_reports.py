@@ -79,7 +79,7 @@ def test_reports_go_with_their_message_and_with_their_reporter(rig):
         report(rig, id, reporter="stayer")
     erasing.erase(rig.store, "erased", None, rig.now)
     assert (rig.count(table), rig.count(waiting)) == (2, 2)
-    erasing.erase(rig.store, None, "leaver", rig.now)
+    assert erasing.erase(rig.store, None, "leaver", rig.now).reports == 2
     assert (rig.count(table), rig.count(waiting)) == (1, 1)
     rig.store.expire_messages(rig.now + 8 * DAY)
     assert rig.count(table) == 0

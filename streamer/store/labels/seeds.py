@@ -112,7 +112,9 @@ def add_seeds(
                 writing.rollback()
         current = generations.newest(connection)
         if seeder.changed or (task, settings) != (current.task, current.settings):
-            generations.begin(connection, "new seed", now, task, settings)
+            generations.begin(
+                connection, "new seed" if seeder.changed else "new settings", now, task, settings
+            )
     return seeder.tally
 
 

@@ -72,14 +72,13 @@ def reporters(db: Database, seq: int) -> int:
 
 
 def erase(connection: Connection, keys: Keys, of: ColumnElement[bool], by: str | None) -> int:
-    """Delete the reports of these messages, and those by this person. Returns how many of the
-    latter were still waiting for their messages."""
-    connection.execute(reports.delete().where(reports.c.seq.in_(select(messages.c.seq).where(of))))
+    """Delete the reports of these messages, and those by this person. Returns how many."""
+    theirs: ColumnElement[bool] = reports.c.seq.in_(select(messages.c.seq).where(of))
     if by is None:
-        return 0
-    connection.execute(reports.delete().where(reports.c.reporter == _reporter_key(keys, by)))
+        return connection.execute(reports.delete().where(theirs)).rowcount
+    theirs |= reports.c.reporter == _reporter_key(keys, by)
     early = waiting_labels.read(connection, waiting.c.feedback.contains('"report":true'))
-    theirs = (r for r in early if canonical(r.submission.feedback.reported_by) == canonical(by))
-    return waiting_labels.drop(
-        connection, among(waiting.c.fingerprint, (report.fingerprint for report in theirs))
-    )
+    names = {row.fingerprint: canonical(row.submission.feedback.reported_by) for row in early}
+    waits = among(waiting.c.fingerprint, (each for each in names if names[each] == canonical(by)))
+    filed = connection.execute(reports.delete().where(theirs)).rowcount
+    return filed + waiting_labels.drop(connection, waits)
