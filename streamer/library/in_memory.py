@@ -87,6 +87,8 @@ class InMemoryModel:
                 "texts differently: train it again"
             )
         InMemoryModel.__init__(self, saved["classes"], saved["settings"])
+        if self.model.settings != saved["settings"]:
+            raise ValueError("the pretrained model's files have changed since this one was saved")
         self._rows_learnt = saved["rows_learnt"]
         self.model.load(saved["snapshot"])
 

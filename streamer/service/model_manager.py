@@ -185,7 +185,7 @@ def current_model(
         replayer = LogReplayer(store, store.head().generation)
         replayer.restore(snapshots)
         while replayer.advance() and not replayer.is_outdated:
-            progress(replayer.model.planner.labels + replayer.model.planner.starter.total())
+            progress(replayer.model.planner.all_rows)
         if store.head().generation.floor <= replayer.generation.number:
             if save:
                 replayer.save(snapshots)

@@ -15,7 +15,6 @@ from streamer.settings import ModelSettings
 from streamer.task import Label, Task
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
-from streamer.training import starter
 from streamer.training.approvals import Approvals
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
@@ -23,6 +22,7 @@ from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
 from streamer.training.rows import TrainingRow, batch_of, targets_of
 from streamer.training.senders import Reputations
+from streamer.training.starter import StarterWeights
 from streamer.training.trainer import Trainer
 from streamer.training.vocabulary import Vocabulary
 
@@ -47,8 +47,7 @@ class Model(Saved):
         "approvals",
         "vocabulary",
         "_answer_counts",
-        "_starter_answers",
-        "_is_starting",
+        "_starter",
         "_is_seeding",
     )
 
@@ -63,8 +62,8 @@ class Model(Saved):
         self.reputations, self.approvals = Reputations(), Approvals(task)
         self.vocabulary = Vocabulary()
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
-        self._starter_answers = np.zeros(self.heads.count)  # by head: of yes
-        self._is_starting = self._is_seeding = False
+        self._starter = StarterWeights(self.ensemble, self.heads)
+        self._is_seeding = False
 
     @property
     def ready(self) -> bool:
@@ -124,6 +123,7 @@ class Model(Saved):
         """Compile or load the kernels now, and not under the first message or label."""
         self.assess([Document("")])
         self._trainer.corrections.warm_up()
+        self.vocabulary.add(np.zeros(0, np.uint32))
 
     def learn(self, examples: Sequence[Example]) -> None:
         """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
@@ -132,7 +132,7 @@ class Model(Saved):
         for is_starter, rows in groupby(kept, key=lambda example: example.starter):
             if not is_starter:
                 self._finish_starter()
-            self._is_starting = is_starter
+            self._starter.is_learning = is_starter
             self._learn_between_refits(list(rows))
 
     def settle(self) -> None:
@@ -174,18 +174,14 @@ class Model(Saved):
 
     def _rows_counted(self) -> int:
         """Refits are frequent again for the first real labels."""
-        return self.planner.starter.total() if self._is_starting else self.planner.labels
+        return self.planner.all_rows if self._starter.is_learning else self.planner.labels
 
     def _finish_starter(self) -> None:
-        if self._is_starting:
-            self._is_starting = False
+        if self._starter.is_learning:
+            self._starter.is_learning = False
             self._trainer.fade()  # so that real labels count for more
             self._trainer.refresh()
-            self._weigh_starter()
-
-    def _weigh_starter(self) -> None:
-        taught = self._starter_answers[: self.heads.independent].nonzero()[0].tolist()
-        starter.weigh(self.ensemble, taught, self.planner.labels)
+            self._starter.apply(real_labels=0)
 
     def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
         hashes, bounds, style = self.featurise(documents)
@@ -202,7 +198,7 @@ class Model(Saved):
             if truth is None:
                 continue
             if example.starter:
-                self._starter_answers += self.heads.answers(truth) == 1
+                self._starter.note(self.heads.answers(truth))
             if example.author is not None:
                 self.reputations.add(example.author, self.task.is_flagged(truth), times)
             if self.task.is_multilabel:
@@ -210,8 +206,7 @@ class Model(Saved):
 
     def _refit(self) -> None:
         self._trainer.refresh()
-        if self.planner.starter and not self._is_starting:
-            self._weigh_starter()
+        self._starter.apply(self.planner.labels)
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:
             return

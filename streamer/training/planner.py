@@ -28,7 +28,7 @@ _RECENT_TEXTS = 1 << 20
 
 
 class Planner(Saved):
-    saved = ("labels", "_learnt_texts")
+    saved = ("labels", "all_rows", "_learnt_texts")
 
     def __init__(self, trainer: Trainer, heads: Heads, settings: ModelSettings) -> None:
         self._trainer, self._heads, self._task, self._settings = (
@@ -39,14 +39,14 @@ class Planner(Saved):
         )
         self.pools = ReplayPools(len(heads.task.classes), heads.task.flags)
         self.reference = ReferenceSet()
-        self.labels = 0  # how many have come
+        self.labels = self.all_rows = 0  # how many have come: without starter rows, and with them
         self.standing: Counter[int] = Counter()  # by pool: how many have not been taken back
-        self.starter: Counter[int] = Counter()  # by pool: the starter rows, which those leave out
+        self.starter: Counter[int] = Counter()  # by pool: the starter rows
         self._learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)  # fingerprints, hashed into slots
 
     @property
     def ready(self) -> bool:
-        return _are_enough(self.standing + self.starter if self.starter else self.standing)
+        return _are_enough(self.standing) or _are_enough(self.starter)
 
     @property
     def has_enough_own_labels(self) -> bool:
@@ -68,6 +68,7 @@ class Planner(Saved):
                 self._take_back(self._row(example.key, example.replaces, *features, vector))
             if example.truth is not None:
                 row = self._row(example.key, example.truth, *features, vector)
+                self.all_rows += 1
                 if example.starter:
                     self._add_starter(row, draws[at])
                 else:
@@ -103,8 +104,7 @@ class Planner(Saved):
         vector: Vector | None,
     ) -> TrainingRow:
         pool, answers = self._heads.pool(truth, key), self._heads.answers(truth)
-        number = self.labels + self.starter.total()
-        return TrainingRow(key, fingerprint, pool, number, hashes, context, answers, vector=vector)
+        return TrainingRow(key, fingerprint, pool, self.all_rows, hashes, context, answers, vector)
 
     def _add_starter(self, row: TrainingRow, draws: list[float]) -> None:
         """It is no sample of the traffic, and so never joins the reference set."""
@@ -128,7 +128,7 @@ class Planner(Saved):
         elif sample := self._as_sample(example):
             self._trainer.drift.add(sample, wrong=False)
             self._trainer.withhold(row)
-        for expired in self.reference.expire(row.number + 1):
+        for expired in self.reference.expire(self.all_rows):
             self._learn(expired, draws)
 
     def _offer_to_reference(self, example: Example, row: TrainingRow, draw: float) -> bool:

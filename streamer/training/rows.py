@@ -23,11 +23,11 @@ class TrainingRow:
     hashes: Codes
     context: Floats
     answers: Answers
+    vector: Vector | None = None  # kept only until it is learnt: the second opinion has no replay
     weight: float = 1.0  # in the reference set; 0 while it awaits its audit's answer
     audited: bool = False
     is_starter: bool = False
     logits_before: Floats | None = None  # by learner and head, from just before it was learnt
-    vector: Vector | None = None  # kept only until then, since the second opinion needs no replay
 
     @property
     def is_learnt(self) -> bool:

@@ -6,6 +6,8 @@ text. So these weights are fixed. They were chosen on the streams: see docs/benc
 
 import numpy as np
 
+from streamer.models.heads import Answers, Heads
+from streamer.models.state import Saved
 from streamer.training.ensemble import Ensemble
 from streamer.training.mixing import Mix
 
@@ -22,23 +24,35 @@ HALVING_SEPARATION = 0.5
 WEIGHTS_HALF_LIFE, INTERCEPT_HALF_LIFE = 200, 1000
 
 
-def weigh(ensemble: Ensemble, heads: list[int], real_labels: int) -> None:
-    """`heads` must be ones that the starter taught both answers. Naive Bayes says yes to most
-    texts for a class of which it has seen few rows or none."""
-    if ensemble.mix.voters[: len(HASHED_WEIGHTS)] == list(HASHED_WEIGHTS):
-        hashed = HASHED_WEIGHTS
-    else:
-        hashed = {ensemble.mix.voters[0]: 1.0}
-    _restart(ensemble.mix, heads, hashed, real_labels)
-    if second := ensemble.second:
-        kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.output_separation)
-        lessened = {name: kept * weight for name, weight in hashed.items()}
-        _restart(second.mix, heads, lessened | PRETRAINED_WEIGHTS, real_labels)
-        _restart(second.alone, heads, PRETRAINED_WEIGHTS, real_labels)
+class StarterWeights(Saved):
+    saved = ("is_learning", "_taught")
 
+    def __init__(self, ensemble: Ensemble, heads: Heads) -> None:
+        self._ensemble = ensemble
+        self.is_learning = False  # the starter's rows are still coming
+        # Only the heads that they say yes to get these weights, since Naive Bayes says yes to most
+        # texts for a class that it has hardly seen. Heads that compete keep their usual ones too.
+        self._taught = np.zeros(heads.independent, bool)
 
-def _restart(mix: Mix, heads: list[int], weights: dict[str, float], real_labels: int) -> None:
-    start = np.array([*(weights.get(name, 0.0) for name in mix.voters), INTERCEPT])
-    half_lives = np.array([*[WEIGHTS_HALF_LIFE] * len(mix.voters), INTERCEPT_HALF_LIFE])
-    shares = half_lives / (half_lives + real_labels)
-    mix.restart(heads, shares * start + (1 - shares) * mix.usual_start)
+    def note(self, answers: Answers) -> None:
+        self._taught |= answers[: len(self._taught)] == 1
+
+    def apply(self, real_labels: int) -> None:
+        if self.is_learning or not self._taught.any():
+            return
+        mix, hashed = self._ensemble.mix, HASHED_WEIGHTS
+        if mix.voters[: len(hashed)] != list(hashed):
+            hashed = {mix.voters[0]: 1.0}
+        self._restart(mix, hashed, real_labels)
+        if second := self._ensemble.second:
+            kept = HALVING_SEPARATION / (HALVING_SEPARATION + second.discriminant.output_separation)
+            lessened = {name: kept * weight for name, weight in hashed.items()}
+            self._restart(second.mix, lessened | PRETRAINED_WEIGHTS, real_labels)
+            self._restart(second.alone, PRETRAINED_WEIGHTS, real_labels)
+
+    def _restart(self, mix: Mix, weights: dict[str, float], real_labels: int) -> None:
+        start = np.array([*(weights.get(name, 0.0) for name in mix.voters), INTERCEPT])
+        half_lives = np.array([*[WEIGHTS_HALF_LIFE] * len(mix.voters), INTERCEPT_HALF_LIFE])
+        shares = half_lives / (half_lives + real_labels)
+        heads = self._taught.nonzero()[0].tolist()
+        mix.restart(heads, shares * start + (1 - shares) * mix.usual_start)

@@ -1,6 +1,7 @@
 """A store with a second opinion, through the commands and the library."""
 
 import json
+import pickle
 import shutil
 import threading
 from pathlib import Path
@@ -156,3 +157,15 @@ def test_both_classifiers_take_it_and_know_words_that_no_label_has(hub_model):
     unseen = ["Jackpot! Lucrative dividends, riches assured"]
     assert fitted.predict_proba(unseen)[0, 1] > hashed.predict_proba(unseen)[0, 1] + 0.05
     assert [online.predict_one(text) for text in (SPAM, HAM)] == ["spam", "ham"]
+
+
+def test_a_pickled_classifier_needs_the_very_network_that_it_learnt_from(extra):
+    write_checkpoint(Path("model"))
+    online = library.Classifier(["ham", "spam"], pretrained="model")
+    for each in EXAMPLES[:45]:
+        online.learn_one(each.document.text, each.truth)
+    saved = pickle.dumps(online)
+    assert pickle.loads(saved).predict_proba_one(SPAM) == online.predict_proba_one(SPAM)
+    write_checkpoint(Path("model"), seed=9)
+    with pytest.raises(ValueError, match="files have changed"):
+        pickle.loads(saved)
