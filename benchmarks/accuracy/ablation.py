@@ -17,10 +17,9 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 from scipy.stats import poisson
-from sklearn.metrics import roc_auc_score
 
 from benchmarks import corpora
-from benchmarks.accuracy.runs import labels_for, seeded
+from benchmarks.accuracy.runs import labels_for, ranking_error, seeded
 from bootstrap.examples import seeded_model
 from bootstrap.sample import campaign
 from streamer.models.heads import sigmoid
@@ -174,7 +173,7 @@ def _seeded(rows):
 
 def _error(rows):
     abusive, _, *logits = _play(_empty(), rows)
-    return [100 * (1 - roc_auc_score(abusive, each)) for each in logits]
+    return [ranking_error(abusive, each) for each in logits]
 
 
 def _biased(name, mode, order):

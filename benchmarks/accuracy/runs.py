@@ -32,9 +32,12 @@ def labels_for(model: Model, texts: Sequence[str]) -> list:
 
 
 def error_of(rows: Sequence[Row], verdicts: Sequence) -> float:
+    return ranking_error([row.truth == "abuse" for row in rows], [v["score"] for v in verdicts])
+
+
+def ranking_error(abusive: Sequence[bool], scores: Sequence[float]) -> float:
     """(1 - AUC)%"""
-    abusive, scores = [row.truth == "abuse" for row in rows], [v["score"] for v in verdicts]
-    return 100 * (1 - roc_auc_score(abusive, scores))
+    return float(100 * (1 - roc_auc_score(abusive, scores)))
 
 
 def f1_and_false_positives(rows: Sequence[Row], labels: Sequence) -> tuple[float, float]:

@@ -1,9 +1,7 @@
 """Error, as (1 - AUC)%, from an empty model, with and without a pretrained second opinion."""
 
-from sklearn.metrics import roc_auc_score
-
 from benchmarks import corpora
-from benchmarks.accuracy.runs import error_of, play
+from benchmarks.accuracy.runs import error_of, play, ranking_error
 from benchmarks.accuracy.tasks import ORDER
 from benchmarks.vectors import MULTILINGUAL, TOXIC_BERT, read_by, settings_with
 from bootstrap.corpus import Hints, read_corpus
@@ -32,7 +30,7 @@ def second_opinion():
             cells.append([error_of(rows[:end], verdicts[:end]) for end in (FIRST, None)])
         own = [float(row.document.vector[0]) for row in read_by(TOXIC_BERT, rows)]
         abusive = [row.truth == "abuse" for row in rows]
-        cells.append([100 - 100 * roc_auc_score(abusive[:n], own[:n]) for n in (FIRST, None)])
+        cells.append([ranking_error(abusive[:n], own[:n]) for n in (FIRST, None)])
         yield name, *(f"{first:.1f} / {whole:.2f}" for first, whole in cells)
 
 

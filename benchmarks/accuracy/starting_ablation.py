@@ -4,12 +4,10 @@ but these are the streams that the constants were chosen on."""
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from sklearn.metrics import roc_auc_score
-
 from benchmarks import corpora
 from benchmarks.accuracy import starting
 from benchmarks.accuracy.ablation import set_constant
-from benchmarks.accuracy.runs import error_of, f1_and_false_positives, play
+from benchmarks.accuracy.runs import error_of, f1_and_false_positives, play, ranking_error
 from benchmarks.accuracy.second_opinion import ROWS
 from benchmarks.vectors import TOXIC_BERT, read_by
 from bootstrap.evaluate import Regime
@@ -53,7 +51,7 @@ def _measure(change):
         for rows in (insults, offenseval)
     ]
     spam, abuse = (
-        100 - 100 * roc_auc_score(*starting.judged(*case)[:2])
+        ranking_error(*starting.judged(*case)[:2])
         for case in (("spam", None, youtube), ("abuse", TOXIC_BERT, offenseval))
     )
     chat = starting.judged("spam", None, starting.irc())[2].mean()

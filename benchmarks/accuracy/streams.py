@@ -2,11 +2,9 @@
 
 from itertools import product
 
-from sklearn.metrics import roc_auc_score
-
 from benchmarks import corpora
 from benchmarks import peers as others
-from benchmarks.accuracy.runs import play
+from benchmarks.accuracy.runs import play, ranking_error
 from bootstrap.summary import summarise
 
 TARGETS = dict(zip(corpora.NORMAL, (11.8, 0.10, 0.85, 0.90, 0.18, 4.5, 4.7, 23.0), strict=True))
@@ -37,11 +35,10 @@ def peers():
         is_mail = name in ("spamassassin", "enron1")
         yield (
             name,
-            min(_error(abusive, others.river_scores(reading, abusive)) for reading in readings),
-            min(_error(abusive, scores) for scores in vowpal),
-            _error(abusive, others.bogofilter_scores(mails, abusive)) if is_mail else "",
+            min(
+                ranking_error(abusive, others.river_scores(reading, abusive))
+                for reading in readings
+            ),
+            min(ranking_error(abusive, scores) for scores in vowpal),
+            ranking_error(abusive, others.bogofilter_scores(mails, abusive)) if is_mail else "",
         )
-
-
-def _error(abusive, scores) -> float:
-    return float(100 * (1 - roc_auc_score(abusive, scores)))

@@ -70,7 +70,7 @@ def starter_rows(classes: Starters, task: Task) -> list[tuple[str, Example]]:
     rows = [
         (f"{STARTER}:{name}", _example(text, truth))
         for name, truth in truths.items()
-        for text in dict.fromkeys(texts_of(name))
+        for text in texts_of(name)
     ]
     return sorted(rows, key=lambda row: row[1].key)
 

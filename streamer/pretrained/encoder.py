@@ -1,6 +1,5 @@
 """The encoder that some model settings name. Only its use needs the `pretrained` extra."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -61,7 +60,7 @@ class Encoder:
         """One text takes one core, and several take all."""
         recent = self._recent
         if new := [text for text in texts if hash(text) not in recent]:
-            vectors = self.load().vectors(new, threads=os.cpu_count() or 1)
+            vectors = self.load().vectors(new)
             recent.update(zip(map(hash, new), vectors, strict=True))
         vectors = [recent[hash(text)] for text in texts]
         for key in list(recent)[:-_REMEMBERED]:

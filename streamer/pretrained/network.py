@@ -24,6 +24,7 @@ from streamer.text.document import VECTOR_STEP, Vector
 FIRST_TOKENS, LAST_TOKENS = 85, 43
 _CHARACTERS_A_TOKEN = 12  # ample, so that a long text need not be tokenized whole
 _TOKENS_A_BATCH = 512
+_CORES = os.cpu_count() or 1
 
 
 class Network:
@@ -31,12 +32,12 @@ class Network:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
-        threads = {"intra_threads": 1, "inter_threads": os.cpu_count() or 1}
+        threads = {"intra_threads": 1, "inter_threads": _CORES}
         self._layers = ctranslate2.Encoder(str(folder), compute_type="int8", **threads)
         head = folder / "head.safetensors"
         self._head = load_file(head) if head.exists() else None
 
-    def vectors(self, texts: Sequence[str], threads: int = 1) -> list[Vector]:
+    def vectors(self, texts: Sequence[str]) -> list[Vector]:
         """Only texts with equally many tokens share a batch. Padding would shift their numbers, and
         so a text's vector would depend on its neighbours."""
         tokens = [tuple(self._tokens(text)) for text in texts]
@@ -44,7 +45,7 @@ class Network:
         for length, group in groupby(sorted(set(tokens), key=len), key=len):
             rows, size = list(group), _TOKENS_A_BATCH // length
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(_CORES) as pool:
             states = chain.from_iterable(pool.map(self._forward, batches))
             vectors = dict(zip(chain.from_iterable(batches), states, strict=True))
         return [vectors[row] for row in tokens]

@@ -3,7 +3,7 @@ fields of a class that gives a table its columns."""
 
 from typing import get_type_hints
 
-from sqlalchemy import Index
+from sqlalchemy import Index, exists, func
 
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.submission import WaitingLabel
@@ -39,6 +39,7 @@ generations = table(
 
 messages = table("messages", primary_key="seq", **get_type_hints(StoredMessage))
 partial_index("messages_queued", messages.c.seq, where=messages.c.queued)
+SENT_AT = func.coalesce(messages.c.sent_at, messages.c.received_at)
 AUDITED = messages.c.audit_chance.is_not(None)
 # Without `flagged`, SQLite would rate it no better than the other for finding a flagged audit.
 partial_index("messages_audited", *messages.c["flagged", "seq"], where=messages.c.queued & AUDITED)
@@ -49,6 +50,8 @@ settled_keys = table("settled_keys", primary_key="key seq", rowid=False, key=int
 
 # See `streamer.store.messages.revisions` for these three.
 tracked_ids = table("tracked_ids", primary_key="key", key=int, last_number=int)
+# The message's id has been labelled or edited.
+TRACKED = exists().where(tracked_ids.c.key == messages.c.key)
 
 revisions = table("revisions", primary_key="subject", **get_type_hints(Revision))
 Index("revisions_by_number", *revisions.c["key", "number"])

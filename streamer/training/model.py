@@ -96,7 +96,7 @@ class Model(Saved):
             by_model[PRETRAINED] = second.alone(logits)
         return Assessment(by_model, np.concatenate(mixed), read)
 
-    def past_thresholds(self, assessment: Assessment) -> Floats:
+    def _past_thresholds(self, assessment: Assessment) -> Floats:
         """The log odds, shifted so that their sign decides."""
         logits = assessment.mixed + self.mix.offsets
         if (read := assessment.read) and (second := self.ensemble.second):
@@ -105,11 +105,11 @@ class Model(Saved):
 
     def certainty(self, assessment: Assessment) -> Floats:
         """For each message, a number that is lowest where its label could most easily differ."""
-        logits = self.past_thresholds(assessment)
+        logits = self._past_thresholds(assessment)
         return abs(logits[:, 0]) if self.task.flags else self.heads.score(logits)
 
     def decide(self, assessment: Assessment) -> list[Label]:
-        logits = self.past_thresholds(assessment)
+        logits = self._past_thresholds(assessment)
         if self.task.is_multilabel:
             # A label that has only ever been seen present would be given to every message.
             no, yes = self._answer_counts.T

@@ -46,9 +46,9 @@ def encoded_texts(extra, monkeypatch):
 
     texts, vectors = [], Network.vectors
 
-    def noting(network, batch, threads=1):
+    def noting(network, batch):
         texts.extend(batch)
-        return vectors(network, batch, threads)
+        return vectors(network, batch)
 
     monkeypatch.setattr(Network, "vectors", noting)
     return texts

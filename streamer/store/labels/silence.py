@@ -13,7 +13,7 @@ from streamer.store.labels.joining import Joiner
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages import traffic
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.schema import counters, messages, reports, tracked_ids
+from streamer.store.schema import TRACKED, counters, messages, reports
 from streamer.store.store import Store
 from streamer.task import Task
 from streamer.verdict import decode_verdict
@@ -60,8 +60,7 @@ def _sample(
         messages.c.key % _DRAWS < int(share * _DRAWS),
         ~messages.c.queued,
         ~exists().where(reports.c.seq == messages.c.seq),
-        # An id is tracked once it has been labelled or edited.
-        ~exists().where(tracked_ids.c.key == messages.c.key),
+        ~TRACKED,
     )
     found = connection.execute(query.order_by(messages.c.seq).limit(_LABELS_A_STEP))
     sample = list(map(StoredMessage._make, found))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
@@ -12,7 +12,7 @@ from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import queue, reports
 from streamer.store.review.current_labels import current_labels
-from streamer.store.schema import AUDITED, messages
+from streamer.store.schema import AUDITED, SENT_AT, messages
 
 
 class Edit(NamedTuple):
@@ -52,8 +52,7 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
 
 def _edited(db: Database, batch: Sequence[StoredMessage]) -> list[list[int]]:
     """For each id that has several texts, their `seq`s in the order in which they were sent."""
-    sent_at = func.coalesce(messages.c.sent_at, messages.c.received_at)
-    query = select(messages.c.id, messages.c.seq).order_by(sent_at, messages.c.seq)
+    query = select(messages.c.id, messages.c.seq).order_by(SENT_AT, messages.c.seq)
     by_id = defaultdict(list)
     with db.read() as connection:
         theirs = has_key(connection, {message.key for message in batch})

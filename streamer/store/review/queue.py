@@ -14,7 +14,15 @@ from sqlalchemy import ColumnElement, Table, and_, exists, func, literal, select
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
-from streamer.store.schema import AUDITED, claims, messages, outbox, skips, tracked_ids, ungrouped
+from streamer.store.schema import (
+    AUDITED,
+    TRACKED,
+    claims,
+    messages,
+    outbox,
+    skips,
+    ungrouped,
+)
 from streamer.text.document import Document
 
 CLAIM_SECONDS, SKIP_SECONDS = 600.0, 3600.0
@@ -56,8 +64,7 @@ def never_queued(db: Database, limit: int, characters: int) -> dict[int, Documen
     query = select(messages.c.seq, start, messages.c.traits).where(
         messages.c.seq > newest - limit,
         ~messages.c.queued,
-        # An id is tracked once it has been labelled or edited.
-        ~exists().where(tracked_ids.c.key == messages.c.key),
+        ~TRACKED,
         ~_listed(outbox),
     )
     rows = db.rows(query.order_by(messages.c.seq.desc()))

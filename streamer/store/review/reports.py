@@ -14,7 +14,7 @@ from streamer.store.labels.precedence import STANDS
 from streamer.store.messages.message_index import has_key
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review.queue import free_for
-from streamer.store.schema import AUDITED, labels, messages, reports, waiting
+from streamer.store.schema import AUDITED, SENT_AT, labels, messages, reports, waiting
 from streamer.store.tombstones import canonical
 
 
@@ -29,8 +29,7 @@ def add(
     """Count it against the id's newest text, which is what the queue shows of an edited message.
     Returns None if no message with that id is stored."""
     theirs = has_key(connection, [key])
-    sent_at = func.coalesce(messages.c.sent_at, messages.c.received_at)
-    newest = select(messages).where(theirs).order_by(sent_at.desc(), messages.c.seq.desc())
+    newest = select(messages).where(theirs).order_by(SENT_AT.desc(), messages.c.seq.desc())
     if (row := connection.execute(newest.limit(1)).first()) is None:
         return None
     message, reporter = StoredMessage._make(row), _reporter_key(keys, report.reported_by)
@@ -38,7 +37,8 @@ def add(
     if connection.scalar(select(exists().where(is_same))):
         return "repeated"
     connection.execute(reports.insert().values(seq=message.seq, reporter=reporter))
-    move(connection, connection.scalars(select(messages.c.seq).where(theirs)), message.seq)
+    older = select(messages.c.seq).where(theirs, messages.c.seq != message.seq)
+    move(connection, connection.scalars(older), message.seq)
     # Once a person has ruled on this text, no number of reports asks them again.
     is_ruled_on = exists().where(labels.c.subject == message.subject, STANDS, ~labels.c.automatic)
     requeue = messages.update().where(messages.c.seq == message.seq, ~is_ruled_on)
@@ -48,11 +48,12 @@ def add(
 
 def move(connection: Connection, older: Iterable[int], newest: int) -> None:
     """Carry the reports on a message's older texts over to its newest."""
-    taken = reports.delete().where(among(reports.c.seq, [*older, newest]))
-    if reporters := set(connection.scalars(taken.returning(reports.c.reporter))):
-        connection.execute(
-            reports.insert().values(seq=newest), [{"reporter": r} for r in reporters]
-        )
+    taken = reports.delete().where(among(reports.c.seq, older)).returning(reports.c.reporter)
+    if not (carried := set(connection.scalars(taken))):
+        return
+    counted = select(reports.c.reporter).where(reports.c.seq == newest)
+    if new := carried.difference(connection.scalars(counted)):
+        connection.execute(reports.insert().values(seq=newest), [{"reporter": r} for r in new])
 
 
 def most_reported(db: Database, moderator: str, now: float) -> int | None:
