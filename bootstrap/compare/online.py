@@ -43,8 +43,10 @@ def run_online(
     result = Result(name, "online", train_rows=len(split.train))
     model, result.train_seconds = timed(seeded_model, split.task, settings, split.train)
     assessment, assessing = timed(model.assess, [example.document for example in split.test])
-    if name == PRETRAINED:
-        assessment = assessment._replace(mixed=assessment.by_model[PRETRAINED])
+    if name == PRETRAINED and (second := model.ensemble.second):
+        # `decide` adds the offsets of the whole mix, and this model has thresholds of its own.
+        alone = assessment.by_model[PRETRAINED] + second.alone.offsets - second.mix.offsets
+        assessment = assessment._replace(mixed=alone)
     labels, deciding = timed(model.decide, assessment)
     result.score_seconds = assessing + deciding
     if settings.pretrained:

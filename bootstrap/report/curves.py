@@ -121,4 +121,4 @@ def thresholds(data: ReportData, policy: PolicySettings) -> tuple[list[Threshold
 
 def head_thresholds(model: Model) -> list[float]:
     """The probability past which each head says yes. The first head is "is it abuse?"."""
-    return list(expit(-model.mix.offsets).tolist())
+    return list(expit(-model.ensemble.mixes[-1].offsets).tolist())

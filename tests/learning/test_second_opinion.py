@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from bootstrap.compare import online
+from bootstrap.compare.results import Split
+from bootstrap.report.curves import head_thresholds
 from streamer.decisions.audits import Auditor
 from streamer.decisions.explain import UNKNOWN_WORDS, remarks
 from streamer.decisions.judge import Judge
@@ -206,3 +209,21 @@ def test_with_time_to_spare_it_reads_all_but_never_saves_up_much(model):
     started = encoder.now
     budget.read(model, encoder, documents, 0.3)
     assert encoder.now - started < MAX_SECONDS + 0.04
+
+
+def test_reports_and_comparisons_use_the_thresholds_of_the_mix_that_decides():
+    seeds, unseen = list(map(meaning, SEEDS)), list(map(meaning, UNSEEN))
+    model = taught(seeds, threshold="best_f1", **ON)
+    second = model.ensemble.second
+    assert head_thresholds(model) == pytest.approx(1 / (1 + np.exp(second.mix.offsets)))
+    assert second.mix.offsets != model.mix.offsets
+
+    second.mix.offsets[:] = 50  # The whole mix would flag everything.
+    alone = assessed(model, unseen).by_model["pretrained"] + second.alone.offsets
+    right = np.mean(
+        [(at > 0) == (e.truth == "spam") for (at,), e in zip(alone, unseen, strict=True)]
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(online, "seeded_model", lambda *_: model)
+        result = online.run_online(Split(model.task, seeds, unseen), "pretrained", model.settings)
+    assert result.accuracy == pytest.approx(right)
