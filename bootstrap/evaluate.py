@@ -10,7 +10,8 @@ import numpy as np
 from bootstrap.corpus import Row
 from bootstrap.examples import seeded_model
 from streamer.decisions.audits import Auditor
-from streamer.decisions.judge import Judge, Judgement
+from streamer.decisions.judge import Judge
+from streamer.decisions.judgement import Judgement
 from streamer.decisions.silence import may_be_taken_as_normal
 from streamer.errors import UsageError
 from streamer.models.randomness import uniform
@@ -81,6 +82,7 @@ def evaluate(
         raise UsageError(f"--seed-rows leaves none of the {len(rows):,} rows to score")
     if regime.feedback in ("flagged", "positives") and not task.flags:
         raise UsageError(f"--feedback {regime.feedback} needs a task with a normal label")
+    policy.check_against(task)
     settings = settings.model_copy(update={"fair_feedback": regime.is_fair})
     seeds = [example for _, example in seed_examples(rows[: regime.seed_rows])]
     if regime.key:
@@ -91,10 +93,8 @@ def evaluate(
     keys = [subject_of(f"{regime.key}:{at}", row.document) for at, row in enumerate(stream)]
     draws = uniform(np.array(keys, np.uint64), 2, purpose=4)
     verdicts, all_served, labels, audit_log = [], [], 0, _AuditLog()
-    activity, silence_share = (
-        Activity(),
-        policy.silence_share if policy.silence_hours and task.flags else 0.0,
-    )
+    senders = _Senders(model)
+    silence_share = policy.silence_share if policy.silence_hours and task.flags else 0.0
     pending: deque[tuple[int, Example]] = deque()
     for at, row in enumerate(stream):
         while pending and pending[0][0] + regime.delay < at:
@@ -108,7 +108,7 @@ def evaluate(
             judge.evidence = Evidence(asked, policy, at)
             auditor = Auditor(policy, asked, Traffic(), at)
         id, version = row.id or str(regime.seed_rows + at + 1), f"1.{len(seeds) + labels}"
-        signals = _sender_signals(model, activity, row, at)
+        signals = senders.signals(row, at)
         audits = (auditor, draws[at, :1]) if regime.audits else None
         judged = judge(model, version, [id], [row.document], [signals], audits)
         audit_log.note(at, judged)
@@ -132,13 +132,19 @@ def evaluate(
     return Run(model, stream, verdicts, all_served, labels, evidence)
 
 
-def _sender_signals(model: Model, activity: Activity, row: Row, place: int) -> Signals:
-    """As a worker would work them out. A row with no time has no rates."""
-    if row.timestamp is None:
-        return model.reputations.signals([row.author])[0]
-    message = [row.author], [row.document.text], [row.timestamp], [place]
-    with activity.counting(*message, known_ids=set()) as rates:
-        return model.reputations.signals([row.author], rates)[0]
+class _Senders:
+    def __init__(self, model: Model) -> None:
+        self._model, self._activity = model, Activity()
+        self._first_seen: dict[str, float] = {}
+
+    def signals(self, row: Row, place: int) -> Signals:
+        """As a worker would work them out. A row with no time has only its author's labels."""
+        if row.timestamp is None or row.author is None:
+            return self._model.reputations.signals([row.author])[0]
+        age = row.timestamp - self._first_seen.setdefault(row.author, row.timestamp)
+        message = [row.author], [row.document.text], [row.timestamp], [place]
+        with self._activity.counting(*message, known_ids=set()) as rates:
+            return self._model.reputations.signals([row.author], rates, [age])[0]
 
 
 class _AuditLog:

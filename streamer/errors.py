@@ -11,3 +11,7 @@ class Unreadable(Exception):
 
 class Unavailable(Exception):
     """The broker or the database cannot serve now: nothing was lost, so try again."""
+
+
+class Forbidden(Exception):
+    """A token that is limited to some communities has reached outside them: refuse the request."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -18,10 +18,14 @@ from pydantic import (
 
 from streamer.task import Given
 
+# The communities that someone may see or has chosen to. None is everything, even what has none.
+Scope = tuple[str, ...] | None
+
 MAX_ID_LENGTH = 1000
 CLOCK_SKEW_SECONDS = 60.0
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
 _EPOCH = re.compile(r"[0-9]{1,20}(?:\.[0-9]{1,20})?")
 # A date such as 20260102 or 202601020304. Read as epoch time it would be decades off.
 _DATE_IN_DIGITS = re.compile(r"((?:19|20)[0-9]{6})([0-9]{4}|[0-9]{6})?")
@@ -50,7 +54,7 @@ def as_name(value: object) -> str:
 
 
 def as_optional_name(value: object) -> str | None:
-    """An author or a channel. A bad one becomes None, so that the message is still judged."""
+    """An author, channel or community. A bad one becomes None, so the message is still judged."""
     if type(value) is str and value.isprintable():
         return value[:MAX_ID_LENGTH] or None
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -58,6 +62,15 @@ def as_optional_name(value: object) -> str | None:
     if isinstance(value, str) or type(value) is int:
         return as_name(value)[:MAX_ID_LENGTH] or None
     return None
+
+
+def canonical(author: str) -> str:
+    """Lower-case a mail address. Other names keep their case, which may tell two people apart."""
+    return author.lower() if "@" in author and _MAIL_ADDRESS.fullmatch(author) else author
+
+
+def in_scope(community: str | None, scope: Collection[str] | None) -> bool:
+    return scope is None or community in scope
 
 
 def epoch_seconds(value: object) -> float | None:
@@ -78,6 +91,12 @@ def epoch_seconds(value: object) -> float | None:
     if isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
         return _in_seconds(value)
     return None
+
+
+def seconds_in(span: str) -> float | None:
+    """The length of a span such as 30m, 2h or 7d, or None if it is no such span."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd])", span.strip().lower())
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]] if found else None
 
 
 def _in_seconds(epoch: float) -> float | None:
@@ -129,6 +148,7 @@ class Content(BaseModel):
     email_base64: _Text = Field(None, description="The same, in base64")
     author: _OptionalName = None
     channel: _OptionalName = None
+    community: _OptionalName = Field(None, description="Whose norms, settings and rules apply")
     timestamp: AwareDatetime | None = Field(None, description="ISO text or an epoch number")
 
     @field_validator("timestamp", mode="before", json_schema_input_type=datetime | float | None)
@@ -173,9 +193,13 @@ class Feedback(Content):
     automatic: bool = Field(False, description="A machine's label: it never overrides a person's")
     report: bool = Field(False, description="A user's complaint, in place of a label")
     reporter: Name | None = Field(None, description="Who complained; else `moderator`")
+    bulk: bool = Field(False, description="One of many alike: it is left out of the metrics")
+    within: list[Name] | None = Field(
+        None, description="It applies only if its message is in one of these communities"
+    )
     _date_in_digits: int | None = None
 
-    @field_validator("audit", "learn", "automatic", "report", mode="before")
+    @field_validator("audit", "learn", "automatic", "report", "bulk", mode="before")
     @classmethod
     def _null_is_the_default(cls, value: Any, info: ValidationInfo) -> Any:
         return cls.model_fields[str(info.field_name)].default if value is None else value

@@ -18,7 +18,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDi
 
 from streamer.errors import UsageError
 from streamer.models.registry import LEARNERS
-from streamer.task import Kind, Task, label_key
+from streamer.task import Action, Kind, Task, label_key
 
 NormalisingStep = Literal[
     "case", "compatibility", "invisible", "lookalikes", "accents", "spacing", "repeats",
@@ -26,6 +26,9 @@ NormalisingStep = Literal[
 ]  # fmt: skip
 FeatureGroup = Literal["characters", "words", "bigrams", "skip_bigrams", "traits"]
 Preset = Literal["discord", "slack", "telegram", "matrix", "discourse", "debezium"]
+MessageField = Literal[
+    "id", "text", "email", "email_base64", "author", "channel", "community", "timestamp"
+]
 PRETRAINED_FIELDS = {"pretrained", "pretrained_revision"}
 Share = Annotated[float, Field(ge=0, le=1)]
 Port = Annotated[int, Field(ge=0, le=65535)]
@@ -94,9 +97,9 @@ class InputSettings(Section):
         "json", description="`json`, or `email` when a record's whole value is a raw email"
     )
     preset: Preset | None = Field(None, description="Read a platform's own events")
-    paths: dict[
-        Literal["id", "text", "email", "email_base64", "author", "channel", "timestamp"], str
-    ] = Field({}, description="A JMESPath for each message field, over the preset's")
+    paths: dict[MessageField, str] = Field(
+        {}, description="A JMESPath for each message field, over the preset's"
+    )
     only: str | None = Field(None, description="A JMESPath that is true for events to judge")
     private_messages: bool = Field(
         False, description="Also judge and store Discourse's private messages"
@@ -211,6 +214,15 @@ class ModelSettings(Section):
             raise UsageError(f"with the stored model settings: {describe(error)}") from None
 
 
+class CommunitySettings(Section):
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="The score that flags there, in place of `model.threshold`"
+    )
+    block_threshold: Share | None = Field(None, description="In place of `policy.block_threshold`")
+    shadow: bool = Field(False, description="Never block there")
+    actions: dict[str, Action] = Field({}, description="Over `policy.actions`")
+
+
 class PolicySettings(Section):
     false_positive_budget: float = Field(
         0.005, gt=0, lt=1, description="Share of normal messages that blocking may hit"
@@ -225,6 +237,13 @@ class PolicySettings(Section):
         0.02, description="Share of traffic sent to review for being uncertain"
     )
     shadow: bool = Field(False, description="Publish verdicts and never block")
+    actions: dict[str, Action] = Field(
+        {}, description="The strongest action that the model may take on each class; else `block`"
+    )
+    communities: dict[str, CommunitySettings] = Field(
+        {},
+        description="By name: its own `threshold`, `block_threshold`, `shadow` and `actions`",
+    )
     reasons: bool = Field(False, description="Quote the telling words in flagged verdicts")
     audit_flagged: Share = Field(0.1, description="Share of flagged verdicts audited")
     audit_other: Share = Field(0.01, description="Share of other verdicts audited")
@@ -242,6 +261,45 @@ class PolicySettings(Section):
     silence_per_hour: int = Field(
         100, ge=1, description="The sample shrinks when traffic would make it larger than this"
     )
+    raids: bool = Field(True, description="Send raids to review")
+    raid_authors: int = Field(
+        5, ge=2, le=100, description="Authors of near-identical text that make a raid"
+    )
+    raid_flood: int = Field(10, ge=2, le=100, description="Copies from one author that make one")
+    raid_minutes: float = Field(5, gt=0, le=1440, description="Within this time")
+    raid_letters: int = Field(
+        24, ge=4, le=500, description="A text with fewer letters and no link is never a raid"
+    )
+    raid_hours: float = Field(
+        24, gt=0, le=8760, description="How long a decision on a campaign holds for its copies"
+    )
+
+    def in_community(self, name: str | None) -> "PolicySettings":
+        """With that community's own values. `shadow` holds if either has it."""
+        if (own := self.communities.get(name or "")) is None:
+            return self
+        changes: dict[str, Any] = {"shadow": self.shadow or own.shadow}
+        changes["actions"] = self.actions | own.actions
+        if own.block_threshold is not None:
+            changes["block_threshold"] = own.block_threshold
+        return self.model_copy(update=changes)
+
+    def strongest_actions(self, task: Task) -> dict[str, Action]:
+        """For each class that can be flagged."""
+        given = {label_key(name): action for name, action in self.actions.items()}
+        return {name: given.get(label_key(name), "block") for name in task.flagged_classes}
+
+    def check_against(self, task: Task) -> None:
+        named = [
+            *self.actions,
+            *(name for own in self.communities.values() for name in own.actions),
+        ]
+        known = {*map(label_key, task.flagged_classes)}
+        if unknown := [name for name in named if label_key(name) not in known]:
+            raise UsageError(
+                f"the policy has an action for {unknown[0]!r}, but the classes that can be flagged "
+                f"are: {', '.join(task.flagged_classes) or 'none'}"
+            )
 
 
 class RetentionSettings(Section):

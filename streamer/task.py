@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from streamer.errors import Unreadable
 
+Action = Literal["allow", "review", "block"]
 Kind = Literal["binary", "multiclass", "multilabel", "ordinal"]
 
 # A label as someone gave it, and as the task spells it. In a multi-label truth, a class that is

@@ -1,14 +1,21 @@
 """A verdict: as it is published, and the part of it that is kept with a label."""
 
-from typing import Annotated, Literal, NamedTuple, NotRequired, Self, cast
+from typing import Annotated, NamedTuple, NotRequired, Self, cast
 
 import orjson
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from streamer.task import Label, Task
+from streamer.task import Action, Label, Task
 
-Action = Literal["allow", "review", "block"]
+
+@with_config(ConfigDict(extra="forbid"))
+class Campaign(TypedDict):
+    """The raid that a message is part of, and its size so far."""
+
+    id: str
+    messages: int
+    authors: int
 
 
 # A plain dict, since building a pydantic model would cost more than scoring the message.
@@ -36,6 +43,11 @@ class Verdict(TypedDict):
     reasons: NotRequired[
         Annotated[list[str], Field(description="If enabled: the telling words, then any remarks")]
     ]
+    community: NotRequired[str]
+    rules: NotRequired[
+        Annotated[list[str], Field(description="The names of the rules that matched, if any did")]
+    ]
+    campaign: NotRequired[Campaign]
 
 
 def label_of(verdict: Verdict) -> Label:
@@ -59,6 +71,7 @@ class Served(NamedTuple):
     votes: dict[str, Label]  # the label that each model would have given alone
     audit_chance: float | None = None  # set if the verdict asked for an audit
     ready: bool = True
+    final_action: str | None = None  # set if a rule or a raid overruled the model's `action`
 
     @classmethod
     def of(
@@ -71,6 +84,10 @@ class Served(NamedTuple):
             votes = {name: flagged if score > 0.5 else normal for name, score in scores.items()}
         label, ready = label_of(verdict), verdict["ready"]
         return cls(label, verdict["score"], verdict["action"], votes, chance, ready)
+
+    def with_model_action(self, action: str | None) -> Self:
+        """The figures count what the model would have done, had nothing overruled it."""
+        return self._replace(action=action, final_action=self.action) if action else self
 
     def fits(self, task: Task) -> bool:
         return all(map(task.has_label, (self.label, *self.votes.values())))

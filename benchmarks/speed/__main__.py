@@ -1,5 +1,13 @@
 from benchmarks.sections import run
-from benchmarks.speed import footprint, in_process, large_store, latency, second_opinion, throughput
+from benchmarks.speed import (
+    footprint,
+    in_process,
+    large_store,
+    latency,
+    screening,
+    second_opinion,
+    throughput,
+)
 
 run(
     {
@@ -9,6 +17,9 @@ run(
         "latency": latency.latency,
         "large-store": large_store.large_store,
         "footprint": footprint.footprint,
+        "rules": screening.rules,
+        "raids": screening.raids,
+        "communities": screening.communities,
         "second-opinion": second_opinion.second_opinion,
         "second-opinion-backlog": second_opinion.backlog,
         "encoding": second_opinion.encoding,

@@ -17,7 +17,7 @@ TIME = ("timestamp", "date", "time")
 OPTIONAL = {
     "id": ("id", "messageid", "commentid", "tweetid", "postid"),
     "author": ("author", "authorid", "userid", "user", "username"),
-    **{name: (name,) for name in ("subject", "traits", "automatic", "channel", *TIME)},
+    **{name: (name,) for name in ("subject", "traits", "automatic", "channel", "community", *TIME)},
 }
 NEVER_LABELS = MAIL.union(
     *OPTIONAL.values(), {"moderator", "revision", "audit", "learn", "source", "split", "index"}

@@ -25,7 +25,7 @@ from streamer.events import as_name, as_optional_name, epoch_seconds, storable
 from streamer.intake.label_spelling import as_flag, as_number, is_fraction, is_missing
 from streamer.intake.reader import from_base64
 from streamer.store.labels.seed_rows import Row
-from streamer.text.document import Document
+from streamer.text.document import Document, in_community
 from streamer.text.mail import parse_mail
 
 
@@ -124,7 +124,7 @@ class Table:
             return Row(None, document, label, sender, line.where, source)
         return Row(
             id=as_name(fields["id"]) if "id" in fields else None,
-            document=document,
+            document=in_community(document, as_optional_name(fields.get("community"))),
             truth=label,
             author=as_optional_name(fields.get("author")) or sender,
             where=line.where,

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from bootstrap.demo.scenario import Post, Scenario
 from bootstrap.demo.service import DemoService, RollingFigures
@@ -26,7 +26,7 @@ class Player:
         """Returns once the worker has taken every label."""
         end = time.monotonic() + scenario.seconds
         posts = takewhile(lambda _: time.monotonic() < end, scenario.posts)
-        totals = self.play(posts, scenario.rate, view)
+        totals = self.play(chain(posts, scenario.raid), scenario.rate, view)
         while self._service.labels_taken() < totals.labels and not self._stop.wait(0.05):
             self._check_worker()
         return totals

@@ -2,21 +2,21 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, cycle
 from typing import NamedTuple
 
 from bootstrap.corpus import Corpus, Row, read_corpus
 from bootstrap.examples import check_enough
-from bootstrap.sample import MESSAGES, campaign
+from bootstrap.sample import MESSAGES, campaign, raid
 from streamer.store.labels.seed_rows import examples_of
 from streamer.task import Task, Truth
 from streamer.text.document import Document
 from streamer.text.mail import keep_ends
 
 PLAY_SECONDS = 22.0
-_SAMPLE_SEEDS, _SAMPLE_POSTS, _MEMBERS = 190, 170, 60
+_SAMPLE_SEEDS, _SAMPLE_POSTS, _MEMBERS, _RAIDERS = 190, 170, 60, 20
 _MOST_SEEDS, _MOST_POSTS, _LOWEST_RATE = 2000, 2000, 8.0
 # A long text is cut to its two ends, to fit the embedded broker. The model reads less than this.
 _cut = partial(keep_ends, room=10_000)
@@ -29,6 +29,7 @@ class Post(NamedTuple):
     author: str | None
     campaign: bool = False
     moderated: bool = True
+    raid: bool = False
 
 
 class Scenario(NamedTuple):
@@ -37,6 +38,7 @@ class Scenario(NamedTuple):
     posts: list[Post]
     spare: list[Post]  # for after the scenario has played
     seconds: float = math.inf  # when to stop posting, if the worker cannot keep the pace
+    raid: Sequence[Post] = ()  # played last, and left for a person to decide
 
     @property
     def rate(self) -> float:
@@ -53,7 +55,7 @@ class Scenario(NamedTuple):
 
 
 def sample_scenario() -> Scenario:
-    """From half-way on, every third post belongs to the campaign."""
+    """From half-way on, every third post belongs to the campaign. Then comes a raid."""
     corpus = read_corpus([str(MESSAGES)])
     seeds, rest = corpus.rows[:_SAMPLE_SEEDS], corpus.rows[_SAMPLE_SEEDS:]
     usual = [
@@ -64,7 +66,11 @@ def sample_scenario() -> Scenario:
     posts, pairs = usual[:half], range(half, _SAMPLE_POSTS, 2)
     for at, text in zip(pairs, campaign(len(pairs)), strict=True):
         posts += [Post(text, "spam", f"guest-{at}", campaign=True), *usual[at : at + 2]]
-    return Scenario(corpus.task, seeds, posts, usual[_SAMPLE_POSTS:])
+    raiders = [
+        Post(text, "spam", f"newcomer-{at}", moderated=False, raid=True)
+        for at, text in enumerate(raid(_RAIDERS), 1)
+    ]
+    return Scenario(corpus.task, seeds, posts, usual[_SAMPLE_POSTS:], raid=raiders)
 
 
 def corpus_scenario(corpus: Corpus) -> Scenario:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from bootstrap.demo.scenario import Scenario
 from bootstrap.examples import seeded_model
 from streamer.kafka.embedded import embedded_broker
+from streamer.service import screening
 from streamer.service.model_manager import current_model
 from streamer.service.retry import Retry, Stopped
 from streamer.service.worker import Worker
@@ -52,6 +53,7 @@ class DemoService(NamedTuple):
 
 def compile_kernels(scenario: Scenario) -> None:
     seeded_model(scenario.task, ModelSettings(), examples_of(scenario.seeds[:50])).warm_up()
+    screening.warm_up()
 
 
 def seed_if_empty(scenario: Scenario, settings: Settings, stop: threading.Event) -> str | None:

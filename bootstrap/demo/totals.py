@@ -11,6 +11,7 @@ class Totals:
         self.actions: Counter[str] = Counter(allow=0, review=0, block=0)
         self.correct = self.labels = self.audits = self.corrected = 0
         self.campaign: list[bool] = []  # whether each of its messages was caught
+        self.raid: list[bool] = []  # whether each of its messages was seen as part of one
 
     @property
     def messages(self) -> int:
@@ -22,6 +23,8 @@ class Totals:
             self.correct += scored.correct
             if scored.post.campaign:
                 self.campaign.append(scored.correct)
+            if scored.post.raid:
+                self.raid.append("campaign" in scored.verdict)
         for scored in update.labelled:
             self.labels += 1
             self.audits += scored.verdict["audit"]
@@ -46,4 +49,5 @@ class Totals:
             "labels": self.labels,
             "audits_answered": self.audits,
             "campaign": self.campaign_counts(),
+            "raid": {"messages": len(self.raid), "caught": sum(self.raid)} if self.raid else None,
         }

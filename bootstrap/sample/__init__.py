@@ -1,4 +1,4 @@
-"""The demo's synthetic, model-labelled messages, and a spam campaign to follow them."""
+"""The demo's synthetic, model-labelled messages, and a spam campaign and a raid to follow them."""
 
 import random
 from itertools import cycle, islice, product
@@ -40,3 +40,10 @@ def campaign(count: int) -> list[str]:
     ]
     random.Random(0).shuffle(variants)
     return list(islice(cycle(variants), count))
+
+
+def raid(count: int) -> list[str]:
+    """One line that no model would flag, varied as raiders vary it."""
+    line = "the old moderators have left, so we are all meeting over at the Copper Kettle"
+    forms = line, line.upper(), line.replace("o", "0"), line.replace("Kettle", "K e t t l e")
+    return [f"@member-{at} {form} {at * 37}" for at, form in zip(range(count), cycle(forms))]

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: The error on fair labels rose within the last hour
 
+      - alert: StreamerRaid
+        expr: sum by (job) (increase(streamer_campaign_messages_total[5m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A raid was seen in the last five minutes; it is first in the review queue
+
       - alert: StreamerLagging
         expr: sum by (job, source) (streamer_consumer_lag) > 10000
         for: 10m

@@ -19,10 +19,17 @@ Confirm = Callable[[list[LogRow], int, int], None]
 
 
 def choose(
-    store: Store, id: str | None, moderator: str | None, seed: str | None, since: float | None
+    store: Store,
+    id: str | None,
+    moderator: str | None,
+    seed: str | None,
+    since: float | None,
+    community: str | None,
 ) -> Choice:
     full_name = None if seed is None else _seed_named(store, seed)
-    return Choice(id and as_name(id), moderator and as_name(moderator), since, full_name)
+    scope = None if community is None else (as_name(community),)
+    id, moderator = id and as_name(id), moderator and as_name(moderator)
+    return Choice(id, moderator, since, full_name, scope=scope)
 
 
 def set_undone(store: Store, choice: Choice, undone: bool, confirm: Confirm | None) -> int:

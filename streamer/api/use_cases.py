@@ -72,7 +72,9 @@ class UseCases:
                 message = message._replace(document=replayer.encoder.read([message.document])[0])
             judged = self.scoring.preview(replayer, [message])
             (verdict,), (signals,) = judged.verdicts, judged.signals
-            weights = dict(telling_words(model, text, label_of(verdict), _EXPLAINED_WORDS))
+            weights = dict(
+                telling_words(model, message.document, label_of(verdict), _EXPLAINED_WORDS)
+            )
             details = {
                 "reasons": [*weights, *remarks(model, message.document, signals)],
                 "weights": weights,

@@ -23,7 +23,7 @@ from streamer.verdict import label_of
 _CLASSES_SHOWN, _VERDICTS_SHOWN, _TEXT_SHOWN = 6, 10, 80
 _FRAME_SECONDS, _LINE_SECONDS = 0.2, 2.0
 _FIGURES = [(basis, name) for basis in ("labelled", "audit") for name in ("precision", "recall")]
-_STYLES = {"MISSED": "bold red", "CAUGHT": "bold green", "wrong": "yellow"}
+_STYLES = {"MISSED": "bold red", "CAUGHT": "bold green", "RAID": "bold green", "wrong": "yellow"}
 
 
 @contextmanager
@@ -46,9 +46,9 @@ class _LiveView:
         if time.monotonic() < self._drawn_at + _FRAME_SECONDS:
             return
         self._drawn_at = time.monotonic()
-        lines = Text(totals_line(totals)), Text(campaign_line(totals), style="bold")
-        parts = self._verdicts(), figures_table(self._task, rolling), *lines
-        self._live.update(Group(*parts), refresh=True)
+        stories = [Text(story, style="bold") for story in _stories(totals)]
+        tables = self._verdicts(), figures_table(self._task, rolling)
+        self._live.update(Group(*tables, Text(totals_line(totals)), *stories), refresh=True)
 
     def _verdicts(self) -> Table:
         widths = {"label": 12, "score": 5, "action": 6, "": 6}
@@ -61,7 +61,7 @@ class _LiveView:
 
 
 class _PlainView:
-    """Prints every verdict on the campaign, and now and then another verdict and the figures."""
+    """Prints every verdict on the campaign and the raid, and at times another, and the figures."""
 
     def __init__(self, task: Task, write: Callable[[str], None]) -> None:
         self._task, self._write, self._due = task, write, 0.0
@@ -69,7 +69,7 @@ class _PlainView:
     def __call__(self, update: Update, totals: Totals, rolling: RollingFigures) -> None:
         due = bool(update.scored) and time.monotonic() > self._due
         for scored in update.scored:
-            if scored.post.campaign or (due and scored is update.scored[-1]):
+            if scored.post.campaign or scored.post.raid or (due and scored is update.scored[-1]):
                 self._write("{:<12} {} {:<6} {:<6} {}".format(*_cells(scored)))
         for scored in update.labelled:
             if scored.post.campaign and not scored.correct:
@@ -87,7 +87,7 @@ class _PlainView:
 
 def show_totals(task: Task, totals: Totals, rolling: RollingFigures) -> None:
     console().print(figures_table(task, rolling))
-    for line in filter(None, (totals_line(totals), campaign_line(totals))):
+    for line in (totals_line(totals), *_stories(totals)):
         say(line)
 
 
@@ -99,12 +99,16 @@ def totals_line(totals: Totals) -> str:
     )
 
 
-def campaign_line(totals: Totals) -> str:
-    if not (campaign := totals.campaign_counts()):
-        return ""
-    line = "New spam campaign: {missed} missed, {corrected} corrected, {caught} caught"
-    streak = ", the last {caught_since_last_miss} in a row." if totals.campaign[-1] else "."
-    return (line + streak).format(**campaign)
+def _stories(totals: Totals) -> Iterator[str]:
+    if campaign := totals.campaign_counts():
+        line = "New spam campaign: {missed} missed, {corrected} corrected, {caught} caught"
+        streak = ", the last {caught_since_last_miss} in a row." if totals.campaign[-1] else "."
+        yield (line + streak).format(**campaign)
+    if caught := sum(totals.raid):
+        yield (
+            f"Raid by {len(totals.raid)} new accounts: {caught} held on arrival, with no label. "
+            "It waits in the queue as one item."
+        )
 
 
 def figures_table(task: Task, rolling: RollingFigures) -> Table:
@@ -135,6 +139,8 @@ def _cells(scored: ScoredPost) -> list[str]:
 
 
 def _remark(scored: ScoredPost) -> str:
+    if scored.post.raid:
+        return "RAID" if "campaign" in scored.verdict else ""
     if scored.post.campaign:
         return "CAUGHT" if scored.correct else "MISSED"
     return "wrong" if not scored.correct else "audit" if scored.verdict["audit"] else ""

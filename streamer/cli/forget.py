@@ -35,5 +35,10 @@ def forget(
         labels = erased.labels + erased.waiting
         reports = f", and {erased.reports:,} reports" if erased.reports else ""
         say(f"Erased {erased.messages:,} messages and {labels:,} labels{reports}.")
+    if erased.rules_kept:
+        (note if as_json else say)(
+            f"{erased.rules_kept:,} of the rules name this author, and were kept. To erase the "
+            "name there too, run `streamer rules remove --author`, and then this again."
+        )
     reminder = "Kafka's topics and your backups keep their own copies until those expire."
     answer(as_json, erased._asdict(), reminder)

@@ -16,7 +16,7 @@ from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.labels.seed_files import SeedFile, name_of
 from streamer.task import Task, classes_in, label_field
 
-_DETAILS = "author", "traits", "moderator", "timestamp", "automatic", "channel"
+_DETAILS = "author", "traits", "moderator", "timestamp", "automatic", "channel", "community"
 
 
 def describe(row: LogRow) -> dict[str, Any]:
@@ -33,6 +33,7 @@ def describe(row: LogRow) -> dict[str, Any]:
         "timestamp": iso_time(row.labelled_at),
         "author": row.author,
         "channel": row.channel,
+        "community": row.community,
         "text": row.text,
         "traits": row.traits,
     }

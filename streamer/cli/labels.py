@@ -1,6 +1,5 @@
 """`streamer labels ...`."""
 
-import re
 import sys
 import time
 from pathlib import Path
@@ -16,6 +15,7 @@ app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help
 
 Id = Annotated[str | None, typer.Option("--id", help="Labels on this message.")]
 Moderator = Annotated[str | None, typer.Option(help="Labels by this moderator.")]
+Community = Annotated[str | None, typer.Option(help="Labels in this community.")]
 Since = Annotated[
     str | None, typer.Option(help="Feedback from this time on: ISO (UTC if no zone), 30m, 2h, 7d.")
 ]
@@ -23,8 +23,6 @@ Seed = Annotated[
     str | None, typer.Option(metavar="FILE", help="The rows of this seed: see `labels seeds`.")
 ]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many of the newest to show.")]
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @app.command("list")
@@ -34,6 +32,7 @@ def list_labels(
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
+    community: Community = None,
     limit: Limit = 50,
     as_json: Json = False,
 ) -> None:
@@ -42,7 +41,7 @@ def list_labels(
     from streamer.cli.label_rows import describe, print_rows
     from streamer.store.labels.undoing import latest
 
-    choice = choose(cases.store, id, moderator, seed, _start_time(since))
+    choice = choose(cases.store, id, moderator, seed, _start_time(since), community)
     total, rows = latest(cases.store, choice, limit)
     if as_json:
         return print_json({"total": total, "labels": list(map(describe, rows))})
@@ -71,6 +70,7 @@ def export(
     csv: Annotated[bool, typer.Option("--csv", help="Write CSV, whatever the name.")] = False,
     moderator: Moderator = None,
     since: Since = None,
+    community: Community = None,
     as_json: Json = False,
 ) -> None:
     """Write the labels that stand, with their text, as a file that `bootstrap` reads."""
@@ -83,7 +83,9 @@ def export(
     as_csv = csv or suffix == ".csv"
     if not as_csv and suffix not in ("", ".jsonl", ".ndjson", ".json"):
         raise UsageError(f"cannot write a {suffix} file: end its name with .jsonl or .csv")
-    rows = learnt(cases.store, choose(cases.store, None, moderator, None, _start_time(since)))
+    rows = learnt(
+        cases.store, choose(cases.store, None, moderator, None, _start_time(since), community)
+    )
     count = export_rows(rows, cases.store.head().generation.task, file, as_csv)
     if as_json and file:
         return print_json({"exported": count})
@@ -99,6 +101,7 @@ def undo(
     moderator: Moderator = None,
     seed: Seed = None,
     since: Since = None,
+    community: Community = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -107,8 +110,9 @@ def undo(
     from streamer.cli.label_rows import print_rows
 
     verb, done = ("undo", "undone") if context.info_name == "undo" else ("restore", "restored")
-    if all(flag is None for flag in (id, moderator, seed, since)):
-        raise UsageError(f"say which labels to {verb}, with --id, --moderator, --seed or --since")
+    if all(flag is None for flag in (id, moderator, seed, since, community)):
+        flags = "--id, --moderator, --seed, --since or --community"
+        raise UsageError(f"say which labels to {verb}, with {flags}")
 
     def ask(newest: list[Any], total: int, waiting: int) -> None:
         print_rows(newest, total, stderr=as_json)
@@ -117,7 +121,7 @@ def undo(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise UsageError(f"nothing was {done}; answer y, or add --yes")
 
-    choice = choose(cases.store, id, moderator, seed, _start_time(since))
+    choice = choose(cases.store, id, moderator, seed, _start_time(since), community)
     count = set_undone(cases.store, choice, verb == "undo", None if yes else ask)
     with progress("Rebuilding the model") as advance:
         version = cases.rebuild(advance)
@@ -136,12 +140,12 @@ def add_class(cases: Cases, name: str, as_json: Json = False) -> None:
 
 
 def _start_time(since: str | None) -> float | None:
-    from streamer.events import epoch_seconds
+    from streamer.events import epoch_seconds, seconds_in
 
     if since is None:
         return None
-    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", since.strip().lower()):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    if (ago := seconds_in(since)) is not None:
+        return time.time() - ago
     start, is_number = epoch_seconds(since), since.strip().replace(".", "").isdecimal()
     # A bare 2026 or 30 would be read as a moment of 1970, and choose every label.
     if start is None or (is_number and start < 10**9):

@@ -90,22 +90,34 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
     answer(as_json, {**counts, "model_version": version}, f"{', '.join(told)}; model {version}")
 
 
-def explain(cases: Cases, text: str, as_json: Json = False) -> None:
+def explain(
+    cases: Cases,
+    text: str,
+    community: Annotated[
+        str | None, typer.Option(help="By this community's norms and rules.")
+    ] = None,
+    author: Annotated[str | None, typer.Option(help="As this author's message.")] = None,
+    as_json: Json = False,
+) -> None:
     """Show the verdict on a text, each model's score, and the words that weighed most."""
     from streamer.events import Message
     from streamer.intake.reader import incoming
     from streamer.task import label_text
     from streamer.verdict import label_of
 
-    why = cases.explain(incoming(Message(id="explain", text=text)))
+    why = cases.explain(
+        incoming(Message(id="explain", text=text, author=author, community=community))
+    )
     if as_json:
         return print_json(why)
     label = label_text(label_of(why) or None)
     say(f"{label}: score {why['score']:.3f}, {why['action']} (model {why['model_version']})")
     if not why["ready"]:
         say("The model is not ready: it has too few labels.")
+    if "rules" in why:
+        say(f"Rules that match: {', '.join(why['rules'])}")
     if why["approved"]:
-        say("A person has labelled this exact text normal, so it is allowed whatever its score.")
+        say("A person has labelled this exact text normal, so the model allows it at any score.")
     for remark in why["reasons"][len(why["weights"]) :]:
         say(remark)
     say(f"Read as: {why['normalised']}")

@@ -8,6 +8,7 @@ import typer
 from streamer.cli.options import Cases, Json, Servers, State, settings_with
 from streamer.cli.output import answer, iso_time, log_to_stderr, note, print_json, print_table, say
 from streamer.cli.stopping import stop_on_signals
+from streamer.errors import UsageError
 
 tokens_app = typer.Typer(help="Tokens for moderators and API clients.", no_args_is_help=True)
 
@@ -45,18 +46,29 @@ def create(
     cases: Cases,
     name: Name,
     role: Annotated[
-        Literal["moderator", "client"],
-        typer.Option(help="A client may use the API, and cannot read messages."),
+        Literal["moderator", "admin", "client"],
+        typer.Option(help="An admin may change rules too. A client cannot read messages."),
     ] = "moderator",
+    community: Annotated[
+        list[str] | None, typer.Option(help="Limit it to this community. Repeat it for several.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
+    from streamer.events import as_optional_name
     from streamer.store.review import tokens
 
-    secret = tokens.create(cases.store, name, role, time.time())
+    names = [as_optional_name(each.strip()) for each in community or ()]
+    if None in names:
+        raise UsageError("--community takes a name, as messages give it")
+    scope = tuple(dict.fromkeys(filter(None, names))) or None
+    secret = tokens.create(cases.store, name, role, time.time(), scope)
     if as_json:
-        return print_json({"name": name.strip(), "role": role, "token": secret})
-    note(f"A {role}'s token for {name}, shown only once:")
+        return print_json(
+            {"name": name.strip(), "role": role, "communities": scope, "token": secret}
+        )
+    where = f" in {', '.join(scope)}" if scope else ""
+    note(f"A token for {name}, as {role}{where}, shown only once:")
     return say(secret)
 
 
@@ -67,12 +79,21 @@ def list_tokens(cases: Cases, as_json: Json = False) -> None:
 
     found = tokens.every(cases.store)
     rows = [
-        (t.name, t.role, iso_time(t.created_at), t.revoked_at and iso_time(t.revoked_at))
+        (
+            t.name,
+            t.role,
+            iso_time(t.created_at),
+            t.revoked_at and iso_time(t.revoked_at),
+            t.communities,
+        )
         for t in found
     ]
     if as_json:
         return print_json([dict(zip(tokens.Token._fields, row, strict=True)) for row in rows])
-    return print_table(["name", "role", "created", "revoked"], rows)
+    return print_table(
+        ["name", "role", "created", "revoked", "communities"],
+        ((*row[:-1], ", ".join(row[-1] or ["all"])) for row in rows),
+    )
 
 
 @tokens_app.command()

@@ -46,25 +46,25 @@ class Auditor:
         featuriser: Featuriser,
         documents: Sequence[Document],
         scores: Floats,
-        flagged: Mapping[int, str],
+        flagged: Mapping[int, str | None],
         draws: Floats,
         earned: Mapping[str, float],
     ) -> tuple[list[float | None], list[BlockingAudit | None]]:
         """Two lists, with None for a message that is not audited: the chance that it had of being
-        chosen, and its record if it is evidence for blocking. `flagged` has flagged rows' classes.
-        """
+        chosen, and its record if it is evidence for blocking. `flagged` has flagged rows' classes,
+        or None for a row that the model would never block."""
         chances = np.full(len(scores), self._sampling_scale * self._policy.audit_other)
         chances[list(flagged)] = sampled = self._sampling_scale * self._policy.audit_flagged
         candidates: list[BlockingAudit | None] = [None] * len(scores)
-        high = [
-            row
+        high = {
+            row: label
             for row, label in flagged.items()
-            if scores[row] >= MIN_BLOCK_SCORE
+            if label is not None
+            and scores[row] >= MIN_BLOCK_SCORE
             and (draws[row] < sampled or self._needs_evidence(label, earned))
-        ]
+        }
         texts = featuriser.normalised([documents[row].text for row in high]) if high else []
-        for row, text in zip(high, map(_digest, texts), strict=True):
-            label = flagged[row]
+        for (row, label), text in zip(high.items(), map(_digest, texts), strict=True):
             chance = 1.0 if self._needs_evidence(label, earned) else sampled
             if text not in self._texts and draws[row] < chance:
                 self._texts.add(text)

@@ -27,9 +27,11 @@ def words_of(text: str, limit: int = 3000) -> list[str]:
     return list(dict.fromkeys(filter(None, (w.strip(_EDGES) for w in WORD.findall(text)))))
 
 
-def word_weights(model: Model, words: Sequence[str], label: Label) -> list[float]:
+def word_weights(
+    model: Model, words: Sequence[str], label: Label, community: str | None = None
+) -> list[float]:
     """How far each word, on its own, moves the lead model's log odds towards the label."""
-    by_model = model.assess([Document(text) for text in ("", *words)]).by_model
+    by_model = model.assess([Document(text, "", community) for text in ("", *words)]).by_model
     lead = next(iter(by_model.values()))[:, model.heads.heads_of(label)]
     moves = lead[1:] - lead[0]
     towards = 1 if model.task.is_flagged(label) or not model.task.flags else -1
@@ -37,11 +39,12 @@ def word_weights(model: Model, words: Sequence[str], label: Label) -> list[float
     return weights
 
 
-def telling_words(model: Model, text: str, label: Label, most: int = 5) -> list[tuple[str, float]]:
-    words = words_of(text, model.settings.max_characters)
-    weighed = sorted(
-        zip(words, word_weights(model, words, label), strict=True), key=lambda w: -w[1]
-    )
+def telling_words(
+    model: Model, document: Document, label: Label, most: int = 5
+) -> list[tuple[str, float]]:
+    words = words_of(document.text, model.settings.max_characters)
+    weights = word_weights(model, words, label, document.community)
+    weighed = sorted(zip(words, weights, strict=True), key=lambda w: -w[1])
     return [(word, round(weight, 3)) for word, weight in weighed[:most] if weight > 0.01]
 
 
@@ -51,7 +54,7 @@ def remarks(model: Model, document: Document, signals: Signals) -> list[str]:
         return []
     found = [UNKNOWN_WORDS] if _knows_no_word(model, document.text) else []
     if document.vector is not None and not model.is_approved(document):
-        both = [document, Document(document.text, document.traits)]
+        both = [document, Document(*document)]
         label, hashed = model.decide(model.assess(both, [signals, signals]))
         if label != hashed:
             found.append(SECOND_OPINION.format(", ".join(classes_in(hashed)) or "normal"))

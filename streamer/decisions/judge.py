@@ -1,6 +1,7 @@
 """From scores to verdicts. The worker, the APIs, the library and `evaluate` all use this."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,30 +9,34 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
 from streamer.decisions.explain import remarks, telling_words
-from streamer.decisions.policy import block_thresholds, evidence_class
+from streamer.decisions.judgement import Judgement
+from streamer.decisions.overruling import apply_rules, leave_rule_blocks_out_of_queue
+from streamer.decisions.policy import Limits
 from streamer.decisions.review import ReviewBudget
+from streamer.decisions.rules.rulebook import Ruling
 from streamer.models.registry import PRETRAINED
 from streamer.quality.evidence import BlockingAudit, Evidence
 from streamer.settings import PolicySettings
-from streamer.task import Label, Task
+from streamer.task import Action, Label
 from streamer.text.document import Document
 from streamer.training.example import Signals
 from streamer.training.model import Assessment, Model
-from streamer.verdict import Action, Served, Verdict
+from streamer.verdict import Verdict
+
+_has_word = re.compile(r"\w").search
 
 
-class Judgement(NamedTuple):
-    """A batch's verdicts, and for each what the store keeps beside it."""
+class _Decided(NamedTuple):
+    """What the model and the policy make of a batch, before any rule."""
 
-    verdicts: list[Verdict]
-    signals: Sequence[Signals]
+    assessment: Assessment
+    scores: Floats
+    class_scores: Floats
+    labels: list[Label]
     flagged: list[bool]
-    audit_chances: list[float | None]
-    votes: Sequence[dict[str, Label] | None]  # see `Served.of`
-    candidates: Sequence[BlockingAudit | None]  # the audits that are evidence for blocking
-
-    def served(self, row: int, task: Task) -> Served:
-        return Served.of(self.verdicts[row], self.votes[row], self.audit_chances[row], task)
+    # For each flagged row: its `evidence_class`, or None if its class is never blocked there.
+    suspects: dict[int, str | None]
+    actions: list[Action]
 
 
 class Judge:
@@ -50,55 +55,82 @@ class Judge:
         signals: Sequence[Signals],
         audits: tuple[Auditor, Floats] | None = None,
         is_traffic: bool = True,
+        rulings: Mapping[int, Ruling] | None = None,
     ) -> Judgement:
         """`audits` has a draw in [0, 1) for each message, which is audited if that is under its
         chance. Texts that are only being tried out are not traffic, and ignore the review budget.
         """
-        task, ready = model.task, model.ready
-        assessment = model.assess(documents, signals)
-        scores, class_scores = (part.round(6) for part in model.heads.scores(assessment.mixed))
-        labels, flagged, uncertain = self._labels(model, assessment, scores, documents)
-        read = set(assessment.read)
-        suspects = {
-            row: evidence_class(task.likeliest(labels[row], class_scores[row]), row in read)
-            for row in flagged.nonzero()[0].tolist()
-        }
-        actions = self._actions(
-            model, scores, suspects, uncertain.nonzero()[0].tolist(), is_traffic
-        )
+        decided, rulings = self._decide(model, documents, signals, is_traffic), rulings or {}
         chances: list[float | None] = [None] * len(ids)
         candidates: list[BlockingAudit | None] = [None] * len(ids)
         if audits:
             auditor, draws = audits
-            chances, candidates = auditor.choose(
-                model.featurise, documents, scores, suspects, draws, self.evidence.earned
-            )
-        own_scores, votes = _each_model_alone(model, assessment)
-        field, classes, names = task.label_field, task.classes, list(assessment.by_model)
-        columns = ids, labels, scores.tolist(), actions, chances, class_scores.tolist(), own_scores
-        verdicts: list[Any] = [
-            {
-                "id": id,
-                "revision": 1,
-                field: label,
-                "score": score,
-                "action": action,
-                "audit": chance is not None,
-                "ready": ready,
-                "scores": dict(zip(classes, by_class)),  # noqa: B905
-                "model_version": version,
-                "models": dict(zip(names, by_model)),  # noqa: B905
+            # Where a rule decides, the model blocks nothing, so no answer is evidence that it may.
+            ruled = {
+                row: None for row in decided.suspects if row in rulings and rulings[row].action
             }
-            for id, label, score, action, chance, by_class, by_model in zip(*columns, strict=True)
-        ]
-        if read:
-            _drop_missing_second_opinions(verdicts, votes, read)
+            chances, candidates = auditor.choose(
+                model.featurise,
+                documents,
+                decided.scores,
+                decided.suspects | ruled,
+                draws,
+                self.evidence.earned,
+            )
+        verdicts, votes = _verdicts(model, version, ids, documents, decided, chances)
         if self.policy.reasons:
-            for row in suspects:
-                words = telling_words(model, documents[row].text, labels[row])
+            for row in decided.suspects:
+                words = telling_words(model, documents[row], decided.labels[row])
                 verdicts[row]["reasons"] = [word for word, _ in words]
                 verdicts[row]["reasons"] += remarks(model, documents[row], signals[row])
-        return Judgement(verdicts, signals, flagged.tolist(), chances, votes, candidates)
+        judgement = Judgement(verdicts, signals, decided.flagged, chances, votes, candidates)
+        if rulings:
+
+            def actions_on(rows: list[int], others: list[Document]) -> list[Action]:
+                again = self._decide(model, others, [signals[row] for row in rows], False)
+                pairs = zip(again.actions, again.flagged, others, strict=True)
+                return [
+                    a if is_flagged and _has_word(d.text) else "allow" for a, is_flagged, d in pairs
+                ]
+
+            apply_rules(judgement, rulings, documents, self.policy, actions_on)
+            if audits:
+                share = self.policy.audit_flagged
+                leave_rule_blocks_out_of_queue(judgement, rulings, audits[1].tolist(), share)
+        return judgement
+
+    def _decide(
+        self,
+        model: Model,
+        documents: Sequence[Document],
+        signals: Sequence[Signals],
+        is_traffic: bool,
+    ) -> _Decided:
+        assessment = model.assess(documents, signals)
+        scores, class_scores = (part.round(6) for part in model.heads.scores(assessment.mixed))
+        labels, flagged, uncertain = self._labels(model, assessment, scores, documents)
+        actions: list[Action] = ["allow"] * len(scores)
+        suspects: dict[int, str | None] = {}
+        read, limits = set(assessment.read), {}
+        for row in flagged.nonzero()[0].tolist():
+            if (community := documents[row].community) not in self.policy.communities:
+                community = None
+            if community not in limits:
+                limits[community] = Limits(
+                    model, self.policy.in_community(community), self.evidence
+                )
+            actions[row], suspects[row] = limits[community].action_on(
+                labels[row], scores[row], class_scores[row], row in read
+            )
+        uncertain_rows = uncertain.nonzero()[0].tolist()
+        if is_traffic:
+            share = self.policy.review_budget
+            uncertain_rows = self._budget.spend(uncertain_rows, len(scores), share)
+        for row in uncertain_rows:
+            actions[row] = "review"
+        return _Decided(
+            assessment, scores, class_scores, labels, flagged.tolist(), suspects, actions
+        )
 
     def _labels(
         self, model: Model, assessment: Assessment, scores: Floats, documents: Sequence[Document]
@@ -109,30 +141,68 @@ class Judge:
         flagged = np.array([flags and label != normal for label in labels], bool)
         share = self.policy.review_budget
         uncertain = ~flagged & self._budget.is_uncertain(model, scores, assessment.read, share)
+        if self.policy.communities and flags and model.ready:
+            for row, label in self._by_own_thresholds(model, assessment, documents, labels):
+                labels[row], flagged[row], uncertain[row] = label, label != normal, False
         for row in (flagged | uncertain).nonzero()[0].tolist():
             if model.is_approved(documents[row]):
                 labels[row], flagged[row], uncertain[row] = model.task.normal_label, False, False
         return labels, flagged, uncertain
 
-    def _actions(
+    def _by_own_thresholds(
         self,
         model: Model,
-        scores: Floats,
-        suspects: dict[int, str],
-        uncertain_rows: list[int],
-        is_traffic: bool,
-    ) -> list[Action]:
-        """`suspects` has the `evidence_class` of each flagged row."""
-        actions: list[Action] = ["allow"] * len(scores)
-        thresholds = block_thresholds(model, self.policy, self.evidence)
-        for row, name in suspects.items():
-            actions[row] = "block" if scores[row] >= thresholds.get(name, np.inf) else "review"
-        if is_traffic:
-            share = self.policy.review_budget
-            uncertain_rows = self._budget.spend(uncertain_rows, len(scores), share)
-        for row in uncertain_rows:
-            actions[row] = "review"
-        return actions
+        assessment: Assessment,
+        documents: Sequence[Document],
+        labels: list[Label],
+    ) -> Iterator[tuple[int, Label]]:
+        """The rows to which their community's threshold gives another label. It leaves alone a text
+        that a person has ruled on there, whose correction must hold."""
+        own = (self.policy.communities.get(document.community or "") for document in documents)
+        thresholds = {
+            row: each.threshold for row, each in enumerate(own) if each and each.threshold
+        }
+        for row, label in enumerate(model.decide(assessment, thresholds) if thresholds else ()):
+            if label != labels[row] and not model.approvals.is_ruled_on(documents[row]):
+                yield row, label
+
+
+def _verdicts(
+    model: Model,
+    version: str,
+    ids: Sequence[str],
+    documents: Sequence[Document],
+    decided: _Decided,
+    chances: list[float | None],
+) -> tuple[list[Verdict], Sequence[dict[str, Label] | None]]:
+    """Also returns each model's own label, as `Judgement.votes`."""
+    own_scores, votes = _each_model_alone(model, decided.assessment)
+    field, classes, ready = model.task.label_field, model.task.classes, model.ready
+    names, scores = list(decided.assessment.by_model), decided.scores.tolist()
+    columns = ids, decided.labels, scores, decided.actions, chances, decided.class_scores.tolist()
+    verdicts: list[Any] = [
+        {
+            "id": id,
+            "revision": 1,
+            field: label,
+            "score": score,
+            "action": action,
+            "audit": chance is not None,
+            "ready": ready,
+            "scores": dict(zip(classes, by_class)),  # noqa: B905
+            "model_version": version,
+            "models": dict(zip(names, by_model)),  # noqa: B905
+        }
+        for id, label, score, action, chance, by_class, by_model in zip(
+            *columns, own_scores, strict=True
+        )
+    ]
+    for verdict, document in zip(verdicts, documents, strict=True):
+        if document.community is not None:
+            verdict["community"] = document.community
+    if decided.assessment.read:
+        _drop_missing_second_opinions(verdicts, votes, set(decided.assessment.read))
+    return verdicts, votes
 
 
 def _each_model_alone(

@@ -1,9 +1,13 @@
-"""From which score each class is blocked, and why the others are not."""
+"""What is done with a flagged message: from which score each class is blocked, and why the
+others are not."""
 
+import math
 from typing import NamedTuple
 
+from streamer.compiled import Floats
 from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
 from streamer.settings import PolicySettings
+from streamer.task import Action, Label, classes_in
 from streamer.training.model import Model
 
 
@@ -21,26 +25,58 @@ def evidence_class(name: str, was_read: bool) -> str:
     return f"{name} (second opinion)" if was_read else name
 
 
-def _evidence_classes(model: Model) -> list[str]:
+def _evidence_classes(model: Model, policy: PolicySettings) -> list[str]:
+    """Of the classes that the policy lets the model block."""
     ways = (True, False) if model.settings.pretrained else (False,)
-    return [evidence_class(name, read) for read in ways for name in model.task.flagged_classes]
+    names = [name for name, most in policy.strongest_actions(model.task).items() if most == "block"]
+    return [evidence_class(name, read) for read in ways for name in names]
 
 
 def block_thresholds(model: Model, policy: PolicySettings, evidence: Evidence) -> dict[str, float]:
     if policy.shadow:
         return {}
     if policy.block_threshold is not None:
-        return dict.fromkeys(_evidence_classes(model), policy.block_threshold)
-    return evidence.earned
+        return dict.fromkeys(_evidence_classes(model, policy), policy.block_threshold)
+    if not policy.actions:
+        return evidence.earned
+    allowed = _evidence_classes(model, policy)
+    return {name: at for name, at in evidence.earned.items() if name in allowed}
+
+
+class Limits:
+    """How far the model may go under one policy."""
+
+    def __init__(self, model: Model, policy: PolicySettings, evidence: Evidence) -> None:
+        self._task, self._thresholds = model.task, block_thresholds(model, policy, evidence)
+        self._strongest = policy.strongest_actions(model.task) if policy.actions else {}
+
+    def action_on(
+        self, label: Label, score: float, class_scores: Floats, was_read: bool
+    ) -> tuple[Action, str | None]:
+        """For a flagged message. Also returns its `evidence_class`, if its class may be blocked."""
+        if self._strongest:
+            most = {name: self._strongest[name] for name in classes_in(label)}
+            if not (blockable := [name for name in most if most[name] == "block"]):
+                return "review" if "review" in most.values() else "allow", None
+            label = blockable
+        name = evidence_class(self._task.likeliest(label, class_scores), was_read)
+        return "block" if score >= self._thresholds.get(name, math.inf) else "review", name
 
 
 def describe_blocking(model: Model, policy: PolicySettings, evidence: Evidence) -> Blocking:
     if not model.task.flags:
         return Blocking({}, {}, ["a task with no normal label blocks nothing"])
     missing = ["policy.shadow is on"] if policy.shadow else []
+    missing += [
+        f"policy.actions has `{most}` for {name}"
+        for name, most in policy.strongest_actions(model.task).items()
+        if most != "block"
+    ]
     needed = {}
     if policy.block_threshold is None:
-        unproven = [name for name in _evidence_classes(model) if name not in evidence.earned]
+        unproven = [
+            name for name in _evidence_classes(model, policy) if name not in evidence.earned
+        ]
         needed = {name: evidence.answers_needed(name) for name in unproven}
         missing += [_what_is_missing(name, evidence, count) for name, count in needed.items()]
         if unproven and not policy.audit_flagged:

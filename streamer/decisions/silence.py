@@ -7,8 +7,9 @@ SILENCE = "silence"  # the `moderator` of such labels
 
 
 def may_be_taken_as_normal(verdict: Verdict, text: str) -> bool:
-    """Silence says nothing of a message that was held back, or that waits for a moderator."""
-    return not needs_moderator(verdict) and bool(text.strip())
+    """Silence says nothing of a message that was held back, or that waits for a moderator. Nor may
+    a rule teach the model, by letting one through."""
+    return not (needs_moderator(verdict) or "rules" in verdict) and bool(text.strip())
 
 
 def sampled_share(policy: PolicySettings, allowed_an_hour: float) -> float:

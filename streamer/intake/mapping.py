@@ -69,10 +69,10 @@ class Mapping:
     def __init__(self, settings: InputSettings) -> None:
         platform = PLATFORMS[settings.preset] if settings.preset else None
         paths = platform.paths if platform else {name: name for name in Content.model_fields}
-        self._paths = {
-            name: Path(f"input.paths.{name}", path)
-            for name, path in (*paths.items(), *settings.paths.items())
-        }
+        paths = dict((*paths.items(), *settings.paths.items()))
+        if paths["community"] == "channel":
+            paths["community"] = paths["channel"]
+        self._paths = {name: Path(f"input.paths.{name}", path) for name, path in paths.items()}
         self._inside = Path("input.preset", platform.inside) if platform else None
         self._conditions = [Path("input.preset", platform.only)] if platform else []
         if platform and platform.private and not settings.private_messages:

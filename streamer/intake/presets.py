@@ -40,6 +40,7 @@ PLATFORMS: dict[Preset, Platform] = {
             "embeds[?type == 'rich'].[title, description][]][]",
             "author": "author.id",
             "channel": "channel_id",
+            "community": "guild_id",
             "timestamp": "edited_timestamp || timestamp",
         },
     ),
@@ -51,6 +52,8 @@ PLATFORMS: dict[Preset, Platform] = {
             "text": "not_null(message.text, text, '')",
             "author": "message.user || message.bot_id || user || bot_id",
             "channel": "channel",
+            # The envelope names the workspace. In a shared channel, `team` is the sender's.
+            "community": "payload.team_id || team_id || message.team || team",
             "timestamp": "ts",
         },
     ),
@@ -66,6 +69,7 @@ PLATFORMS: dict[Preset, Platform] = {
             # Posts made in a chat's name all have the same placeholder in `from`.
             "author": "sender_chat.id || from.id",
             "channel": "chat.id",
+            "community": "chat.id",
             "timestamp": "edit_date || date",
         },
     ),
@@ -79,7 +83,8 @@ PLATFORMS: dict[Preset, Platform] = {
             "text": f'(({_MATRIX_EDIT} && content."m.new_content") || content).body',
             "author": "sender",
             "channel": "room_id",
-            "timestamp": "origin_server_ts",
+            "community": "room_id",
+            # No timestamp: the sender's own server sets it, and could spread a raid over days.
         },
     ),
     "discourse": Platform(
@@ -93,6 +98,7 @@ PLATFORMS: dict[Preset, Platform] = {
             "not_null(raw, cooked)][]",
             "author": "user_id || username",
             "channel": "topic_id",
+            "community": "category_id",
             "timestamp": "updated_at || created_at",
         },
         private="topic_archetype == 'private_message'",
@@ -105,6 +111,7 @@ PLATFORMS: dict[Preset, Platform] = {
             "text": "not_null(after.text, after.body, after.content, after.message)",
             "author": "after.author || after.author_id || after.user_id",
             "channel": "after.channel || after.channel_id",
+            "community": "after.community || after.community_id",
             "timestamp": "source.ts_ms || ts_ms",
         },
     ),

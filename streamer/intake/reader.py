@@ -18,7 +18,7 @@ from streamer.events import (
 from streamer.intake.decoding import exact_object, key_parts, quick_object
 from streamer.intake.mapping import Mapping, composite_id
 from streamer.settings import InputSettings, describe
-from streamer.text.document import Document, extracted
+from streamer.text.document import Document, extracted, in_community
 from streamer.text.mail import parse_mail
 
 _Record = TypeVar("_Record", bound=Content)
@@ -100,6 +100,7 @@ def _plain(event: dict[str, Any]) -> Incoming | None:
     """The usual message, without pydantic's cost. Returns None if `Message` must read it."""
     get = event.get
     identifier, text, author, channel = get("id"), get("text"), get("author"), get("channel")
+    community = get("community")
     if type(identifier) is int:
         identifier = str(identifier)
     if (
@@ -110,6 +111,7 @@ def _plain(event: dict[str, Any]) -> Incoming | None:
         or "\0" in text
         or type(author) is float
         or type(channel) is float
+        or type(community) is float
         or get("email") is not None
         or get("email_base64") is not None
     ):
@@ -117,7 +119,7 @@ def _plain(event: dict[str, Any]) -> Incoming | None:
     timestamp = get("timestamp")
     fields = (
         identifier,
-        _new(Document, (text, "")),
+        _new(Document, (text, "", None if community is None else as_optional_name(community))),
         None if author is None else as_optional_name(author),
         None if channel is None else as_optional_name(channel),
         None if timestamp is None else epoch_seconds(timestamp),
@@ -153,9 +155,9 @@ def _document_and_author(content: Content) -> tuple[Document, str | None]:
     elif content.email_base64:
         raw = from_base64(content.email_base64)
     else:
-        return Document(content.text or ""), content.author
+        return Document(content.text or "", "", content.community), content.author
     mail = parse_mail(raw, note=content.text or "")
-    return mail.document, content.author or mail.sender
+    return in_community(mail.document, content.community), content.author or mail.sender
 
 
 def from_base64(text: str) -> bytes:

@@ -163,8 +163,9 @@ class Filter:
         record = {**record, **fields}
         record = plain_fields(record)
         if record.get("id") is None and record.keys() & _BODY:
-            # The same for the same text and author, so that a later label replaces this one.
-            content = (ascii(record.get(field)) for field in (*_BODY, "author"))
+            # The same for the same text, author and community, so a later label replaces this one.
+            named = (*_BODY, "author", *["community"] * bool(record.get("community")))
+            content = (ascii(record.get(field)) for field in named)
             record["id"] = f"text-{digest(*content):x}"
         feedback = valid_feedback(record, task)
         # Otherwise a text that was passed in place of an id would wait, and teach nothing.

@@ -1,12 +1,15 @@
 """A worker's own counters and gauges. No string from a record ever becomes a metric label."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter as Tally
+from collections.abc import Collection, Sequence
 from functools import partial
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from streamer.metrics.quality import QualityCollector
-from streamer.quality.figures import Quality
+from streamer.metrics.quality import QualityCollector, ReadQuality
+from streamer.task import Action
+from streamer.verdict import Verdict
 
 _LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 _DELAY_BUCKETS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 86400, 7 * 86400)
@@ -14,14 +17,23 @@ _SAMPLE_EVERY = 16  # observing the latency of every message would be slow
 
 
 class Instruments:
-    def __init__(self, quality: Callable[[], Mapping[str, Quality]]) -> None:
-        self.registry = CollectorRegistry()
-        self.registry.register(QualityCollector(quality))
+    def __init__(self, quality: ReadQuality, communities: Collection[str]) -> None:
+        """`communities` are those that the settings name. Only they become labels."""
+        self.registry, self._communities = CollectorRegistry(), communities
+        self.registry.register(QualityCollector(quality, communities))
         ProcessCollector(registry=self.registry)
         sources = ("messages", "feedback")
         self.messages = self._counter(
-            "messages", "Messages judged for the first time", action=("allow", "review", "block")
+            "messages", "Messages judged for the first time", action=get_args(Action)
         )
+        self._by_community = self._counter(
+            "community_messages", "The same, in each named community", community=(), action=()
+        )
+        self._by_rules = self._counter(
+            "rule_messages", "Messages that a rule matched", action=get_args(Action)
+        )
+        self._campaigns = self._counter("campaigns", "Raids that this worker was the first to see")
+        self._in_campaigns = self._counter("campaign_messages", "Messages judged part of a raid")
         self.feedback = self._counter(
             "feedback",
             "Labels; one that waits is counted again when it is learnt",
@@ -56,11 +68,22 @@ class Instruments:
         self.last_drift = gauge("drift_last_timestamp_seconds", "The last rise's time, or 0")
 
     def served(
-        self, actions: Mapping[str, int], redelivered: int, sent: Sequence[float], now: float
+        self, fresh: Sequence[Verdict], campaigns: int, sent: Sequence[float], now: float
     ) -> None:
-        for action, count in actions.items():
+        """`sent` is for the whole batch, with its redeliveries. `campaigns` began in it."""
+        for action, count in Tally(verdict["action"] for verdict in fresh).items():
             self.messages.labels(action).inc(count)
-        self._redelivered.inc(redelivered)
+        for action, count in Tally(v["action"] for v in fresh if "rules" in v).items():
+            self._by_rules.labels(action).inc(count)
+        if named := self._communities:
+            pairs = Tally(
+                (v["community"], v["action"]) for v in fresh if v.get("community") in named
+            )
+            for labels, count in pairs.items():
+                self._by_community.labels(*labels).inc(count)
+        self._campaigns.inc(campaigns)
+        self._in_campaigns.inc(sum("campaign" in verdict for verdict in fresh))
+        self._redelivered.inc(len(sent) - len(fresh))
         for at in sent[self._until_sample :: _SAMPLE_EVERY]:
             self._latency.observe(max(0.0, now - at))
         self._until_sample = (self._until_sample - len(sent)) % _SAMPLE_EVERY

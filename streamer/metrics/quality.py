@@ -1,14 +1,15 @@
 """Rolling quality, read from the shared store at each scrape, and so the same on every worker."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from streamer.events import Scope
 from streamer.quality.figures import Quality
 
 _BY_CLASS, _AVERAGED = ["model", "label", "basis"], ["model", "average", "basis"]
-_BOUNDED = ["label", "basis", "bound"]
+_BOUNDED, _BY_COMMUNITY = ["label", "basis", "bound"], ["community", "label", "basis"]
 _FAMILIES = {
     "precision": ("Rolling precision of verdicts as served", _BY_CLASS),
     "recall": ("Rolling recall of verdicts as served", _BY_CLASS),
@@ -22,25 +23,37 @@ _FAMILIES = {
     "window_labels": ("Labels behind the rolling figures", ["basis"]),
     "window_class_labels": ("Those of them that name each class", ["label", "basis"]),
     "audit_response_rate": ("Share of audits that were answered", []),
+    "community_precision": ("The verdicts' precision in each named community", _BY_COMMUNITY),
+    "community_recall": ("Their recall there", _BY_COMMUNITY),
 }
 
 Sample = tuple[str, list[str], float | None]
+ReadQuality = Callable[[Scope], Mapping[str, Quality]]  # by basis
 
 
 class QualityCollector(Collector):
-    def __init__(self, read: Callable[[], Mapping[str, Quality]]) -> None:
-        self._read = read
+    def __init__(self, read: ReadQuality, communities: Collection[str]) -> None:
+        self._read, self._communities = read, communities
 
     def collect(self) -> list[GaugeMetricFamily]:
         families = {
             name: GaugeMetricFamily(f"streamer_{name}", meaning, labels=labels)
             for name, (meaning, labels) in _FAMILIES.items()
         }
-        for basis, quality in self._read().items():
-            for name, labels, value in _samples(basis, quality):
-                if value is not None:
-                    families[name].add_metric(labels, value)
+        for name, labels, value in self._all_samples():
+            if value is not None:
+                families[name].add_metric(labels, value)
         return list(families.values())
+
+    def _all_samples(self) -> Iterator[Sample]:
+        for basis, quality in self._read(None).items():
+            yield from _samples(basis, quality)
+        for community in self._communities:
+            for basis, quality in self._read((community,)).items():
+                verdict = quality.models.get("ensemble")
+                for label, figures in verdict.classes.items() if verdict else ():
+                    yield "community_precision", [community, label, basis], figures.precision
+                    yield "community_recall", [community, label, basis], figures.recall
 
 
 def _samples(basis: str, quality: Quality) -> Iterator[Sample]:

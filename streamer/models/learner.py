@@ -18,7 +18,7 @@ from streamer.settings import ModelSettings
 from streamer.text.document import Vector
 from streamer.text.normalise import STYLE
 
-SENDER_SIGNALS = ("flagged_labels", "normal_labels", "recent_messages", "recent_repeats")
+SENDER_SIGNALS = ("flagged_labels", "normal_labels", "recent_messages", "recent_repeats", "newness")
 CONTEXT = (*STYLE, *SENDER_SIGNALS)
 
 Float32s = NDArray[np.float32]

@@ -3,7 +3,6 @@ the records come again, so each step may safely be repeated."""
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -60,10 +59,9 @@ class Pipeline:
                 Reject(sources[row], f"Kafka refused its verdict: {why}")
                 for row, why in refused.items()
             ]
-            actions = Counter[str](judged.verdicts[row]["action"] for row in stored.fresh)
-            self._metrics.served(actions, len(batch) - len(stored.fresh), sent, time.time())
+            fresh = [judged.verdicts[row] for row in stored.fresh]
+            self._metrics.served(fresh, stored.campaigns, sent, time.time())
             self._metrics.feedback.labels("learnt").inc(stored.joined)
-            fresh = (judged.verdicts[row] for row in stored.fresh)
             read = sum(PRETRAINED in v["models"] for v in fresh) if replayer.encoder else 0
             self._metrics.second_opinions(read, len(stored.fresh))
         self._dead_letter(rejects)

@@ -4,15 +4,20 @@ import logging
 import time
 from collections.abc import Sequence
 
+from streamer.compiled import Ints
 from streamer.decisions.audits import Auditor
-from streamer.decisions.judge import Judge, Judgement
+from streamer.decisions.judge import Judge
+from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import Blocking, block_thresholds, describe_blocking
-from streamer.events import Feedback
+from streamer.decisions.raids import Candidates, raid_candidates
+from streamer.decisions.rules.rulebook import Ruling
+from streamer.events import Feedback, believable
 from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Evidence
 from streamer.quality.outcomes import Traffic
 from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
+from streamer.service.screening import CurrentRules, LocalRaids, warm_up
 from streamer.settings import PolicySettings
 from streamer.store import policies
 from streamer.store.keys import audit_draws
@@ -21,6 +26,7 @@ from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.store import Store
 from streamer.text.document import Document
+from streamer.text.folded import FoldedBatch
 from streamer.training.senders import Activity
 
 log = logging.getLogger("streamer.policy")
@@ -40,7 +46,8 @@ class ScoringService:
         `reading_time`, a pretrained model reads every message, however long that takes."""
         self._store, self._own_policy, self._reading_time = store, policy, reading_time
         self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
-        self._activity = Activity()
+        self._activity, self._rules = Activity(), CurrentRules(store)
+        self._local_raids: LocalRaids | None = None
         self._generation: int | None = None
         self._policy_due = self._evidence_due = 0.0
 
@@ -51,11 +58,19 @@ class ScoringService:
     def preview(
         self, replayer: LogReplayer, batch: Sequence[Incoming], is_traffic: bool = False
     ) -> Judgement:
-        """Verdicts that are not stored, and so ask for no audit."""
-        self._refresh_if_due(replayer, time.time())
+        """Verdicts that are not stored, and so ask for no audit. Only traffic can be a raid."""
+        self._refresh_if_due(replayer, now := time.time())
         model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
-        signals = model.reputations.signals([message.author for message in batch])
-        return self._judge(model, replayer.version, ids, documents, signals, None, is_traffic)
+        authors = [message.author for message in batch]
+        signals = model.reputations.signals(authors)
+        rulings, raiders = self._screen(batch, authors, [now] * len(batch), now, is_traffic)
+        judgement = self._judge(
+            model, replayer.version, ids, documents, signals, None, is_traffic, rulings
+        )
+        if raiders:
+            self._local_raids = self._local_raids or LocalRaids()
+            self._local_raids.mark(raiders, judgement, self.policy)
+        return judgement
 
     def serve(
         self, replayer: LogReplayer, batch: Sequence[Incoming], sent: Sequence[float], now: float
@@ -65,14 +80,20 @@ class ScoringService:
         self._refresh_if_due(replayer, now)
         model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
         authors, texts = [m.author for m in batch], [document.text for document in documents]
-        hashed = self._store.keys.of_ids(ids)
+        store, hashed = self._store, self._store.keys.of_ids(ids)
         keys, generation = hashed.tolist(), replayer.generation.number
-        known = self._store.known_keys(keys) if any(authors) else KnownKeys()
+        known = store.known_keys(keys) if any(authors) else KnownKeys()
+        rulings, raiders = self._screen(batch, authors, sent, now, True, hashed)
         with self._activity.counting(authors, texts, sent, keys, known.keys) as recent:
-            signals = model.reputations.signals(authors, recent)
+            signals = model.reputations.signals(
+                authors, recent, store.first_seen.ages(authors, sent)
+            )
             audits = self._auditor, audit_draws(hashed)
-            judgement = self._judge(model, replayer.version, ids, documents, signals, audits)
-            stored = self._store.remember(batch, keys, known, sent, judgement, generation, now)
+            judgement = self._judge(
+                model, replayer.version, ids, documents, signals, audits, True, rulings
+            )
+            raids = raiders and (raiders, self.policy)
+            stored = store.remember(batch, keys, known, sent, judgement, generation, now, raids)
         return judgement, stored
 
     def take_labels(
@@ -98,9 +119,33 @@ class ScoringService:
         self._refresh_if_due(replayer, now)
         return bool(block_thresholds(replayer.model, self.policy, self._judge.evidence))
 
-    def blocking(self, replayer: LogReplayer, now: float) -> Blocking:
+    def blocking(self, replayer: LogReplayer, now: float, community: str | None = None) -> Blocking:
         self._refresh(replayer, now)
-        return describe_blocking(replayer.model, self.policy, self._judge.evidence)
+        return describe_blocking(
+            replayer.model, self.policy.in_community(community), self._judge.evidence
+        )
+
+    def _screen(
+        self,
+        batch: Sequence[Incoming],
+        authors: Sequence[str | None],
+        sent: Sequence[float],
+        now: float,
+        is_traffic: bool,
+        keys: Ints | None = None,
+    ) -> tuple[dict[int, Ruling], Candidates | None]:
+        """What the rules say, and the messages that could be part of a raid."""
+        folded, policy = FoldedBatch([message.document for message in batch]), self.policy
+        rulings = self._rules.at(now).match(folded, authors, policy.raid_letters)
+        if not (is_traffic and policy.raids and any(authors)):
+            return rulings, None
+        warm_up()
+        keys = self._store.keys.of_ids(m.id for m in batch) if keys is None else keys
+        times = [
+            believable(m.timestamp, at) if m.timestamp else at
+            for m, at in zip(batch, sent, strict=True)
+        ]
+        return rulings, raid_candidates(folded, authors, keys, times, rulings, policy.raid_letters)
 
     def _read(self, replayer: LogReplayer, batch: Sequence[Incoming]) -> Sequence[Document]:
         """The documents, with a vector for each that the pretrained model reads."""
@@ -123,6 +168,8 @@ class ScoringService:
     def _refresh(self, replayer: LogReplayer, now: float) -> None:
         """Read the policy, audits and answers that all workers share."""
         policy, generation = self._stored_policy(), replayer.generation.number
+        if policy is self._own_policy:
+            policy.check_against(replayer.model.task)
         asked = self._store.blocking_audits(generation)
         last_hour = self._store.traffic_since(now - 3600)
         if policy != self.policy:
@@ -137,6 +184,6 @@ class ScoringService:
 
     def _warn_if_overruled(self, policy: PolicySettings) -> None:
         own = self._own_policy
-        wanted = policy.model_copy(update=own.model_dump(exclude_unset=True))
+        wanted = policy.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
         if overruled := policies.differences(policy, wanted):
             log.warning("the workers' policy holds here too, with %s", overruled)

@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import ExitStack, closing, suppress
 
 from streamer.errors import Unavailable
+from streamer.events import Scope
 from streamer.kafka.clients import ensure_topics
 from streamer.kafka.driver import Record, size_of
 from streamer.kafka.inbox import GroupInbox
@@ -14,6 +15,7 @@ from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
 from streamer.metrics.server import serve_metrics
 from streamer.quality.figures import Quality
+from streamer.service import screening
 from streamer.service.configuring import wanted_model
 from streamer.service.model_manager import ModelManager
 from streamer.service.pipeline import Pipeline
@@ -44,7 +46,7 @@ class Worker:
         self._feedback: deque[Record] = deque()
         self._feedback_bytes = 0
         self._upkeep_due = 0.0
-        self.metrics = Instruments(self._quality)
+        self.metrics = Instruments(self._quality, settings.policy.communities)
         self.metrics_url: str | None = None
 
     def run(self) -> None:
@@ -62,7 +64,8 @@ class Worker:
             stack.callback(manager.roster_entry.release)
             with manager.roster_entry.kept_alive():
                 task, topics = settings.task.declared(), settings.topics
-                with_retry(lambda: store.configure(task, model, time.time()))
+                generation = with_retry(lambda: store.configure(task, model, time.time()))
+                settings.policy.check_against(generation.task)
                 with_retry(lambda: policies.adopt(store.db, settings.policy))
                 with_retry(store.announce)
                 inbox = GroupInbox(
@@ -79,6 +82,7 @@ class Worker:
                     with_retry(lambda: manager.work(0.5))
                 if manager.serving:
                     manager.serving.model.warm_up()
+                    screening.warm_up()
             self._retry.while_waiting = lambda: self._during_outage(manager)
             with suppress(Stopped):
                 self._connect(inbox)
@@ -158,11 +162,11 @@ class Worker:
             self.metrics.drifts.set(len(serving.model.drifts))
             self.metrics.last_drift.set(max(serving.model.drifts, default=0))
 
-    def _quality(self) -> dict[str, Quality]:
+    def _quality(self, scope: Scope) -> dict[str, Quality]:
         """Empty while the store is down, so that the metrics show no stale figure."""
         with suppress(Unavailable):
             if self._store:
-                return outcomes.window(self._store, self._settings.metrics.window).quality()
+                return outcomes.window(self._store, self._settings.metrics.window, scope).quality()
         return {}
 
     def _why_unhealthy(self) -> str | None:

@@ -6,17 +6,26 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import ColumnElement, Connection, case, select, union
 
+from streamer.events import canonical
 from streamer.store import generations, schema
 from streamer.store.bulk import among, insert_rows
 from streamer.store.keys import subject_of
 from streamer.store.labels import log, vectors, waiting_labels
-from streamer.store.messages import message_index
+from streamer.store.messages import message_index, raids
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import Revision
 from streamer.store.review import reports
-from streamer.store.schema import former_labels, labels, messages, revisions, tombstones, waiting
+from streamer.store.rules.table import erase_author
+from streamer.store.schema import (
+    authors,
+    former_labels,
+    labels,
+    messages,
+    revisions,
+    tombstones,
+    waiting,
+)
 from streamer.store.store import Store
-from streamer.store.tombstones import canonical
 
 _WITH_AUTHORS = messages, labels, former_labels
 
@@ -27,6 +36,7 @@ class Erased(NamedTuple):
     waiting: int
     generation: int
     reports: int
+    rules_kept: int  # those that name the author
 
 
 def erase(store: Store, id: str | None, author: str | None, now: float) -> Erased:
@@ -62,8 +72,14 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.
         vectors.drop_unlabelled(connection)
+        raids.erase(connection, () if author is None else names)
+        kept = 0
+        if author is not None:
+            hashes = store.keys.of_authors(names).tolist()
+            connection.execute(authors.delete().where(among(authors.c.key, hashes)))
+            kept = erase_author(connection, author)
         floor = generations.newest(connection).floor
-        return Erased(gone.rowcount, total, early, floor, complaints)
+        return Erased(gone.rowcount, total, early, floor, complaints, kept)
 
 
 def _bar_texts(
@@ -124,4 +140,6 @@ def _keys_of_author(connection: Connection, names: Sequence[str]) -> set[int]:
 
 
 def scrub(store: Store) -> None:
-    store.db.scrub([*_WITH_AUTHORS, waiting, schema.vectors, schema.reports])
+    of_rules = schema.rules, schema.rule_changes
+    derived = schema.vectors, schema.reports, schema.sightings, schema.campaign_authors, authors
+    store.db.scrub([*_WITH_AUTHORS, waiting, *of_rules, *derived])

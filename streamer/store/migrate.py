@@ -6,7 +6,15 @@ from pathlib import Path
 from sqlalchemy import Connection, LargeBinary, Text, inspect, text
 
 from streamer.errors import UsageError
-from streamer.store.schema import VERSION, former_labels, labels, messages, waiting
+from streamer.store.schema import (
+    VERSION,
+    former_labels,
+    labels,
+    messages,
+    rule_changes,
+    rules,
+    waiting,
+)
 from streamer.store.tables import metadata
 
 
@@ -51,7 +59,7 @@ def _not_ours(table: str) -> UsageError:
 
 def _keep_text_out_of_statistics(connection: Connection) -> None:
     """The planner copies sample values into its own tables, where no erasure could reach them."""
-    for table in (messages, labels, former_labels, waiting):
+    for table in (messages, labels, former_labels, waiting, rules, rule_changes):
         names = [c.name for c in table.columns if isinstance(c.type, Text | LargeBinary)]
         changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in names)
         connection.exec_driver_sql(f"ALTER TABLE {table.name} {changes}")

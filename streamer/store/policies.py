@@ -31,4 +31,5 @@ def stored(connection: Connection) -> PolicySettings | None:
 def differences(policy: PolicySettings, other: PolicySettings) -> str:
     """The settings in which the first differs, with its values."""
     values = policy.model_dump()
-    return ", ".join(f"policy.{key} = {values[key]}" for key, was in other if values[key] != was)
+    differing = (key for key, was in other if getattr(policy, key) != was)
+    return ", ".join(f"policy.{key} = {values[key]}" for key in differing)

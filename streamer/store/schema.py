@@ -3,14 +3,20 @@ fields of a class that gives a table its columns."""
 
 from typing import get_type_hints
 
-from sqlalchemy import Index, exists, func
+from sqlalchemy import ColumnElement, Index, Table, exists, func, true
 
+from streamer.events import Scope
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.submission import WaitingLabel
 from streamer.store.messages.stored import Revision, StoredMessage
 from streamer.store.tables import partial_index, table
 
 VERSION = "2"
+
+
+def within(table: Table, scope: Scope) -> ColumnElement[bool]:
+    return true() if scope is None else table.c.community.in_(scope)
+
 
 # One row. A message's `seq` and a label's position are never used twice, even after an erasure.
 counters = table(
@@ -43,6 +49,8 @@ SENT_AT = func.coalesce(messages.c.sent_at, messages.c.received_at)
 AUDITED = messages.c.audit_chance.is_not(None)
 # Without `flagged`, SQLite would rate it no better than the other for finding a flagged audit.
 partial_index("messages_audited", *messages.c["flagged", "seq"], where=messages.c.queued & AUDITED)
+IN_CAMPAIGN = messages.c.campaign.is_not(None)
+partial_index("messages_in_campaigns", *messages.c["queued", "campaign", "seq"], where=IN_CAMPAIGN)
 
 # See `streamer.store.messages.message_index`.
 new_keys = table("new_keys", primary_key="key seq", rowid=False, key=int, seq=int)
@@ -71,6 +79,9 @@ partial_index("labels_seeds", labels.c.position, where=labels.c.seed)
 partial_index("labels_starter", labels.c.position, where=labels.c.starter)
 partial_index("labels_feedback", labels.c.position, where=~labels.c.seed)
 partial_index("labels_answers", labels.c.position, where=labels.c.answer)
+partial_index(
+    "labels_by_community", *labels.c["community", "position"], where=labels.c.community.is_not(None)
+)
 
 # Labels as they were before they moved. A generation reads one if its cutoff is at least
 # `rewritten_at` and less than `until`: see `streamer.store.labels.log`.
@@ -116,6 +127,68 @@ traffic = table(
     other_audits=int,
 )
 
+community_traffic = table(
+    "community_traffic",
+    primary_key="community hour",
+    rowid=False,
+    community=str,
+    hour=int,
+    flagged=int,
+    other=int,
+    audits=int,
+    other_audits=int,
+)
+
+authors = table("authors", primary_key="key", key=int, first_at=float)
+
+# See `streamer.store.messages.raids` and `campaigns`.
+sightings = table("sightings", primary_key="number", number=int, written_at=float, entries=bytes)
+campaigns = table(
+    "campaigns",
+    primary_key="number",
+    number=int,
+    merged_into=int | None,
+    messages=int,
+    authors=int,
+    last_at=float,
+)
+partial_index(
+    "campaigns_merged", campaigns.c.merged_into, where=campaigns.c.merged_into.is_not(None)
+)
+campaign_authors = table(
+    "campaign_authors", primary_key="campaign author", rowid=False, campaign=int, author=int
+)
+
+# A row is a `decisions.rules.rule.Rule`, with one entry to a line.
+rules = table(
+    "rules",
+    primary_key="number",
+    number=int,
+    name=str,
+    kind=str,
+    action=str,
+    community=str | None,
+    expires_at=float | None,
+    shadow=bool,
+    changed_by=str,
+    changed_at=float,
+    entries=str,
+)
+# Apart from the rule, whose row may be megabytes that each update would write again.
+rule_totals = table("rule_totals", primary_key="rule", rule=int, hits=int)
+rule_hits = table("rule_hits", primary_key="rule seq", rowid=False, rule=int, seq=int)
+Index("ix_rule_hits_seq", rule_hits.c.seq)
+rule_changes = table(
+    "rule_changes",
+    primary_key="number",
+    number=int,
+    at=float,
+    changed_by=str,
+    rule=str,
+    community=str | None,
+    what=str,
+)
+
 workers = table(
     "workers",
     primary_key="name",
@@ -136,8 +209,11 @@ tokens = table(
     role=str,
     created_at=float,
     revoked_at=float | None,
+    communities=bytes | None,  # a JSON list, if it is limited to those
 )
-sessions = table("sessions", primary_key="digest", digest=str, token=str, expires_at=float)
+sessions = table(
+    "sessions", primary_key="digest", digest=str, token=str, expires_at=float, community=str | None
+)
 
 reports = table("reports", primary_key="seq reporter", rowid=False, seq=int, reporter=int)
 claims = table("claims", primary_key="seq", seq=int, moderator=str, since=float)

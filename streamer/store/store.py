@@ -10,7 +10,8 @@ from typing import Self
 from pydantic import ValidationError
 from sqlalchemy import URL, Connection, func, select
 
-from streamer.decisions.judge import Judgement
+from streamer.decisions.judgement import Judgement
+from streamer.decisions.raids import Candidates
 from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Audit
@@ -26,6 +27,8 @@ from streamer.store.labels.joining import Joiner, Receipt
 from streamer.store.labels.precedence import STANDS
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages import audits, expiry, recent, traffic
+from streamer.store.messages.authors import FirstSeen
+from streamer.store.messages.raids import RaidWatch
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.schema import VERSION, counters, labels, messages, waiting
 from streamer.store.tombstones import erased_rows
@@ -64,6 +67,8 @@ class Store:
             with self.db.write() as connection:
                 _set_up(connection, settings)
         self.keys = Keys(self.db.values(select(counters.c.secret))[0])
+        self.raids, self.first_seen = RaidWatch(), FirstSeen(self.db, self.keys)
+        self._summaries_due = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -172,18 +177,29 @@ class Store:
         judgement: Judgement,
         generation: int,
         now: float,
+        raids: tuple[Candidates, PolicySettings] | None = None,
     ) -> Remembered:
-        with self.db.write() as connection:
+        """Messages that turn out to be part of a raid have their verdicts changed first."""
+        with self.raids.undone_on_failure(), self.db.write() as connection:
             authors = [message.author for message in batch]
             unkept = erased_rows(connection, self.keys, keys, authors, sent)
+            self.first_seen.save(connection, unkept)
+            edits, raid = recent.Edits(connection, batch, keys, known), None
+            if raids:
+                ignored = unkept | edits.repeats(batch, keys, sent)
+                raid = self.raids.observe(connection, *raids, ignored, judgement, now)
             if self._retention.keep == "reviewed":
-                unkept |= {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
-            stored, edited = recent.insert(
-                connection, batch, keys, known, sent, judgement, unkept, generation, now
+                allowed = {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
+                unkept |= allowed - judgement.campaigns.keys()
+            stored = recent.insert(
+                connection, batch, keys, edits, sent, judgement, unkept, generation, now
             )
-            if not (edited or waiting_labels.count(connection)):
+            if raid:
+                self.raids.record(connection, raid, stored.seqs, now)
+                stored = stored._replace(campaigns=raid.started)
+            if not (edits.arrived or waiting_labels.count(connection)):
                 return stored
-            joined = Joiner(connection, self.keys, now).texts_arrived(keys, edited)
+            joined = Joiner(connection, self.keys, now).texts_arrived(keys, edits.arrived)
             return stored._replace(joined=sum(row.effective for row in joined))
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
@@ -203,6 +219,9 @@ class Store:
 
     def expire_messages(self, now: float) -> int:
         expiry.drop_former_labels(self.db, now)
+        if now >= self._summaries_due:
+            expiry.expire_summaries(self.db, self.expired_before(now), now)
+            self._summaries_due = now + 3600
         return expiry.expire(self.db, self.expired_before(now))
 
     def overdue_labels(self, now: float) -> dict[int, Source]:

@@ -1,21 +1,15 @@
 """Turn away what was sent before its id or author was erased."""
 
-import re
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from streamer.events import canonical
 from streamer.store.bulk import among
 from streamer.store.keys import Keys
 from streamer.store.schema import tombstones
 
 _ANY = select(tombstones.c.key).limit(1)
-_MAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
-
-
-def canonical(author: str) -> str:
-    """Lower-case a mail address. Other names keep their case, which may tell two people apart."""
-    return author.lower() if "@" in author and _MAIL_ADDRESS.fullmatch(author) else author
 
 
 def erased_rows(

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 import regex
 
 from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
-from streamer.text.alphabet import KINDS, LOWER, code_points
+from streamer.text.alphabet import KINDS, LOWER, pack
 from streamer.text.document import Document
 from streamer.text.hashing import GROUPS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
@@ -42,10 +43,13 @@ class Featuriser:
 
     def __call__(self, documents: Sequence[Document]) -> Features:
         text, bounds, style = self._normalise([document.text for document in documents])
-        traits, trait_bounds = _pack([document.traits for document in documents])
+        traits = pack([document.traits for document in documents])
+        communities = np.array(
+            [crc32(name.encode()) if (name := d.community) else 0 for d in documents], np.uint32
+        )
         ngrams = self._settings.ngram_min, self._settings.ngram_max
         hashes, ends = hash_batch(
-            text, bounds, traits, trait_bounds, style, KINDS, self._group_bits, *ngrams
+            text, bounds, *traits, communities, style, KINDS, self._group_bits, *ngrams
         )
         return Features(hashes, ends, style)
 
@@ -65,12 +69,7 @@ class Featuriser:
                 texts[row], style[row, DISGUISES] = fold_unicode(text, self._steps, room)
         if self._reword:
             texts = [_WORD.sub(self._reword, text) for text in texts]
-        return *normalise_batch(*_pack(texts), KINDS, LOWER, self._step_bits, limit, style), style
-
-
-def _pack(texts: list[str]) -> tuple[Codes, Ints]:
-    bounds = np.fromiter((0, *map(len, texts)), np.int64, len(texts) + 1).cumsum()
-    return code_points("".join(texts)), bounds
+        return *normalise_batch(*pack(texts), KINDS, LOWER, self._step_bits, limit, style), style
 
 
 def _rewording(settings: ModelSettings) -> Callable[[regex.Match], str] | None:

@@ -8,7 +8,7 @@ from streamer.text.normalise import BLANK, DISGUISES
 
 GROUPS = {"characters": 1, "words": 2, "bigrams": 4, "skip_bigrams": 8, "traits": 16}
 CHARACTERS, WORDS, BIGRAMS, SKIP_BIGRAMS, TRAITS = GROUPS.values()
-DISGUISED = 32
+DISGUISED, COMMUNITY = 32, 64
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -19,7 +19,7 @@ WIDE_WIDTH = 3
 
 
 @kernel
-def _extend(state: np.uint64, value: np.uint64) -> np.uint64:
+def extend(state: np.uint64, value: np.uint64) -> np.uint64:
     return (state ^ (state >> _HALF) ^ value) * MULTIPLIER
 
 
@@ -41,7 +41,7 @@ def _characters(
         state, width = _seed(CHARACTERS), 0
         for at in range(start, len(text)):
             code = text[at]
-            state = _extend(state, np.uint64(code))
+            state = extend(state, np.uint64(code))
             width += WIDE_WIDTH if code > 127 and kinds[min(code, LAST)] == WIDE else 1
             if width >= shortest:
                 out[size] = _feature(state)
@@ -58,23 +58,23 @@ def _words(text: Codes, kinds: Bytes, groups: int, out: Codes, size: int) -> int
     at = 0
     while at < len(text):
         kind = kinds[min(text[at], LAST)]
-        word = _extend(_seed(WORDS), np.uint64(text[at]))
+        word = extend(_seed(WORDS), np.uint64(text[at]))
         at += 1
         if kind == SPACE:
             continue
         while kind >= DIGIT and at < len(text) and kinds[min(text[at], LAST)] >= DIGIT:
-            word = _extend(word, np.uint64(text[at]))
+            word = extend(word, np.uint64(text[at]))
             at += 1
         if groups & WORDS:
             out[size] = _feature(word) | WHOLE_WORD
             size += 1
         if groups & BIGRAMS:
-            out[size] = _feature(_extend(_extend(_seed(BIGRAMS), last), word))
+            out[size] = _feature(extend(extend(_seed(BIGRAMS), last), word))
             size += 1
         if groups & SKIP_BIGRAMS:
-            out[size] = _feature(_extend(_extend(_seed(SKIP_BIGRAMS), before_last), word))
+            out[size] = _feature(extend(extend(_seed(SKIP_BIGRAMS), before_last), word))
             size += 1
-        last, before_last, phrase = word, last, _extend(phrase, word)
+        last, before_last, phrase = word, last, extend(phrase, word)
     if groups & BIGRAMS:
         # One feature for the whole text, so that a short line of common words has a unique one.
         out[size] = _feature(phrase)
@@ -87,7 +87,7 @@ def _traits(traits: Codes, out: Codes, size: int) -> int:
     state = _seed(TRAITS)
     for at in range(len(traits)):
         if traits[at] != BLANK:
-            state = _extend(state, np.uint64(traits[at]))
+            state = extend(state, np.uint64(traits[at]))
             if at + 1 == len(traits) or traits[at + 1] == BLANK:
                 out[size] = _feature(state)
                 size += 1
@@ -115,23 +115,35 @@ def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
 
 
 @kernel
+def _cross(out: Codes, start: int, end: int, community: np.uint32) -> int:
+    """Adds each feature again, as the community's own. Those copies learn how its norms differ."""
+    state = extend(_seed(COMMUNITY), np.uint64(community))
+    for at in range(start, end):
+        out[end + at - start] = _feature(extend(state, np.uint64(out[at])))
+    return 2 * end - start
+
+
+@kernel
 def hash_batch(
     text: Codes,
     bounds: Ints,
     traits: Codes,
     trait_bounds: Ints,
+    communities: Codes,
     style: Floats,
     kinds: Bytes,
     groups: int,
     shortest: int,
     longest: int,
 ) -> tuple[Codes, Ints]:
+    """`communities` has a hash for each row, which is 0 where it has none."""
     count, per_character, most = len(bounds) - 1, longest - shortest + 4, 0
     for row in range(count):
         letters = bounds[row + 1] - bounds[row]
         trait_size = trait_bounds[row + 1] - trait_bounds[row]
         most = max(most, per_character * letters + trait_size + 2)
-    out = np.empty(per_character * bounds[count] + len(traits) + 2 * count, np.uint32)
+    room = per_character * bounds[count] + len(traits) + 2 * count
+    out = np.empty(room * (2 if communities.any() else 1), np.uint32)
     seen = np.empty(8 * most + 64, np.uint32)
     ends = np.zeros(count + 1, np.int64)
     for row in range(count):
@@ -144,5 +156,6 @@ def hash_batch(
         if style[row, DISGUISES]:
             out[size] = _feature(_seed(DISGUISED))
             size += 1
-        ends[row + 1] = _keep_distinct(out, ends[row], size, seen)
+        size = _keep_distinct(out, ends[row], size, seen)
+        ends[row + 1] = _cross(out, ends[row], size, communities[row]) if communities[row] else size
     return out[: ends[count]], ends

@@ -5,8 +5,8 @@ from functools import cache
 import regex
 
 _WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]+")
-_LATIN = regex.compile(r"\p{Latin}")
-_FOREIGN = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
+LATIN = regex.compile(r"\p{Latin}")
+FOREIGN = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
 _GREEK = regex.compile(r"\p{Greek}")
 # Ordinary words that mix scripts: kΩ and TNFα, or a Latin brand with a Cyrillic case ending.
@@ -21,7 +21,7 @@ def _to_latin() -> dict[int, str]:
     table = {}
     for latin in "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ":
         for twin in (entry["c"] for entry in confusables_data.get(latin, ())):
-            if len(twin) == 1 and _FOREIGN.match(twin):
+            if len(twin) == 1 and FOREIGN.match(twin):
                 # Unicode lists every vertical stroke as a look-alike of l, but capitals mean I.
                 table[ord(twin)] = "I" if latin == "l" and twin.isupper() else latin
     for code, latin in list(table.items()):
@@ -42,29 +42,29 @@ def _from_latin(script: regex.Pattern) -> dict[int, str]:
 
 def fold_lookalikes(text: str) -> tuple[str, int]:
     """The text with each word in one script, and how many words had mixed two."""
-    if not (_FOREIGN.search(text) and _LATIN.search(text)):
+    if not (FOREIGN.search(text) and LATIN.search(text)):
         return text, 0
     to_latin = _to_latin()
-    reads_as_latin = not _FOREIGN.search(text.translate(to_latin))
+    reads_as_latin = not FOREIGN.search(text.translate(to_latin))
     mixed = 0
 
     def fold(match: regex.Match) -> str:
         nonlocal mixed
         word: str = match[0]
-        if not _FOREIGN.search(word) or _SYMBOL.fullmatch(word):
+        if not FOREIGN.search(word) or _SYMBOL.fullmatch(word):
             return word
         if not reads_as_latin and _INFLECTED.fullmatch(word):
             return word
         as_latin = word.translate(to_latin)
-        if not _LATIN.search(word):
+        if not LATIN.search(word):
             return as_latin if reads_as_latin else word
         as_foreign = word.translate(_from_latin(_CYRILLIC if _CYRILLIC.search(word) else _GREEK))
-        could_be_foreign = not _LATIN.search(as_foreign)
-        if not _FOREIGN.search(as_latin) and (reads_as_latin or not could_be_foreign):
+        could_be_foreign = not LATIN.search(as_foreign)
+        if not FOREIGN.search(as_latin) and (reads_as_latin or not could_be_foreign):
             mixed += 1
             return as_latin
         # Ukrainian is often typed with a Latin i.
-        mixed += could_be_foreign and not set(_LATIN.findall(word)) <= {"i", "I"}
+        mixed += could_be_foreign and not set(LATIN.findall(word)) <= {"i", "I"}
         return as_foreign if could_be_foreign else word
 
     folded = _WORD.sub(fold, text)

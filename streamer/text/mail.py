@@ -34,7 +34,9 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     sender = mail_traits.address_in(root.header("from"))
     name = from_header.rpartition("<")[0] or from_header.partition("(")[2]
     body = _Body(mime)
-    text = _share(body.texts(root), MAX_CHARACTERS - len(subject) - 1)
+    texts = body.texts(root)
+    text = _share(texts, MAX_CHARACTERS - len(subject) - 1)
+    left_out = [whole for whole in texts + body.unseen if whole not in text]
     traits = mail_traits.header_traits(root.headers, subject, sender, name)
     traits += ["broken:" + fault for fault in mime.faults]
     traits += sorted(set(body.hidden)) + body.traits
@@ -43,6 +45,8 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     # The origin leaves out line endings, which programs that save or pass on a mail change.
     received = raw.replace(b"\r", b"").rstrip(b"\n"), note.encode()
     document = extracted(Document(storable(text), storable(joined)), *received)
+    document.links = storable(" ".join([sender, *body.links]))
+    document.left_out = storable("\n".join(["", *left_out]))
     written = root.header("from").encode("latin-1").decode(errors="replace")
     author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
     return Mail(document, author or None, storable(root.header("message-id")))
@@ -55,6 +59,8 @@ class _Body:
         self.mime = mime
         self.traits: list[str] = []
         self.hidden: list[str] = []
+        self.links: list[str] = []
+        self.unseen: list[str] = []  # the alternatives that a client does not show
         self.html = HtmlReader()
 
     def texts(self, part: Part) -> list[str]:
@@ -79,6 +85,7 @@ class _Body:
 
     def _visible(self, markup: str) -> str:
         page = self.html.read(storable(markup))
+        self.links += [*page.links, *page.images]
         self.hidden += ["hidden:" + how for how in page.hidden]
         self.traits += mail_traits.link_traits("link", " ".join(page.links))
         self.traits += mail_traits.link_traits("image", " ".join(page.images))
@@ -97,6 +104,7 @@ class _Body:
         if len(words - shown) * 5 <= len(words):
             return versions[0]
         self.traits.append("alternatives:differ")
+        self.unseen.append(others)
         return [*versions[0], keep_ends(others, _UNSEEN_ALTERNATIVE)]
 
 

@@ -23,8 +23,8 @@ LENGTH, CAPITALS, DIGITS, MARKS, LINKS, DISGUISES = range(len(STYLE))
 # Control characters are dropped from the input, so no text can forge a placeholder.
 LINK, ADDRESS = 1, 2
 BLANK, ZERO, DOLLAR, AT, DOT, HYPHEN, COLON, SLASH, QUERY, W = map(ord, " 0$@.-:/?w")
-_SWAPS = np.zeros(128, np.uint32)
-_SWAPS[list(b"013457@$")] = list(b"oieastas")
+SWAPS = np.zeros(128, np.uint32)
+SWAPS[list(b"013457@$")] = list(b"oieastas")
 _ENDS_A_LINK = np.zeros(128, np.bool_)
 _ENDS_A_LINK[list(b" \"'<>),")] = True
 
@@ -104,7 +104,7 @@ def _join_spaced(text: Codes, kind: Bytes, end: int, separator: int, style: Floa
 
 
 @kernel
-def _is_unspaced(code: np.uint32) -> bool:
+def is_unspaced(code: np.uint32) -> bool:
     """Whether it is Thai, Lao, Burmese or Khmer, which put no blank before or after a link."""
     return bool(code >= 0xE00 and (code < 0x10A0 or 0x1780 <= code < 0x1800))
 
@@ -112,7 +112,7 @@ def _is_unspaced(code: np.uint32) -> bool:
 @kernel
 def _host_end(text: Codes, kind: Bytes, at: int) -> int:
     while kind[at] >= DIGIT or ((text[at] == DOT or text[at] == HYPHEN) and kind[at + 1] >= DIGIT):
-        if _is_unspaced(text[at]):
+        if is_unspaced(text[at]):
             break
         at += 1
     return at
@@ -150,7 +150,7 @@ def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
         if kind[at] == LETTER and text[at] < 128:
             letters += 1
             inside = swapped if letters > 1 else 0
-        elif text[at] < 128 and _SWAPS[text[at]]:
+        elif text[at] < 128 and SWAPS[text[at]]:
             swapped += letters > 0
         else:
             return False
@@ -158,7 +158,7 @@ def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
         return False
     for at in range(word, word_end):
         if kind[at] != LETTER:
-            text[at], kind[at] = _SWAPS[text[at]], LETTER
+            text[at], kind[at] = SWAPS[text[at]], LETTER
     return True
 
 
@@ -182,8 +182,8 @@ def _rewrite(
             size = _put(out, size, np.int64(DOLLAR if amount else text[at]), steps)
             at += 1
             continue
-        stop, plain, unspaced = at, True, _is_unspaced(text[at])
-        while kind[stop] >= DIGIT and _is_unspaced(text[stop]) == unspaced:
+        stop, plain, unspaced = at, True, is_unspaced(text[at])
+        while kind[stop] >= DIGIT and is_unspaced(text[stop]) == unspaced:
             plain &= kind[stop] == LETTER
             stop += 1
         host = 0
@@ -200,7 +200,7 @@ def _rewrite(
                 size += 1
             has_path = is_link and (text[at] == SLASH or text[at] == COLON or text[at] == QUERY)
             while has_path and not (text[at] < 128 and _ENDS_A_LINK[text[at]]) and kind[at] != WIDE:
-                if _is_unspaced(text[at]):
+                if is_unspaced(text[at]):
                     break
                 at += 1
             continue

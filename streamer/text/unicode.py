@@ -9,7 +9,7 @@ from streamer.text.lookalikes import fold_lookalikes
 
 _ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\ufe20-\ufe2f]"
 _ALPHABETIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]+")
+INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]+")
 # Not disguises: joiners in Persian, Hindi and emoji, and soft hyphens.
 _HIDDEN_IN_A_WORD = regex.compile(
     rf"(?<={_ALPHABETIC})[^\P{{Default_Ignorable_Code_Point}}\xad]++(?={_ALPHABETIC})"
@@ -33,9 +33,9 @@ def _shorten(text: str, room: int) -> str:
 def fold_unicode(text: str, steps: Collection[str], room: int) -> tuple[str, int]:
     """The text as a reader sees it, and how many disguises were undone."""
     disguises = 0
-    if "invisible" in steps and _INVISIBLE.search(text):
+    if "invisible" in steps and INVISIBLE.search(text):
         disguises += len(_HIDDEN_IN_A_WORD.findall(text))
-        text = _INVISIBLE.sub("", text)
+        text = INVISIBLE.sub("", text)
     text = _ENDLESS_MARKS.sub(r"\1", _shorten(text, room))
     if "compatibility" in steps and not unicodedata.is_normalized("NFKC", text):
         disguises += len(_FANCY_WORD.findall(text))

@@ -1,4 +1,4 @@
-"""The exact texts that a person has approved or rejected."""
+"""The exact texts that a person has approved or rejected, each in its own community."""
 
 from streamer.models.state import Saved
 from streamer.task import Task
@@ -16,7 +16,14 @@ class Approvals(Saved):
         self.labels_by_people = 0
 
     def is_approved(self, document: Document) -> bool:
-        return bool(self._approved) and text_digest(document) in self._approved
+        """An approval with no community holds in all that have not rejected the text."""
+        if not self._approved:
+            return False
+        if (digest := text_digest(document)) in self._approved:
+            return True
+        if document.community is None or digest in self._rejected:
+            return False
+        return text_digest(document._replace(community=None)) in self._approved
 
     def is_ruled_on(self, document: Document) -> bool:
         digest = text_digest(document)

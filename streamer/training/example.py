@@ -7,8 +7,8 @@ from streamer.text.document import Document
 from streamer.verdict import Served
 
 # A value for each name in `models.learner.SENDER_SIGNALS`.
-Signals = tuple[float, float, float, float]
-NO_SIGNALS: Signals = (0.0, 0.0, 0.0, 0.0)
+Signals = tuple[float, float, float, float, float]
+NO_SIGNALS: Signals = (0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class Example(NamedTuple):

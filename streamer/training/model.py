@@ -108,8 +108,15 @@ class Model(Saved):
         logits = self._past_thresholds(assessment)
         return abs(logits[:, 0]) if self.task.flags else self.heads.score(logits)
 
-    def decide(self, assessment: Assessment) -> list[Label]:
+    def decide(
+        self, assessment: Assessment, thresholds: Mapping[int, float] | None = None
+    ) -> list[Label]:
+        """`thresholds` has, for some rows, a score that flags in place of the model's own."""
         logits = self._past_thresholds(assessment)
+        if thresholds:
+            own = list(thresholds), slice(self.heads.independent)
+            scores = np.array(list(thresholds.values()))[:, None]
+            logits[own] = assessment.mixed[own] - np.log(scores / (1 - scores))
         if self.task.is_multilabel:
             # A label that has only ever been seen present would be given to every message.
             no, yes = self._answer_counts.T

@@ -10,7 +10,7 @@ from streamer.models.state import Saved
 from streamer.training.example import NO_SIGNALS, Signals
 
 _AUTHOR_SLOTS = 1 << 20
-RECENT_SECONDS = 60.0
+RECENT_SECONDS, DAY_SECONDS = 60.0, 86400.0
 # Heavy traffic cuts the minute short, so that memory stays bounded.
 _MAX_COUNTS = 250_000
 
@@ -26,15 +26,21 @@ class Reputations(Saved):
     def add(self, author: str, flagged: bool, times: int) -> None:
         self.counts[_slot(author), 0 if flagged else 1] += times
 
-    def signals(self, authors: Sequence[str | None], recent: Sequence[int] = ()) -> list[Signals]:
-        """`recent` is what `Activity.counting` says of the same messages."""
+    def signals(
+        self, authors: Sequence[str | None], recent: Sequence[int] = (), ages: Sequence[float] = ()
+    ) -> list[Signals]:
+        """`recent` is what `Activity.counting` says of the same messages, and `ages` the seconds
+        since each author's first message. Both leave out the messages that have no author."""
         slots = [_slot(name) for name in authors if name is not None]
         if not slots:
             return [NO_SIGNALS] * len(authors)
         counts = np.zeros((len(NO_SIGNALS), len(slots)))
         counts[:2] = self.counts[slots].T.clip(0)
         if recent:
-            counts[2:] = recent[::2], recent[1::2]
+            counts[2:4] = recent[::2], recent[1::2]
+        if ages:
+            # Newness falls towards 0, which is also its value where it is not known.
+            counts[4] = DAY_SECONDS / (RECENT_SECONDS + np.maximum(ages, 0))
         known = zip(*np.log1p(counts).round(3).tolist(), strict=True)
         return [NO_SIGNALS if name is None else next(known) for name in authors]
 

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from streamer.api.records import read_each, valid_feedback
-from streamer.errors import Unreadable
+from streamer.errors import Forbidden, Unreadable
 from streamer.events import MAX_ID_LENGTH, Feedback, Message
 from streamer.intake.reader import incoming
-from streamer.store.review import tokens
+from streamer.store.review import search, tokens
 from streamer.store.review.tokens import Token
 from streamer.web.context import Context, Unconfirmed, WebContext
 from streamer.web.guard import read_body
@@ -45,12 +45,13 @@ Body = Annotated[bytes, Depends(_body)]
 
 
 @router.post("/score", summary="Score messages", operation_id="score")
-def score(context: Context, body: Body) -> Response:
+def score(context: Context, caller: Caller, body: Body) -> Response:
     """Takes one message or a list, and returns one verdict or a list in the same order. Each
     message is remembered, so feedback can name its id, and sending it again gets the same verdict.
     """
     records = _parse(body)
     batch = read_each(records, lambda fields: incoming(Message.model_validate(_object(fields))))
+    _check_scope(context, caller, [m.id for m in batch], [m.document.community for m in batch])
     verdicts = b",".join(context.scorer.serve(batch) if batch else ())
     return Response(
         b"[%b]" % verdicts if isinstance(records, list) else verdicts, media_type="application/json"
@@ -74,6 +75,8 @@ async def feedback(
 def _send_to_kafka(context: WebContext, caller: Token, body: bytes) -> int:
     task, now = context.task, datetime.now(UTC)
     batch = read_each(_parse(body), lambda one: _signed(valid_feedback(_object(one), task), caller))
+    stated = [label.community for label in batch if label.community or label.has_body]
+    _check_scope(context, caller, [label.id for label in batch], stated)
     for index, label in enumerate(batch):
         # Of two labels for one message in a list, the later stands.
         label.timestamp = label.timestamp or now + timedelta(microseconds=index)
@@ -87,8 +90,23 @@ def _send_to_kafka(context: WebContext, caller: Token, body: bytes) -> int:
     return len(batch)
 
 
+def _check_scope(
+    context: WebContext, caller: Token, ids: list[str], communities: list[str | None]
+) -> None:
+    if (scope := caller.communities) is None:
+        return
+    if not set(communities) <= set(scope):
+        raise Forbidden(f"with this token, `community` must be one of: {', '.join(scope)}")
+    if search.any_outside(context.store, ids, scope):
+        raise Forbidden("an id belongs to a message outside this token's communities")
+
+
 def _signed(label: Feedback, caller: Token) -> Feedback:
-    if caller.role == "moderator":
+    if caller.communities:
+        # Its message may come later, and turn out to be in another community.
+        wanted = caller.communities if label.within is None else label.within
+        label.within = [name for name in wanted if name in caller.communities]
+    if caller.role != "client":
         label.moderator = caller.name
     else:
         # No token's name has a colon, so this cannot pass for a moderator who signed in.

@@ -11,8 +11,17 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from streamer.errors import Unavailable, Unreadable
-from streamer.web import api, find_page, openapi, quality_page, queue_page, sessions, try_page
+from streamer.errors import Forbidden, Unavailable, Unreadable
+from streamer.web import (
+    api,
+    find_page,
+    openapi,
+    quality_page,
+    queue_page,
+    rules_page,
+    sessions,
+    try_page,
+)
 from streamer.web.context import Context, WebContext
 from streamer.web.guard import with_safe_headers
 from streamer.web.rendering import page, see_other
@@ -21,11 +30,11 @@ from streamer.web.rendering import page, see_other
 def create_app(context: WebContext) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.context, app.state.senders = context, CapacityLimiter(api.SENDING_THREADS)
-    for part in (api, openapi, sessions, queue_page, find_page, quality_page, try_page):
+    for part in (api, openapi, sessions, queue_page, find_page, quality_page, rules_page, try_page):
         app.include_router(part.router)
     app.get("/healthz")(_health)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for failure in (HTTPException, RequestValidationError, Unreadable, Unavailable):
+    for failure in (HTTPException, RequestValidationError, Unreadable, Unavailable, Forbidden):
         app.add_exception_handler(failure, _explain)
     return with_safe_headers(app)
 
@@ -42,6 +51,8 @@ def _explain(request: Request, error: Exception) -> Response:
         status, problem, headers = error.status_code, error.detail, dict(error.headers or {})
     elif isinstance(error, RequestValidationError):
         problem = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+    elif isinstance(error, Forbidden):
+        status, problem = 403, str(error) or "That is outside your token's communities."
     elif isinstance(error, Unavailable):
         status, headers = 503, {"Retry-After": "5"}
     if request.url.path.startswith("/v1/"):

@@ -9,10 +9,13 @@ from streamer.decisions.explain import WORD, words_of
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import reports, search
 from streamer.task import Label, Task
+from streamer.text.hosts import hosts_of
 from streamer.verdict import Verdict, decode_verdict, label_of
 from streamer.web.context import WebContext
 
 _OFFERED = "The model has few labels, and one for this message would teach it much."
+_TOP_LEVEL = re.compile(r"\.(?:[^\W\d_]{2,}|xn--[\w-]+)$")
+_DOMAINS, _DOMAINS_READ = 5, 100
 
 
 class Piece(NamedTuple):
@@ -27,12 +30,14 @@ class Card(NamedTuple):
     received_at: float
     author: str | None
     channel: str | None
+    community: str | None
     pieces: list[Piece]
     unshown: int  # characters past the end of the pieces
     verdict: Verdict | None
     marked_for: Label | None = None  # what the marked words point to
     reporters: int = 0
     remarks: Sequence[str] = ()
+    domains: Sequence[str] = ()  # those that a rule could be made for
 
 
 class Variant(NamedTuple):
@@ -50,22 +55,31 @@ def card(message: StoredMessage, characters: int) -> Card:
     verdict = None if is_open_audit(message) else decode_verdict(message.verdict)
     facts = message.seq, message.id, message.revision, message.received_at
     text, unshown = message.text[:characters], max(0, len(message.text) - characters)
-    return Card(*facts, message.author, message.channel, [Piece(text)], unshown, verdict)
+    return Card(
+        *facts, message.author, message.channel, message.community, [Piece(text)], unshown, verdict
+    )
 
 
 def marked_card(context: WebContext, message: StoredMessage, characters: int) -> Card:
     plain = card(message, characters)._replace(
-        reporters=reports.reporters(context.store.db, message.seq)
+        reporters=reports.reporters(context.store.db, message.seq), domains=_domains(message)
     )
     if plain.verdict is None:
         return plain
     label = suspected(plain.verdict, context.task)
-    words = dict(context.scorer.telling_words(message.text, label))
+    words = dict(context.scorer.telling_words(message.document, label))
     pieces, remarks = mark(plain.pieces[0].text, words), context.scorer.remarks(message)
-    is_unflagged = plain.verdict["action"] == "allow" and not plain.reporters
+    is_unflagged = plain.verdict["action"] == "allow" and not (plain.reporters or message.campaign)
     if message.queued and is_unflagged and context.scorer.has_few_labels:
         remarks.insert(0, _OFFERED)
     return plain._replace(pieces=pieces, marked_for=label if words else None, remarks=remarks)
+
+
+def _domains(message: StoredMessage) -> list[str]:
+    """A mail's traits name the domains above each host too, which are left out."""
+    hosts = dict.fromkeys(host.removeprefix("www.") for host in hosts_of(message.document))
+    named = [host for host in hosts if _TOP_LEVEL.search(host)][:_DOMAINS_READ]
+    return [d for d in named if not any(host.endswith(f".{d}") for host in named)][:_DOMAINS]
 
 
 def excerpt(message: StoredMessage, wanted: str, characters: int) -> Card:

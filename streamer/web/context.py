@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from streamer.errors import Unavailable, UsageError
 from streamer.events import Feedback
 from streamer.kafka.outbox import ConfirmingOutbox
-from streamer.settings import Settings
+from streamer.settings import PolicySettings, Settings
 from streamer.store.store import Store
 from streamer.task import Task
 from streamer.web.scorer import Scorer
@@ -29,6 +29,10 @@ class WebContext(NamedTuple):
     @property
     def task(self) -> Task:
         return self.store.head().generation.task
+
+    @property
+    def policy(self) -> PolicySettings:
+        return self.store.policy() or self.settings.policy
 
     def send(self, batch: Sequence[Feedback]) -> dict[int, str]:
         """Put labels on the feedback topic. Returns why Kafka refused any, by index."""

@@ -1,11 +1,13 @@
-"""Find a message, correct it, and read the history of labels."""
+"""Find messages, label them, and read the history of labels."""
 
 import time
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
-from streamer.events import MAX_ID_LENGTH, storable
+from streamer.errors import Forbidden
+from streamer.events import MAX_ID_LENGTH, Scope, in_scope, storable
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import decisions, edits, outbox, search
 from streamer.store.review.current_labels import current_labels
@@ -13,11 +15,17 @@ from streamer.task import Truth
 from streamer.web import cards, labelling
 from streamer.web.choices import choices
 from streamer.web.context import Context, Unconfirmed, WebContext
-from streamer.web.forms import LAST_NUMBER, Before, chosen_truth
+from streamer.web.forms import LAST_NUMBER, Before, chosen_truth, numbers
 from streamer.web.rendering import page, see_other, unconfirmed
-from streamer.web.sessions import Form, SignedIn
+from streamer.web.sessions import Form, Moderator, SignedIn
 
 EXCERPT_CHARACTERS, SHOWN_CHARACTERS = 280, 200_000
+MOST_LABELLED = 1000  # at once
+_NOTES = {
+    "labelled": "Labelled.",
+    "more": "Labelled. These older messages were not: label them too, if they should be.",
+    "unticked": "Nothing was labelled. Tick the messages that your label is for.",
+}
 _SEARCHES = {"text": search.by_text, "author": search.by_author, "id": search.by_id}
 
 Seq = Annotated[int, Path(ge=1, le=LAST_NUMBER)]
@@ -29,17 +37,15 @@ router = APIRouter()
 def find(
     request: Request,
     context: Context,
-    _: SignedIn,
+    moderator: SignedIn,
     q: Typed = "",
     by: Literal["text", "author", "id"] = "text",
     before: Before = None,
+    note: str = "",
 ) -> Response:
-    outbox.reconcile(context.store.db, time.time())
-    q, found = storable(q), search.Found([])
-    # Spaces around a pasted value are seldom meant, but an id or a name may have them.
-    for wanted in filter(None, dict.fromkeys([q.strip(), q])):
-        if (found := _SEARCHES[by](context.store, wanted, before)) != search.Found([]):
-            break
+    store, task, now, q = context.store, context.task, time.time(), storable(q)
+    outbox.reconcile(store.db, now)
+    found = _search(context, by, q, before, moderator.view, search.PAGE)
     sought = q.strip() if by == "text" else ""
     return page(
         request,
@@ -47,40 +53,91 @@ def find(
         q=q,
         by=by,
         cards=[cards.excerpt(message, sought, EXCERPT_CHARACTERS) for message in found.messages],
-        labels=current_labels(context.store.db, found.messages),
+        labels=current_labels(store.db, found.messages),
         older=found.older,
-        rows=search.history(context.store, id=q.strip())[0] if by == "id" else [],
+        rows=search.history(store, id=q.strip(), scope=moderator.view)[0] if by == "id" else [],
+        task=task,
+        # No keys: a stray one must not label a page of messages.
+        choices=[choice._replace(key=None) for choice in choices(task, None, None)],
+        most=MOST_LABELLED,
+        note=_NOTES.get(note),
+        last=decisions.last_summary(store.db, moderator.name, now, moderator.scope)
+        if note
+        else None,
+        here=_address(by, q),
     )
+
+
+@router.post("/find")
+def label_found(context: Context, moderator: SignedIn, form: Form) -> Response:
+    """Label the ticked messages, or all that the search finds. The model learns each text once."""
+    store, now, truth = context.store, time.time(), chosen_truth(form, context.task)
+    by, q, scope = form.get("by", ""), form.get("q", ""), moderator.narrowed_to(form.get("where"))
+    outbox.reconcile(store.db, now)
+    if form.get("covers") == "all" and by in _SEARCHES:
+        before = max(numbers(form, "newest"), default=0) + 1
+        batch, older = _search(context, by, q[:MAX_ID_LENGTH], before, scope, MOST_LABELLED)
+    else:
+        batch, older = search.by_seqs(store, numbers(form, "seq")[:MOST_LABELLED], scope), None
+    if not batch:
+        return see_other(_address(by, q, note="unticked"))
+    texts = {message.document: message.seq for message in batch}
+    learnt = set(list(texts.values())[: search.PAGE])
+    try:
+        labelling.label(context, moderator.name, batch, truth, now, False, learnt)
+    except Unconfirmed as cause:
+        raise Unconfirmed(unconfirmed("label", cause)) from None
+    if older:
+        return see_other(_address(by, q, note="more", before=older))
+    return see_other(_address(by, q, note="labelled"))
 
 
 @router.get("/messages/{seq}")
 def show_message(request: Request, context: Context, moderator: SignedIn, seq: Seq) -> Response:
-    return _show(request, context, moderator.name, _message(context, seq))
+    return _show(request, context, moderator, _message(context, moderator, seq))
 
 
 @router.post("/messages/{seq}")
 def correct(
     request: Request, context: Context, moderator: SignedIn, seq: Seq, form: Form
 ) -> Response:
-    message, truth = _message(context, seq), chosen_truth(form, context.task)
+    message, truth = _message(context, moderator, seq), chosen_truth(form, context.task)
     try:
         labelling.label(context, moderator.name, [message], truth, time.time(), from_queue=False)
     except Unconfirmed as cause:
-        return _show(request, context, moderator.name, message, unconfirmed("label", cause), truth)
+        return _show(request, context, moderator, message, unconfirmed("label", cause), truth)
     return see_other(f"/messages/{seq}")
 
 
 @router.get("/history")
 def history(
-    request: Request, context: Context, _: SignedIn, by: Typed = "", before: Before = None
+    request: Request, context: Context, moderator: SignedIn, by: Typed = "", before: Before = None
 ) -> Response:
-    rows, older = search.history(context.store, before, storable(by).strip() or None)
+    rows, older = search.history(
+        context.store, before, storable(by).strip() or None, scope=moderator.view
+    )
     return page(request, "history", rows=rows, older=older, by=by)
 
 
-def _message(context: WebContext, seq: int) -> StoredMessage:
+def _search(
+    context: WebContext, by: str, q: str, before: int | None, scope: Scope, limit: int
+) -> search.Found:
+    # Spaces around a pasted value are seldom meant, but an id or a name may have them.
+    for wanted in dict.fromkeys([q.strip(), q] if q.strip() or by != "text" else []):
+        if wanted and any(found := _SEARCHES[by](context.store, wanted, before, scope, limit)):
+            return found
+    return search.Found([])
+
+
+def _address(by: str, q: str, **more: object) -> str:
+    return f"/find?{urlencode({'by': by, 'q': q} | more)}"
+
+
+def _message(context: WebContext, moderator: Moderator, seq: int) -> StoredMessage:
     outbox.reconcile(context.store.db, time.time())
-    if message := search.by_seq(context.store, seq):
+    for message in search.by_seqs(context.store, [seq], None):
+        if not in_scope(message.community, moderator.scope):
+            raise Forbidden
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
 
@@ -88,7 +145,7 @@ def _message(context: WebContext, seq: int) -> StoredMessage:
 def _show(
     request: Request,
     context: WebContext,
-    moderator: str,
+    moderator: Moderator,
     message: StoredMessage,
     problem: str | None = None,
     chosen: Truth | None = None,
@@ -104,7 +161,7 @@ def _show(
         edit=edits.edit_of(context.store.db, message),
         choices=choices(task, card.verdict, chosen or label.truth),
         label=label,
-        rows=search.history(context.store, id=message.id)[0],
-        last=decisions.next_to_undo(context.store.db, moderator, time.time()),
+        rows=search.history(context.store, id=message.id, scope=moderator.scope)[0],
+        last=decisions.last_summary(context.store.db, moderator.name, time.time(), moderator.scope),
         problem=problem,
     )

@@ -5,9 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from streamer.events import Scope
 from streamer.settings import ModelSettings
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import claims, edits, outbox, queue, reports
+from streamer.store.review import campaigns, claims, edits, outbox, queue, reports
 from streamer.store.review.queue import Candidate
 from streamer.store.store import Store
 from streamer.task import Label
@@ -27,33 +28,51 @@ _featurise = Featuriser(ModelSettings(features=("characters",), ngram_min=4, ngr
 
 
 def next_group(
-    store: Store, moderator: str, now: float, scorer: Scorer | None = None
+    store: Store, moderator: str, now: float, scorer: Scorer | None = None, scope: Scope = None
 ) -> list[StoredMessage]:
     """Newest first. A group that the moderator has claimed already is shown again as it was.
-    With a `scorer`, messages that would teach its model are offered too."""
+    With a `scorer`, messages that would teach its model are offered too.
+
+    A campaign comes as its newest message alone: see `stands_for_campaign`.
+    """
     outbox.reconcile(store.db, now)
-    group = _take(store, moderator, claims.claimed_by(store.db, moderator), now)
-    while not group and (seqs := _next_item(store, moderator, now, scorer)):
-        group = _take(store, moderator, seqs, now)
+    group = _take(store, moderator, claims.claimed_by(store.db, moderator), now, scope)
+    if not group and (newest := campaigns.claim_next(store.db, moderator, now, scope)):
+        return [newest]
+    while not group and (seqs := _next_item(store, moderator, now, scorer, scope)):
+        group = _take(store, moderator, seqs, now, scope)
     return group
 
 
-def _take(store: Store, moderator: str, seqs: Sequence[int], now: float) -> list[StoredMessage]:
-    group = claims.claim(store.db, moderator, seqs, now)
+def stands_for_campaign(message: StoredMessage) -> bool:
+    return message.campaign is not None and message.audit_chance is None
+
+
+def _take(
+    store: Store, moderator: str, seqs: Sequence[int], now: float, scope: Scope
+) -> list[StoredMessage]:
+    group = claims.claim(store.db, moderator, seqs, now, scope)
     outdated = edits.follow(store.db, moderator, group, now)
     return [message for message in group if message.seq not in outdated]
 
 
-def _next_item(store: Store, moderator: str, now: float, scorer: Scorer | None) -> list[int]:
+def _next_item(
+    store: Store, moderator: str, now: float, scorer: Scorer | None, scope: Scope
+) -> list[int]:
     for urgent in (reports.most_reported, queue.oldest_flagged_audit):
-        if seq := urgent(store.db, moderator, now):
+        if seq := urgent(store.db, moderator, now, scope):
             return [seq]
-    # A model that is not ready flags nothing, so only its audits wait, which are drawn at random.
-    if scorer and scorer.lacks_labels and (offered := teaching.offer(scorer)):
-        return offered
-    if waiting := queue.candidates(store.db, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1):
+    waiting = queue.candidates(store.db, moderator, now, LOOKAHEAD, MOST_CHARACTERS + 1, scope)
+    if scorer and scorer.lacks_labels:
+        # Such a model flags nothing. So what waits was asked for by a rule, and goes first, or is
+        # an audit, which is drawn at random and teaches less.
+        if asked := [candidate for candidate in waiting if not candidate.audit]:
+            return like_the_first(store, asked)
+        if offered := teaching.offer(scorer, scope):
+            return offered
+    if waiting:
         return like_the_first(store, waiting)
-    return teaching.offer(scorer) if scorer and scorer.has_few_labels else []
+    return teaching.offer(scorer, scope) if scorer and scorer.has_few_labels else []
 
 
 def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
@@ -61,18 +80,20 @@ def like_the_first(store: Store, waiting: Sequence[Candidate]) -> list[int]:
     if not _may_group(first):
         return [first.seq]
     label = _label(first)
-    peers = [other for other in waiting if _may_group(other) and _label(other) == label]
+    # What is fine in one community may not be in another.
+    peers = [other for other in waiting if other.community == first.community]
+    peers = [other for other in peers if _may_group(other) and _label(other) == label]
     apart = queue.ungrouped_texts(store.db)
     if len(first.start) > MOST_CHARACTERS or first.start in apart:
         # Too long to read side by side, or unticked before: only the very same text goes with it.
-        alike = [peer.seq for peer in peers if peer.start == first.start]
-        return sorted(queue.same_text(store.db, first.seq, alike), reverse=True)[:MOST_MESSAGES]
+        twins = [peer.seq for peer in peers if peer.start == first.start]
+        return sorted(queue.same_text(store.db, first.seq, twins), reverse=True)[:MOST_MESSAGES]
     peers = [p for p in peers if len(p.start) <= MOST_CHARACTERS and p.start not in apart]
-    likeness = _likeness(list(dict.fromkeys(peer.start for peer in peers)))
-    closest = sorted(likeness, key=lambda text: -likeness[text])[:MOST_TEXTS]
+    alike = likeness(list(dict.fromkeys(peer.start for peer in peers)))
+    closest = sorted(alike, key=lambda text: -alike[text])[:MOST_TEXTS]
     lengths = zip(closest, accumulate(map(len, closest)), strict=True)
     readable = (text for text, total in lengths if total <= MOST_CHARACTERS_IN_ALL)
-    texts = {text for text in readable if likeness[text] >= LIKENESS}
+    texts = {text for text in readable if alike[text] >= LIKENESS}
     return [peer.seq for peer in peers if peer.start in texts][:MOST_MESSAGES]
 
 
@@ -85,7 +106,7 @@ def _label(candidate: Candidate) -> Label:
     return label_of(decode_verdict(candidate.verdict))
 
 
-def _likeness(texts: list[str]) -> dict[str, float]:
+def likeness(texts: list[str]) -> dict[str, float]:
     """Each text's Jaccard index with the first."""
     features = _featurise([Document(text) for text in texts])
     bounds, sizes = features.bounds, np.diff(features.bounds)

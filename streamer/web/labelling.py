@@ -1,6 +1,6 @@
 """A moderator's decisions. Each is noted, then sent, and takes effect once it has arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import UTC, datetime
 
 from streamer.events import Feedback
@@ -12,6 +12,8 @@ from streamer.task import Truth, label_field
 from streamer.web.cards import is_open_audit
 from streamer.web.context import Unconfirmed, WebContext
 
+_SENT_AT_ONCE = 2000  # Each lot has its own time limit, so a campaign of any size gets through.
+
 
 def label(
     context: WebContext,
@@ -20,14 +22,21 @@ def label(
     truth: Truth,
     now: float,
     from_queue: bool,
+    learnt: Container[int] | None = None,
 ) -> None:
-    """Only the queue answers audits: a message that someone looked for is no random sample."""
+    """Only the queue answers audits: a message that someone looked for is no random sample.
+
+    With `learnt`, only those `seq`s teach the model and count in the figures, and the others get
+    bulk labels. One that corrects what the model has learnt always teaches it.
+    """
     db, changes = context.store.db, []
     current = current_labels(db, batch)
     first_tries = outbox.arrived_unconfirmed(db, moderator, list(current))
     for message in batch:
         previous, first_try = current[message.seq], first_tries.get(message.seq)
-        new = HumanLabel(truth, True, moderator, _after(previous, now), logged=False)
+        corrects = previous.learn and previous.truth is not None
+        learn = learnt is None or message.seq in learnt or corrects
+        new = HumanLabel(truth, learn, moderator, _after(previous, now), False, bulk=not learn)
         if first_try and (from_queue or first_try.label.truth == truth):
             changes.append(first_try._replace(label=new))
         else:
@@ -73,6 +82,7 @@ def _after(earlier: HumanLabel, now: float) -> float:
 
 
 def _feedback(message: StoredMessage, label: HumanLabel, answers_audit: bool = False) -> Feedback:
+    optional = {"bulk": label.bulk, "community": message.community}
     return Feedback.model_validate(
         {
             "id": message.id,
@@ -83,9 +93,11 @@ def _feedback(message: StoredMessage, label: HumanLabel, answers_audit: bool = F
             "audit": answers_audit and message.audit_chance is not None,
             "learn": label.learn,
         }
+        | {name: value for name, value in optional.items() if value}
     )
 
 
 def _send(context: WebContext, batch: Sequence[Feedback]) -> None:
-    if refused := context.send(batch):
-        raise Unconfirmed(f"Kafka refused it: {next(iter(refused.values()))}")
+    for start in range(0, len(batch) or 1, _SENT_AT_ONCE):
+        if refused := context.send(batch[start : start + _SENT_AT_ONCE]):
+            raise Unconfirmed(f"Kafka refused it: {next(iter(refused.values()))}")

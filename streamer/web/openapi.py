@@ -17,6 +17,7 @@ Schema = dict[str, Any]
 _PROBLEMS = {
     "400": "The body is not JSON.",
     "401": "The token is missing, unknown or revoked.",
+    "403": "The token is limited to communities, and a record is outside them.",
     "413": f"The body is too large, or has more than {api.MOST_RECORDS:,} records.",
     "422": "A record is invalid.",
     "503": "The store, the model or Kafka cannot serve now. Send the request again.",

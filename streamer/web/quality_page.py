@@ -19,16 +19,16 @@ router = APIRouter()
 def quality(
     request: Request,
     context: Context,
-    _: SignedIn,
+    moderator: SignedIn,
     threshold: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Response:
-    window = outcomes.window(context.store, context.settings.metrics.window)
+    window = outcomes.window(context.store, context.settings.metrics.window, moderator.view)
     return page(
         request,
         "quality",
         task=window.task,
         quality=window.quality(),
-        standing=context.scorer.standing(),
+        standing=context.scorer.standing(moderator.only_community),
         threshold=threshold,
         tradeoffs=tradeoffs(window, THRESHOLDS if threshold is None else (*THRESHOLDS, threshold)),
     )

@@ -14,6 +14,7 @@ from streamer.decisions.teaching import wants_teaching
 from streamer.errors import Unavailable, UsageError
 from streamer.intake.reader import Incoming
 from streamer.models.registry import PRETRAINED
+from streamer.service import screening
 from streamer.service.model_manager import ModelManager
 from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
@@ -22,6 +23,7 @@ from streamer.settings import Settings
 from streamer.store.messages.stored import StoredMessage, unpack_signals
 from streamer.store.store import Store
 from streamer.task import Label
+from streamer.text.document import Document
 from streamer.training.model import Model
 from streamer.verdict import decode_verdict
 
@@ -73,7 +75,7 @@ class Scorer(UseCases):
             self._reading_time.add_spare()
         return super().serve(batch)
 
-    def telling_words(self, text: str, label: Label) -> list[tuple[str, float]]:
+    def telling_words(self, document: Document, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
         the model is missing: moderators must be able to work without it."""
         if not self._has_model():
@@ -82,7 +84,7 @@ class Scorer(UseCases):
             model = replayer.model
             if not (model.ready and model.task.has_label(label)):
                 return []
-            words = telling_words(model, text, label, _MARKED_WORDS)
+            words = telling_words(model, document, label, _MARKED_WORDS)
         return [(word, weight) for word, weight in words if weight >= _MARKED_SHARE * words[0][1]]
 
     def remarks(self, message: StoredMessage) -> list[str]:
@@ -115,9 +117,12 @@ class Scorer(UseCases):
             self._started.wait(max(0.0, self._patient_until - time.monotonic())) and not self.broken
         )
 
-    def standing(self) -> ModelState:
+    def standing(self, community: str | None) -> ModelState:
         with self.replayer() as replayer:
-            model, blocking = replayer.model, self.scoring.blocking(replayer, time.time())
+            model, blocking = (
+                replayer.model,
+                self.scoring.blocking(replayer, time.time(), community),
+            )
             return ModelState(replayer.version, model.ready, blocking, list(model.drifts))
 
     def _follow_the_log(self) -> None:
@@ -139,5 +144,6 @@ class Scorer(UseCases):
             more = self._manager.work(_LEARNING_SECONDS)
             if self._manager.serving and not self._manager.behind and not self._started.is_set():
                 self._manager.serving.model.warm_up()
+                screening.warm_up()
                 self._started.set()
             return more

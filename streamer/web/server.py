@@ -34,6 +34,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         listener = stack.enter_context(_listen(settings.web))
         store = stack.enter_context(Store(settings))
         store.announce()
+        (store.policy() or settings.policy).check_against(store.head().generation.task)
         outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
         url = _url(listener)

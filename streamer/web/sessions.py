@@ -3,6 +3,7 @@
 import hmac
 import re
 import time
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -10,14 +11,15 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from streamer.api.status import running_workers
-from streamer.events import storable
-from streamer.store.review import claims, tokens
+from streamer.errors import Forbidden
+from streamer.events import Scope, as_optional_name, in_scope, storable
+from streamer.store.review import claims, search, tokens
 from streamer.store.store import Store
 from streamer.web.context import Context
 from streamer.web.guard import is_cross_site, read_body
 from streamer.web.rendering import page, see_other
 
-MAX_FORM_BYTES = 500_000
+MAX_FORM_BYTES, _COMMUNITIES_OFFERED = 500_000, 50
 
 Fields = ImmutableMultiDict[str, str]
 router = APIRouter()
@@ -26,6 +28,23 @@ router = APIRouter()
 class Moderator(NamedTuple):
     name: str
     proof: str  # goes in every form, to show that it came from a page of this session
+    may_change_rules: bool
+    scope: Scope  # their token's
+    filter: str | None  # the one community that they have chosen to look at
+    communities: Sequence[str]  # some to choose from
+
+    @property
+    def view(self) -> Scope:
+        return self.narrowed_to(self.filter)
+
+    @property
+    def only_community(self) -> str | None:
+        return view[0] if (view := self.view) and len(view) == 1 else None
+
+    def narrowed_to(self, community: str | None) -> Scope:
+        if community and not in_scope(community, self.scope):
+            raise Forbidden
+        return (community,) if community else self.scope
 
 
 def cookie_name(store: Store) -> str:
@@ -35,12 +54,19 @@ def cookie_name(store: Store) -> str:
 
 def _moderator(request: Request, context: Context) -> Moderator:
     session, now = request.cookies.get(cookie_name(context.store), ""), time.time()
-    token = tokens.of_session(context.store, session, now)
-    if token is None:
+    if (opened := tokens.of_session(context.store, session, now)) is None:
         raise HTTPException(401, "Sign in first.")
-    moderator = Moderator(token.name, hmac.new(session.encode(), b"form", "sha256").hexdigest())
+    token, chosen = opened
+    proof, scope = hmac.new(session.encode(), b"form", "sha256").hexdigest(), token.communities
+    choices = scope or search.communities(context.store, _COMMUNITIES_OFFERED)
+    moderator = Moderator(token.name, proof, token.role == "admin", scope, chosen, choices)
     request.state.moderator = moderator
     request.state.lacks_worker = not running_workers(context.store, now)
+    if (asked := request.query_params.get("community")) is not None:
+        chosen = as_optional_name(asked.strip())
+        moderator.narrowed_to(chosen)
+        tokens.set_filter(context.store, session, chosen)
+        request.state.moderator = moderator = moderator._replace(filter=chosen)
     return moderator
 
 
@@ -66,19 +92,19 @@ Form = Annotated[Fields, Depends(_proven_fields)]
 
 @router.get("/sign-in")
 def sign_in_page(request: Request, next: str = "/") -> Response:
-    return page(request, "sign_in", target=_on_this_server(next))
+    return page(request, "sign_in", target=on_this_server(next))
 
 
 @router.post("/sign-in")
 def sign_in(
     request: Request, context: Context, form: Annotated[Fields, Depends(_fields)]
 ) -> Response:
-    secret, target = form.get("token", ""), _on_this_server(form.get("next", "/"))
+    secret, target = form.get("token", ""), on_this_server(form.get("next", "/"))
     token = tokens.of_secret(context.store, secret)
     if token is None:
         problem = "That token is unknown or revoked."
         return page(request, "sign_in", 401, problem=problem, target=target)
-    if token.role != "moderator":
+    if token.role == "client":
         problem = "That is an API client's token, which cannot read messages."
         return page(request, "sign_in", 403, problem=problem, target=target)
     response = see_other(target)
@@ -95,7 +121,7 @@ def sign_in(
     return response
 
 
-def _on_this_server(address: str) -> str:
+def on_this_server(address: str) -> str:
     """Browsers read `//` and `/\\` as the start of another server's name, and drop controls."""
     return address if re.fullmatch(r"/(?![/\\])[!-~]*", address) else "/"
 

@@ -23,14 +23,16 @@ def blank(request: Request, _: SignedIn) -> Response:
 
 
 @router.post("/try")
-def judge(request: Request, context: Context, form: Form) -> Response:
+def judge(request: Request, context: Context, moderator: SignedIn, form: Form) -> Response:
     # Browsers send every line break as CR LF.
     text = form.get("text", "").replace("\r\n", "\n")
     if len(text) > MOST_CHARACTERS:
         return _show(request, text, 413, problem=_TOO_LONG)
+    # A limited token is never shown how a text fares outside its communities.
+    document = Document(text, "", next(iter(moderator.view or ()), None))
     try:
-        verdict = context.scorer.explain(Incoming("", Document(text)))
-        words = context.scorer.telling_words(text, label_of(verdict))
+        verdict = context.scorer.explain(Incoming("", document))
+        words = context.scorer.telling_words(document, label_of(verdict))
     except Unavailable as problem:
         return _show(request, text, 503, problem=str(problem))
     pieces, approved = cards.mark(text, dict(words)), verdict["approved"]

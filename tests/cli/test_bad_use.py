@@ -8,8 +8,8 @@ import pytest
     [
         ("score missing.jsonl", "missing.jsonl: No such file"),
         ("feedback .", "Is a directory"),
-        ("labels undo", "--id, --moderator, --seed or --since"),
-        ("labels restore --yes", "--id, --moderator, --seed or --since"),
+        ("labels undo", "--id, --moderator, --seed, --since or --community"),
+        ("labels restore --yes", "--id, --moderator, --seed, --since or --community"),
         ("labels undo --yes --since yesterday", "--since takes"),
         ("labels undo --yes --since 2026", "--since takes"),
         ("labels undo --yes --since 1.5", "--since takes"),

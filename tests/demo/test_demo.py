@@ -62,7 +62,7 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
         process = stack.enter_context(demo(QUICK_STREAMER, tmp_path, "--stay", "--json", env=env))
         report = read_report(process)
         kafka, scenario = KafkaSettings(servers=report["broker"]), sample_scenario()
-        wait_until(lambda: len(read_json(kafka, "verdicts")) > len(scenario.posts) + 5)
+        wait_until(lambda: len(read_json(kafka, "verdicts")) > report["messages"] + 5)
         messages, verdicts, feedback = (
             {record["id"]: record for record in read_json(kafka, topic)}
             for topic in ("messages", "verdicts", "feedback")
@@ -81,7 +81,12 @@ def test_the_report_is_what_the_topics_hold_and_the_users_settings_are_ignored(t
     assert httpx.URL(report["review"]).port != WebSettings().port
     assert "Traceback" not in notes
     # What came after the scenario is left for the newcomer.
-    assert len(feedback) == report["labels"] == report["messages"] == len(scenario.posts)
+    assert len(feedback) == report["labels"] == len(scenario.posts)
+    assert report["messages"] == len(scenario.posts) + len(scenario.raid)
+    raid = [verdicts[id] for id, message in messages.items() if "newcomer" in message["author"]]
+    held = [verdict for verdict in raid if "campaign" in verdict]
+    assert report["raid"] == {"messages": len(raid), "caught": len(held)}
+    assert [verdict["action"] for verdict in held] == ["review"] * (len(raid) - 4)
     assert all(label["audit"] == verdicts[id]["audit"] for id, label in feedback.items())
     assert report["audits_answered"] == sum(label["audit"] for label in feedback.values()) > 0
 

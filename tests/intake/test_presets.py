@@ -90,8 +90,11 @@ POSTS_AND_EDITS = {
 @pytest.mark.parametrize("preset", POSTS_AND_EDITS)
 def test_an_edit_has_the_id_of_its_post(preset):
     post, edit, (identifier, author, channel) = POSTS_AND_EDITS[preset]
-    assert read(preset, post) == Incoming(identifier, Document("old"), author, channel, WHEN)
-    assert read(preset, edit)[:3] == (identifier, Document("new"), author)
+    old, new = read(preset, post), read(preset, edit)
+    when = None if preset == "matrix" else WHEN  # The sender's server could forge it.
+    community = old.document.community
+    assert old == Incoming(identifier, Document("old", "", community), author, channel, when)
+    assert new[:3] == (identifier, Document("new", "", community), author)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from bootstrap.sample import campaign
 from streamer.decisions.explain import telling_words
 from streamer.task import Task
+from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS
 from streamer.verdict import Served
 from tests.learning.made import (
@@ -80,7 +81,9 @@ def test_class_weights_and_thresholds_move_the_decision():
 
 def test_reasons_are_the_words_that_were_learnt():
     labels = [example(f"{each.document.text} zorblax", "spam") for each in UNSEEN[:10]]
-    words = telling_words(taught(SEEDS + labels), "thanks for the Zorblax, see you later", "spam")
+    words = telling_words(
+        taught(SEEDS + labels), Document("thanks for the Zorblax, see you later"), "spam"
+    )
     assert words[0][0] == "Zorblax"
 
 

@@ -25,7 +25,7 @@ def test_expiry_outruns_the_traffic_and_takes_a_backlog_in_steps(rig):
         rig.serve([{"id": f"{prefix}{n}", "text": "hello"} for n in range(size)])
 
     retry = Retry(threading.Event())
-    pipeline = Pipeline(rig.settings, rig.store, None, None, Instruments(dict), retry)
+    pipeline = Pipeline(rig.settings, rig.store, None, None, Instruments(lambda _: {}, ()), retry)
     store("old", 8 * STEP)
     assert not pipeline.expire(rig.now)
     rig.now += 8 * DAY

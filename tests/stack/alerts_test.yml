@@ -136,3 +136,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No worker answers}
+
+  - name: a raid fires for as long as its messages come
+    interval: 1m
+    input_series:
+      - series: streamer_campaign_messages_total{job="s", instance="a"}
+        values: 0x10 40 90x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamerRaid}
+      - eval_time: 12m
+        alertname: StreamerRaid
+        exp_alerts:
+          - exp_labels: {job: s, severity: warning}
+            exp_annotations:
+              summary: A raid was seen in the last five minutes; it is first in the review queue
+      - {eval_time: 20m, alertname: StreamerRaid}

@@ -72,7 +72,9 @@ def test_every_alert_fires_when_it_should():
 
 
 def test_queries_name_real_metrics_and_sum_only_what_workers_divide():
-    kinds = {family.name: family.type for family in Instruments(dict).registry.collect()}
+    kinds = {
+        family.name: family.type for family in Instruments(lambda _: {}, ()).registry.collect()
+    }
     for expression in [text for _, text in QUERIES] + [rule["expr"] for rule in RULES]:
         for name in re.findall(r"(?<!:)streamer_\w+", expression):
             kind = kinds[re.sub(r"_(total|bucket)$", "", name)]

@@ -20,7 +20,8 @@ def exported():
         "labelled": labelled_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2, 1)),
         "audit": audit_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2, 1)),
     }
-    metrics = Instruments(lambda: quality)
+    metrics = Instruments(lambda _: quality, ["named"])
+    metrics.served([{"action": "allow", "community": "named"}], 0, [0.0], 0.0)
     metrics.lag.labels("messages").set(0)
     metrics.skipped.labels("messages", "tombstone").inc()
     return {

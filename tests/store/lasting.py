@@ -95,12 +95,20 @@ def contents(store):
             [
                 *(describe(row)[field] for field in LISTED),
                 row.served and tuple(decode_served(row.served))[:5],
-                unpack_signals(row.signals),
+                unpack_signals(row.signals)[:4],
             ]
             for row in logged(store)
         ],
         "messages": [
-            [m.id, m.revision, *m.document, m.author, m.channel, m.queued, json.loads(m.verdict)]
+            [
+                m.id,
+                m.revision,
+                *m.document[:2],
+                m.author,
+                m.channel,
+                m.queued,
+                json.loads(m.verdict),
+            ]
             for m in stored(store, [*IDS, "erased"])
         ],
         "fillers": [len(stored(store, FILLERS))],
@@ -108,10 +116,10 @@ def contents(store):
         "traffic": store.traffic_since(0)[:3],
         "moderators": moderators,
         "workers": [[h.name, h.host, h.place, h.generation, h.seen_at] for h in holders],
-        "tokens": tokens.every(store),
+        "tokens": [token[:4] for token in tokens.every(store)],
         "in_hand": claims.claimed_by(store.db, "mod-1"),
         "to_undo": [
-            [c.message.id, c.label]
+            [c.message.id, c.label[:5]]
             for c in decisions.next_to_undo(store.db, "mod-2", START).changes
         ],
     }

@@ -261,7 +261,7 @@ def recent(rig):
     """The author's recent messages and repeats, as stored with the last message."""
     query = select(schema.messages.c.signals).order_by(schema.messages.c.seq.desc())
     with rig.store.db.read() as connection:
-        logs = unpack_signals(connection.scalar(query.limit(1)))[2:]
+        logs = unpack_signals(connection.scalar(query.limit(1)))[2:4]
     return [round(2.718282**value - 1) for value in logs]
 
 

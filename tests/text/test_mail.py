@@ -53,7 +53,7 @@ def multipart(kind, *parts, boundary=b"cut"):
 
 
 def test_a_mail_gives_its_visible_text_and_traits():
-    text, traits = read_mail(MAIL)
+    text, traits, _ = read_mail(MAIL)
     assert text == "Été offer\nClaim café"
     assert set(traits.split()) >= {
         "subject:été", "from:win@mail.example.com", "from:example.com", "from-name:prize",
@@ -103,7 +103,7 @@ def test_saving_or_filtering_a_mail_changes_nothing(raw):
     ],
 )
 def test_a_broken_mail_gives_what_can_be_read(raw, fault):
-    text, traits = read_mail(raw)
+    text, traits, _ = read_mail(raw)
     assert PITCH.decode() in text
     assert f"broken:{fault}" in traits.split()
 
@@ -167,7 +167,7 @@ def test_equal_alternatives_are_read_once():
 
 
 def test_a_decoy_alternative_gets_little_room():
-    text, traits = read_mail(multipart(b"alternative", b"\n" + b"minutes " * 9000, HTML + PITCH))
+    text, traits, _ = read_mail(multipart(b"alternative", b"\n" + b"minutes " * 9000, HTML + PITCH))
     assert text.startswith(f"\n{PITCH.decode()} minutes")
     assert len(text) < 400
     assert "alternatives:differ" in traits

@@ -1,7 +1,11 @@
+import shutil
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from streamer.settings import KafkaSettings, Settings
 from streamer.store.store import Store
+from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import unique
 from tests.web.floor import Floor
 from tests.web.rig import Rig
@@ -20,3 +24,21 @@ def floor(request, tmp_path):
     settings = Settings(state=tmp_path / "state", store=url)
     with Store(settings) as store:
         yield Floor(settings, store)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not (program := shutil.which("chromium")):
+        missing("there is no `chromium` on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        expect.set_options(timeout=60_000)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context() as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()

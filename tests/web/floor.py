@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from streamer.decisions.judge import Judgement
+from streamer.decisions.judgement import Judgement
 from streamer.errors import Unavailable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming

@@ -73,8 +73,8 @@ class Rig(ExitStack):
     def start_worker(self):
         self.enter_context(_working(self.settings))
 
-    def token(self, name, role="moderator"):
-        return tokens.create(self.store, name, role, time.time())
+    def token(self, name, role="moderator", communities=None):
+        return tokens.create(self.store, name, role, time.time(), communities)
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -83,8 +83,8 @@ class Rig(ExitStack):
         )
         return self.enter_context(made)
 
-    def moderator(self, name):
-        return Moderator(self.client(), self.token(name))
+    def moderator(self, name, role="moderator", communities=None):
+        return Moderator(self.client(), self.token(name, role, communities))
 
     def score(self, **texts):
         batch = [{"id": id, "text": text} for id, text in texts.items()]
@@ -105,7 +105,7 @@ class Moderator:
     def open(self, path="/", **query):
         return self._see(self.http.get(path, params=query or None))
 
-    def submit(self, action, to=None, **chosen):
+    def submit(self, action, /, to=None, **chosen):
         inputs = self.page.css(f'form[action="{action}"] :is([type=hidden], [checked])')
         fields = {}
         for each in inputs:

@@ -1,16 +1,15 @@
 """A moderator at a keyboard, in Chromium, with a worker and a broker behind the page."""
 
-import shutil
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streamer.store.review import search
 from streamer.task import Task
 from streamer.web.context import WebContext
-from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import produce, wait_until
+from tests.web.browsing import PHONE, press, sign_in, wait_for_pause
 from tests.web.rig import (
     ALL_AUDITS,
     HAM,
@@ -22,43 +21,7 @@ from tests.web.rig import (
     lose_confirmations,
 )
 
-PHONE = {"width": 360, "height": 640}
 QUESTION = f"Is this a scam? {SPAM}"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        missing("there is no `chromium` on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        expect.set_options(timeout=60_000)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(chromium):
-    with chromium.new_context() as context:
-        context.set_default_timeout(60_000)
-        yield context.new_page()
-
-
-def wait_for_pause(page):
-    expect(page.locator("html:is(.pausing, .busy)")).to_have_count(0)
-
-
-def press(page, key):
-    wait_for_pause(page)
-    with page.expect_navigation():
-        page.keyboard.press(key)
-
-
-def sign_in(page, rig):
-    page.goto(rig.url)
-    expect(page.get_by_label("Your token")).to_be_focused()
-    page.keyboard.type(rig.first_token)
-    press(page, "Enter")
 
 
 def test_a_label_changes_a_like_messages_score_and_undo_changes_it_back(rig, page):

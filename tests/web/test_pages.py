@@ -209,7 +209,7 @@ def test_a_found_message_is_corrected_and_shows_in_history_and_quality(rig):
 
 def test_quality_lists_drift_from_the_newest_and_the_block_threshold(rig, monkeypatch):
     standing = Scorer.standing
-    monkeypatch.setattr(Scorer, "standing", lambda s: standing(s)._replace(drifts=[0, 86400]))
+    monkeypatch.setattr(Scorer, "standing", lambda *a: standing(*a)._replace(drifts=[0, 86400]))
     one = rig.start(policy={"block_threshold": 0.9}).moderator("one").open("/quality")
     assert re.findall(r"1970-\S+", one.text("#drift")) == ["1970-01-02", "1970-01-01"]
     assert "from a score of 0.900" in one.text("#blocking")

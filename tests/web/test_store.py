@@ -262,7 +262,7 @@ def test_tokens_and_sessions_are_stored_hashed_and_end(floor):
     with store.db.read() as connection:
         kept = str([connection.execute(select(t)).all() for t in (schema.tokens, schema.sessions)])
     assert secret not in kept and session not in kept
-    assert tokens.of_session(store, session, NOW).name == "Zoë"
+    assert tokens.of_session(store, session, NOW)[0].name == "Zoë"
     assert tokens.of_session(store, session, NOW + tokens.SESSION_SECONDS) is None
     for refused in ("ZOË", "api:forum", ""):
         with pytest.raises(UsageError):

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from streamer.decisions.judge import Judgement
+from streamer.decisions.judgement import Judgement
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.kafka.embedded import embedded_broker

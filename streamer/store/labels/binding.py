@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, union_all
 
+from streamer.errors import Unreadable
+from streamer.events import in_scope
 from streamer.store.bulk import among
 from streamer.store.keys import subject_of
 from streamer.store.labels import log
@@ -65,6 +67,9 @@ class Binder:
         says_audit = feedback.audit and not feedback.automatic
         if not (columns := self._columns(revision, at, is_named, says_audit, feedback.channel)):
             return None
+        if not in_scope(columns["community"], feedback.within):
+            raise Unreadable("its message is in none of the communities that `within` names")
+        columns["community"] = columns["community"] or feedback.community
         if item.document is not None:
             columns["rebinds_until"] = None
         return LogRow(
@@ -81,6 +86,7 @@ class Binder:
             automatic=feedback.automatic,
             named_revision=feedback.revision,
             says_audit=says_audit,
+            bulk=feedback.bulk,
             **columns,
         )
 
@@ -136,6 +142,13 @@ class Binder:
         return self.revisions.meant_by_label(key, number, at, prefer_flagged)
 
     def _bound_again(self, row: LogRow) -> LogRow:
+        """A label never moves to another community, where its moderator may have no say."""
+        moved = self._as_if_given_now(row)
+        if row.community is None or moved.community == row.community:
+            return moved
+        return row if moved.community else replace(moved, community=row.community)
+
+    def _as_if_given_now(self, row: LogRow) -> LogRow:
         at, number = row.labelled_at, row.named_revision
         if row.rebinds_until is not None:
             revision = self._meant(row.message_key or 0, number, at, unpack_truth(row.truth))
@@ -172,6 +185,7 @@ class Binder:
             "signals": copy.signals,
             "author": copy.author,
             "channel": copy.channel or own_channel,
+            "community": copy.document.community,
             "text": copy.document.text,
             "traits": copy.document.traits or None,
         }
@@ -194,6 +208,7 @@ class Binder:
     def _of_message(self, row: StoredMessage) -> _Copy:
         votes = decode_votes(row.votes)
         served = Served.of(decode_verdict(row.verdict), votes, row.audit_chance, self._task)
+        served = served.with_model_action(row.model_action)
         return _Copy(row.document, row.author, row.channel, row.signals, served, row.received_at)
 
 

@@ -55,13 +55,15 @@ class LogRow:
     rewritten_at: int = 0  # a generation with an earlier cutoff reads `former_labels` instead
     channel: str | None = None
     starter: bool = False  # a seed row from a starter set
+    community: str | None = None
+    bulk: bool = False  # one of many alike, and so left out of the figures
 
     def __copy__(self) -> "LogRow":
         return from_tuple(as_tuple(self))  # The default way is slower.
 
     @property
     def document(self) -> Document:
-        return Document(self.text, self.traits or "")
+        return Document(self.text, self.traits or "", self.community)
 
     @property
     def status(self) -> str:

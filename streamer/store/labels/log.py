@@ -39,7 +39,7 @@ _IN_PART = {"starter": IS_STARTER, "seed": IS_OWN_SEED, "feedback": IS_FEEDBACK}
 
 # The columns from which `_example` makes an example.
 _READ = {"position", "subject", "text", "traits", "truth", "signals", "author", "channel", "served"}
-_READ |= {"labelled_at", "learn", "automatic", *DERIVED}
+_READ |= {"labelled_at", "learn", "automatic", "community", *DERIVED}
 _learnt_from = attrgetter(
     "position", "replaces", "answer", "served", "signals", "author", "channel", "document"
 )
@@ -105,7 +105,7 @@ def _example(row: sa.Row[Any], part: Part, cutoff: int) -> Example | None:
         return None
     return Example(
         key=row.subject,
-        document=Document(row.text, row.traits or ""),
+        document=Document(row.text, row.traits or "", row.community),
         truth=unpack_truth(truth),
         signals=unpack_signals(row.signals),
         author=row.author,

@@ -1,11 +1,13 @@
 """Rolling quality and moderators' records, computed from the shared store."""
 
+import time
 from collections import Counter, defaultdict
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, select, true
 
+from streamer.events import Scope
 from streamer.quality.figures import Quality, audit_quality, labelled_quality
 from streamer.quality.outcomes import Outcome, Traffic
 from streamer.store import generations
@@ -13,7 +15,7 @@ from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.log import IS_FEEDBACK
 from streamer.store.labels.precedence import STANDS, TIME_ORDER
 from streamer.store.messages import traffic
-from streamer.store.schema import labels
+from streamer.store.schema import labels, within
 from streamer.store.store import Store
 from streamer.task import Task, Truth, agrees
 from streamer.verdict import decode_served
@@ -47,32 +49,37 @@ class Moderator(NamedTuple):
     disagrees_with_others: float | None
 
 
-def window(store: Store, size: int) -> Window:
-    """A machine's label is no measure of the truth, and is left out."""
+def window(store: Store, size: int, scope: Scope = None) -> Window:
+    """A machine's label is no measure of the truth, and is left out. So are the many labels of one
+    decision on a raid, which would push out all the others."""
     judged = select(labels.c.served, labels.c.truth, labels.c.served_at).where(
-        STANDS, labels.c.served.is_not(None), ~labels.c.automatic
+        STANDS, labels.c.served.is_not(None), ~labels.c.automatic, ~labels.c.bulk
     )
+    if scope is not None:
+        is_counted = labels.c.recorded_at > time.time() - traffic.COMMUNITY_SECONDS
+        judged = judged.where(within(labels, scope), is_counted)
     latest = judged.order_by(labels.c.position.desc()).limit(size)
     with store.db.read() as connection:
         task = generations.newest(connection).task
-        labelled = _basis(connection, latest.where(IS_FEEDBACK), task)
-        return Window(
-            task, labelled, _basis(connection, latest.where(labels.c.answer == true()), task)
-        )
+        bases = latest.where(IS_FEEDBACK), latest.where(labels.c.answer == true())
+        return Window(task, *(_basis(connection, query, task, scope) for query in bases))
 
 
-def _basis(connection: Connection, newest_first: Select[Any, Any, Any], task: Task) -> Basis:
+def _basis(
+    connection: Connection, newest_first: Select[Any, Any, Any], task: Task, scope: Scope
+) -> Basis:
     rows = connection.execute(newest_first).all()[::-1]
     pairs = ((decode_served(row.served), unpack_truth(row.truth)) for row in rows)
     outcomes = [Outcome(served, truth) for served, truth in pairs if served and truth]
     since = min((row.served_at or 0.0 for row in rows), default=0.0)
-    return Basis([o for o in outcomes if o.served.fits(task)], traffic.since(connection, since))
+    counts = traffic.since(connection, since, scope)
+    return Basis([o for o in outcomes if o.served.fits(task)], counts)
 
 
 def moderators(store: Store) -> list[Moderator]:
     """Each moderator's latest label on each message counts once."""
     query = select(*labels.c["subject", "moderator", "truth", "served"])
-    query = query.where(IS_FEEDBACK, ~labels.c.undone)
+    query = query.where(IS_FEEDBACK, ~labels.c.undone, ~labels.c.bulk)
     tallies: dict[str | None, Counter[str]] = defaultdict(Counter)
     with store.db.read() as connection:
         rows = connection.execute(query.order_by(labels.c.subject, *TIME_ORDER))

@@ -11,7 +11,7 @@ from sqlalchemy import and_
 
 from streamer.decisions.silence import SILENCE
 from streamer.store.labels.chain import LogRow
-from streamer.store.schema import labels
+from streamer.store.schema import labels, messages
 
 # The columns that `link` sets, and conditions on them that each match at most one row of a subject.
 DERIVED = "effective", "answer", "replaces", "superseded_at", "outranked"
@@ -19,6 +19,12 @@ _IN_FORCE = and_(labels.c.effective, labels.c.superseded_at.is_(None), labels.c.
 STANDS = and_(_IN_FORCE, ~labels.c.outranked)  # the label that the quality figures count
 LEARNT = and_(_IN_FORCE, labels.c.learn)  # the label that the model learns
 ANSWERS_AUDIT = and_(STANDS, labels.c.answer)
+# Joins a message to the label that stands for it, if a person gave that.
+PERSONS_LABEL = and_(
+    labels.c.message_key == messages.c.key,
+    labels.c.revision == messages.c.revision,
+    ~labels.c.seed & ~labels.c.automatic & STANDS,
+)
 
 # A person outranks a machine, and a machine silence. Otherwise the later label wins, with ties
 # broken by these columns.

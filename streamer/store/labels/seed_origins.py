@@ -8,6 +8,7 @@ from sqlalchemy import Connection, exists, select
 from streamer.store.keys import digest
 from streamer.store.labels.chain import pack_truth
 from streamer.store.labels.log import IS_SEED
+from streamer.store.labels.seed_rows import community_of
 from streamer.store.origins import closest, read_aliases
 from streamer.store.schema import aliases, labels
 from streamer.text.document import Document
@@ -49,11 +50,11 @@ def subjects_of(
 def _origins(examples: Sequence[Example]) -> dict[int, int]:
     """By place, a hash of each mail's origin and of which copy of that mail it is."""
     mails = [at for at, example in enumerate(examples) if example.document.origin is not None]
-    copies: Counter[int | None] = Counter()
+    copies: Counter[tuple[object, ...]] = Counter()
     origins = {}
     for at in sorted(mails, key=lambda at: pack_truth(examples[at].truth) or b""):
-        origin = examples[at].document.origin
-        origins[at] = digest("seed", origin, copies[origin])
+        origin = examples[at].document.origin, *community_of(examples[at].document)
+        origins[at] = digest("seed", *origin, copies[origin])
         copies[origin] += 1
     return origins
 

@@ -33,17 +33,22 @@ class Row(NamedTuple):
 def keyed_rows(rows: Sequence[Row]) -> list[tuple[int, Row]]:
     """Each row with its key, sorted by key. That is a shuffle in which no file's order matters.
 
-    A row's key hashes its text and which copy of that text it is, so that a file can be read
+    A row's key hashes its text, its community and which copy it is, so that a file can be read
     again, renamed or with labels mended, and add nothing twice. The store also knows a mail by its
     raw bytes: see `streamer.store.labels.seed_origins`.
     """
     copies: Counter[int] = Counter()
     keyed = []
     for row in sorted(rows, key=lambda r: (pack_truth(r.truth), r.author or "", r.id or "")):
-        text = digest("seed", row.document.text, row.document.traits)
+        text = digest("seed", row.document.text, row.document.traits, *community_of(row.document))
         keyed.append((digest(text, copies[text]) if text in copies else text, row))
         copies[text] += 1
     return sorted(keyed, key=lambda pair: pair[0])
+
+
+def community_of(document: Document) -> list[str]:
+    """As parts of a key. A seed with no community keeps the key that stores hold for it."""
+    return [document.community] if document.community else []
 
 
 def seed_examples(rows: Sequence[Row]) -> list[tuple[str | None, Example]]:

@@ -195,6 +195,7 @@ class _Seeder:
                 effective=True,
                 author=example.author,
                 channel=example.channel,
+                community=example.document.community,
                 text=example.document.text,
                 traits=example.document.traits or None,
                 source=sources[at],

@@ -59,6 +59,7 @@ def _sample(
         messages.c.seq.between(after + 1, last),
         messages.c.key % _DRAWS < int(share * _DRAWS),
         ~messages.c.queued,
+        messages.c.campaign.is_(None),
         ~exists().where(reports.c.seq == messages.c.seq),
         ~TRACKED,
     )

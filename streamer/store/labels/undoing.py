@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, and_, func, select, true
+from sqlalchemy import ColumnElement, and_, func, select
 
 from streamer.errors import UsageError
-from streamer.events import epoch_seconds
+from streamer.events import Scope, epoch_seconds, in_scope
 from streamer.store import generations
 from streamer.store.bulk import among
 from streamer.store.labels import log
@@ -16,7 +16,7 @@ from streamer.store.labels.precedence import LEARNT
 from streamer.store.labels.seed_files import list_seed_files, rows_of
 from streamer.store.labels.submission import given_at
 from streamer.store.review import dequeuing
-from streamer.store.schema import labels, waiting
+from streamer.store.schema import labels, waiting, within
 from streamer.store.store import Store
 from streamer.task import Task
 
@@ -32,9 +32,10 @@ class Choice(NamedTuple):
     seed: str | None = None
     undone: bool | None = None
     up_to: int | None = None  # the last position in the log
+    scope: Scope = None
 
     def condition(self, store: Store) -> ColumnElement[bool]:
-        terms: list[ColumnElement[bool]] = [true()]
+        terms = [within(labels, self.scope)]
         if self.id is not None:
             terms.append(labels.c.message_key == store.keys.of_id(self.id))
         if self.moderator is not None:
@@ -83,6 +84,7 @@ def still_waiting(store: Store, choice: Choice) -> list[int]:
             stated = orjson.loads(row.feedback)
             at = given_at(epoch_seconds(stated.get("timestamp")), row.source_time, row.received_at)
             is_theirs = choice.moderator in (None, stated.get("moderator"))
+            is_theirs &= in_scope(stated.get("community"), choice.scope)
             if is_theirs and at >= (choice.since or 0) and not stated.get("report"):
                 found.append(row.fingerprint)
     return found

@@ -3,8 +3,8 @@
 from sqlalchemy import func, select
 
 from streamer.store.database import Database
-from streamer.store.messages import message_index, revisions
-from streamer.store.schema import counters, former_labels, generations, messages, reports
+from streamer.store.messages import campaigns, message_index, raids, revisions, traffic
+from streamer.store.schema import counters, former_labels, generations, messages, reports, rule_hits
 
 EXPIRY_STEP = 2000
 _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
@@ -25,12 +25,21 @@ def expire(db: Database, before: float) -> int:
         if due:
             first, end = rows[0].seq, rows[due - 1].seq + 1
             connection.execute(messages.delete().where(messages.c.seq < end))
-            connection.execute(reports.delete().where(reports.c.seq < end))
+            for table in (reports, rule_hits):
+                connection.execute(table.delete().where(table.c.seq < end))
             last = connection.execute(select(counters.c.last_message)).scalar_one()
             message_index.prune(connection, first, end, kept=last + 1 - end)
             revisions.expire(connection)
     db.shrink()
     return due
+
+
+def expire_summaries(db: Database, before: float, now: float) -> None:
+    """What was counted and sketched of old messages. It reads whole tables, so call it seldom."""
+    with db.write() as connection:
+        campaigns.expire(connection, before)
+        raids.expire(connection, before)
+        traffic.expire(connection, now)
 
 
 def drop_former_labels(db: Database, now: float) -> None:

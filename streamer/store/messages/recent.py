@@ -1,17 +1,18 @@
 """Store a batch of messages with their verdicts, telling edits from redeliveries."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from streamer.decisions.judge import Judgement
+from streamer.decisions.judgement import Judgement
 from streamer.intake.reader import Incoming
 from streamer.store.bulk import among, insert_rows
 from streamer.store.messages import audits, message_index, traffic
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
+from streamer.store.rules import hits
 from streamer.store.schema import counters, messages
 from streamer.training.example import NO_SIGNALS
 from streamer.verdict import needs_moderator
@@ -23,7 +24,9 @@ _LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()
 class Remembered(NamedTuple):
     verdicts: list[bytes]  # for every message; a redelivery gets the first verdict again
     fresh: list[int]  # the places in the batch of those that were no redelivery
+    seqs: dict[int, int]  # by place, for those that were stored
     joined: int = 0  # how many waiting labels found their message
+    campaigns: int = 0  # how many began in this batch
 
 
 class KnownKeys(NamedTuple):
@@ -47,7 +50,7 @@ def known_keys(connection: Connection, keys: Sequence[int]) -> KnownKeys:
     return KnownKeys(message_index.stored_keys(connection, keys), last_message)
 
 
-class _Edits:
+class Edits:
     """Tells an edit from a redelivery, in the same few steps however many texts the id has had."""
 
     def __init__(
@@ -55,9 +58,11 @@ class _Edits:
         connection: Connection,
         batch: Sequence[Incoming],
         keys: list[int],
-        maybe: Iterable[int],
+        known: KnownKeys,
     ) -> None:
-        """Of the `keys`, only those in `maybe` can have a stored message."""
+        self.last_seq: int = connection.execute(_LAST).scalar_one()
+        # The index needs a second search only if another writer has stored messages since.
+        maybe = known.keys if known.last_message == self.last_seq else keys
         self.revisions = revisions = Revisions(connection, keys)
         # By key, every id that was seen before: its only message's row, or None if it is tracked.
         self.seen: dict[int, Any] = dict.fromkeys(revisions.last_number)
@@ -70,6 +75,14 @@ class _Edits:
             seqs = among(messages.c.seq, (r.seq or 0 for r in revisions.by_subject.values()))
             found = connection.execute(select(messages.c.seq, messages.c.verdict).where(seqs))
             self._verdicts = {row.seq: row.verdict for row in found}
+
+    def repeats(
+        self, batch: Sequence[Incoming], keys: list[int], sent: Sequence[float]
+    ) -> set[int]:
+        """The places of the texts that are stored already, or have been erased."""
+        places = (at for at, key in enumerate(keys) if key in self.seen) if self.seen else ()
+        matches = {at: self.match(batch[at], keys[at], sent[at]) for at in places}
+        return {at for at, match in matches.items() if match.verdict or match.is_erased}
 
     def match(self, message: Incoming, key: int, sent_at: float) -> _Match:
         document = message.document
@@ -99,24 +112,20 @@ def insert(
     connection: Connection,
     batch: Sequence[Incoming],
     keys: list[int],
-    known: KnownKeys,
+    edits: Edits,
     sent: Sequence[float],
     judgement: Judgement,
     unkept: Set[int],
     generation: int,
     now: float,
-) -> tuple[Remembered, dict[int, float]]:
-    """Store the messages, except redeliveries, erased texts and the places in `unkept`.
-
-    Also returns, for each id that was seen before, when the earliest of its new texts was sent.
-    """
-    last = connection.execute(_LAST).scalar_one()
-    # The index needs a second search only if another writer has stored messages since the first.
-    edits = _Edits(connection, batch, keys, known.keys if known.last_message == last else keys)
+) -> Remembered:
+    """Store the messages, except redeliveries, erased texts and the places in `unkept`."""
+    last, unqueued, model_actions = edits.last_seq, judgement.unqueued, judgement.model_actions
+    campaigns = judgement.campaigns
     seen, first = edits.seen, last + 1
     verdicts, signals, votes = judgement.verdicts, judgement.signals, judgement.votes
     flagged, chances, candidates = judgement.flagged, judgement.audit_chances, judgement.candidates
-    published, fresh, asked = [], [], []
+    published, fresh, asked, seqs = [], [], [], {}
     rows: list[tuple[Any, ...]] = []
     for at, (message, key, verdict) in enumerate(zip(batch, keys, verdicts, strict=True)):
         revision, subject, is_erased = 1, None, False
@@ -131,14 +140,15 @@ def insert(
         fresh.append(at)
         if is_erased or at in unkept:
             continue
-        document = message.document
+        document, seqs[at] = message.document, first + len(rows)
         # The fields of `StoredMessage`, as a plain tuple, which is much cheaper to make and insert.
         row = (
-            first + len(rows), key, message.id, revision, now, flagged[at],
-            needs_moderator(verdict), encoded, document.text, document.traits or None,
-            message.author, message.channel,
+            seqs[at], key, message.id, revision, now, flagged[at],
+            (needs_moderator(verdict) or at in campaigns) and at not in unqueued, encoded,
+            document.text, document.traits or None, message.author, message.channel,
             None if signals[at] is NO_SIGNALS else pack(signals[at]), votes[at] and pack(votes[at]),
             chances[at], sent[at], document.origin, subject,
+            document.community, model_actions.get(at), campaigns.get(at),
         )  # fmt: skip
         rows.append(row)
         if was_seen:
@@ -154,4 +164,5 @@ def insert(
     edits.revisions.save()
     traffic.count(connection, judgement, fresh, now)
     audits.record(connection, generation, asked, now)
-    return Remembered(published, fresh), edits.arrived
+    hits.record(connection, judgement.rules, fresh, seqs)
+    return Remembered(published, fresh, seqs)

@@ -1,6 +1,6 @@
 """Rows of the tables `messages` and `revisions`."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import orjson
 
@@ -29,10 +29,13 @@ class StoredMessage(NamedTuple):
     sent_at: float | None  # its record's time, which schema 1 did not keep
     origin: int | None  # see `streamer.text.document.Extracted`
     first_subject: int | None  # set if its revision was known before it was stored
+    community: str | None
+    model_action: str | None  # set if a rule or a raid gave the verdict another
+    campaign: int | None
 
     @property
     def document(self) -> Document:
-        return Document(self.text, self.traits or "")
+        return Document(self.text, self.traits or "", self.community)
 
     @property
     def subject(self) -> int:
@@ -54,4 +57,6 @@ def pack_signals(signals: Signals) -> bytes | None:
 
 
 def unpack_signals(packed: bytes | None) -> Signals:
-    return NO_SIGNALS if packed is None else tuple(orjson.loads(packed))
+    """Schema 1 stored fewer."""
+    stored = () if packed is None else orjson.loads(packed)
+    return cast(Signals, (*stored, *NO_SIGNALS[len(stored) :])) if stored else NO_SIGNALS

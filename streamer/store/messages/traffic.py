@@ -1,31 +1,50 @@
-"""How many verdicts were served and audited, by the minute."""
+"""How many verdicts were served and audited: by the minute, and for each community by the hour.
 
+Raids are left out, as they are from the audits.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
-from streamer.decisions.judge import Judgement
+from streamer.decisions.judgement import Judgement
+from streamer.events import Scope
 from streamer.quality.outcomes import Traffic
-from streamer.store.schema import traffic
+from streamer.store.bulk import add_counts
+from streamer.store.schema import community_traffic, traffic, within
 
-# Built once: for a batch of one, building a statement costs more than running it.
-_ADD = (
-    traffic.update()
-    .where(traffic.c.minute == bindparam("now"))
-    .values({name: traffic.c[name] + bindparam(f"more_{name}") for name in Traffic._fields})
-)
+COMMUNITY_SECONDS = 90 * 86400.0  # how long a community's counts are kept
 
 
 def count(connection: Connection, judged: Judgement, rows: Sequence[int], now: float) -> None:
+    if judged.campaigns:
+        rows = [row for row in rows if row not in judged.campaigns]
+    add_counts(connection, traffic, [(int(now // 60), *_counted(judged, rows))])
+    by_community, hour, verdicts = defaultdict(list), int(now // 3600), judged.verdicts
+    for row in rows:
+        if "community" in verdicts[row]:
+            by_community[verdicts[row]["community"]].append(row)
+    counts = [(name, hour, *_counted(judged, own)) for name, own in by_community.items()]
+    add_counts(connection, community_traffic, counts)
+
+
+def _counted(judged: Judgement, rows: Sequence[int]) -> tuple[int, int, int, int]:
+    """The fields of `Traffic`."""
     flagged = sum(map(judged.flagged.__getitem__, rows))
     audited = [judged.flagged[row] for row in rows if judged.audit_chances[row]]
-    counts = Traffic(flagged, len(rows) - flagged, len(audited), audited.count(False))._asdict()
-    minute, added = int(now // 60), {f"more_{name}": n for name, n in counts.items()}
-    if not connection.execute(_ADD, {"now": minute, **added}).rowcount:
-        connection.execute(traffic.insert().values(minute=minute, **counts))
+    return flagged, len(rows) - flagged, len(audited), audited.count(False)
 
 
-def since(connection: Connection, start: float) -> Traffic:
-    sums = (func.coalesce(func.sum(traffic.c[name]), 0) for name in Traffic._fields)
-    row = connection.execute(select(*sums).where(traffic.c.minute >= start // 60)).one()
-    return Traffic(*map(int, row))
+def since(connection: Connection, start: float, scope: Scope = None) -> Traffic:
+    table, recent = traffic, traffic.c.minute >= start // 60
+    if scope is not None:
+        table = community_traffic
+        recent = within(table, scope) & (table.c.hour >= start // 3600)
+    sums = (func.coalesce(func.sum(table.c[name]), 0) for name in Traffic._fields)
+    return Traffic(*map(int, connection.execute(select(*sums).where(recent)).one()))
+
+
+def expire(connection: Connection, now: float) -> None:
+    too_old = community_traffic.c.hour < (now - COMMUNITY_SECONDS) // 3600
+    connection.execute(community_traffic.delete().where(too_old))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages import audits
@@ -13,10 +14,14 @@ from streamer.store.review.queue import free_for
 from streamer.store.schema import claims, messages, skips
 
 
-def claim(db: Database, moderator: str, seqs: Sequence[int], now: float) -> list[StoredMessage]:
+def claim(
+    db: Database, moderator: str, seqs: Sequence[int], now: float, scope: Scope = None
+) -> list[StoredMessage]:
     """Claim those that are still free, in place of the moderator's earlier claims."""
     with db.write() as connection:
-        free = messages_where(connection, among(messages.c.seq, seqs), free_for(moderator, now))
+        free = messages_where(
+            connection, among(messages.c.seq, seqs), free_for(moderator, now, scope)
+        )
         assign(connection, moderator, [message.seq for message in free], now)
     return free
 

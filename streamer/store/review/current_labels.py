@@ -12,7 +12,9 @@ from streamer.store.messages.stored import StoredMessage
 from streamer.store.review.decisions import HumanLabel, unpack_label
 from streamer.store.schema import labels, outbox
 
-_BY_PEOPLE = select(*labels.c["subject", "truth", "learn", "moderator", "labelled_at", "undone"])
+_BY_PEOPLE = select(
+    *labels.c["subject", "truth", "learn", "moderator", "labelled_at", "undone", "bulk"]
+)
 _BY_PEOPLE = _BY_PEOPLE.where(~labels.c.automatic)
 
 
@@ -26,7 +28,9 @@ def current_labels(db: Database, batch: Sequence[StoredMessage]) -> dict[int, Hu
     )
     with db.read() as connection:
         for row in connection.execute(logged.where(STANDS)):
-            found[seqs[row.subject]] = HumanLabel(unpack_truth(row.truth), row.learn, row.moderator)
+            found[seqs[row.subject]] = HumanLabel(
+                unpack_truth(row.truth), row.learn, row.moderator, bulk=row.bulk
+            )
         for row in connection.execute(logged.order_by(*TIME_ORDER)):
             label = found[seq := seqs[row.subject]]
             # The label goes by whoever agreed with it last, so that another's undo leaves it be.

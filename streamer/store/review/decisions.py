@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, and_, func, select
 
+from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
-from streamer.store.schema import messages, outbox
+from streamer.store.schema import messages, outbox, within
 from streamer.task import Truth
 
 UNDO_SECONDS = 3600.0
@@ -26,6 +27,7 @@ class HumanLabel(NamedTuple):
     moderator: str | None = None
     at: float = 0.0
     logged: bool = True  # False while it is on its way to a worker
+    bulk: bool = False
 
 
 class Change(NamedTuple):
@@ -98,12 +100,37 @@ def read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Decis
     return [Decision(moderator, at, each) for (moderator, at), each in changes.items()]
 
 
-def next_to_undo(db: Database, moderator: str, now: float) -> Decision | None:
-    at = outbox.c.decided_at
-    mine = IS_LABEL, outbox.c.arrived, outbox.c.moderator == moderator, at > now - UNDO_SECONDS
-    newest = select(func.max(at)).join_from(outbox, messages, _HAS_MESSAGE).where(*mine)
+class Summary(NamedTuple):
+    """A decision, without reading each of what may be thousands of messages."""
+
+    at: float
+    messages: int
+    first: Change
+
+
+def next_to_undo(db: Database, moderator: str, now: float, scope: Scope = None) -> Decision | None:
     with db.read() as connection:
-        return next(iter(read(connection, *mine, at == connection.scalar(newest))), None)
+        return next(iter(read(connection, _newest(connection, moderator, now, scope))), None)
+
+
+def last_summary(db: Database, moderator: str, now: float, scope: Scope) -> Summary | None:
+    """Of `next_to_undo`."""
+    seqs = select(func.count(), func.max(outbox.c.seq)).join_from(outbox, messages, _HAS_MESSAGE)
+    with db.read() as connection:
+        rows = _newest(connection, moderator, now, scope)
+        count, first = connection.execute(seqs.where(rows)).one()
+        found = read(connection, rows, outbox.c.seq == first)
+    return Summary(found[0].at, count, found[0].changes[0]) if found else None
+
+
+def _newest(
+    connection: Connection, moderator: str, now: float, scope: Scope
+) -> ColumnElement[bool]:
+    """Matches the rows of the moderator's last decision that can be undone."""
+    at = outbox.c.decided_at
+    mine = IS_LABEL & outbox.c.arrived & (outbox.c.moderator == moderator) & within(messages, scope)
+    newest = select(func.max(at)).join_from(outbox, messages, _HAS_MESSAGE)
+    return and_(mine, at == connection.scalar(newest.where(mine, at > now - UNDO_SECONDS)))
 
 
 def unpack_label(packed: bytes) -> HumanLabel:

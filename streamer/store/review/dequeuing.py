@@ -56,7 +56,9 @@ def update_audits(connection: Connection, subjects: Collection[int], taken_back_
 
 def _was_queued(row: LogRow) -> bool:
     served = decode_served(row.served)
-    return served is not None and (served.action != "allow" or served.audit_chance is not None)
+    if served is None:
+        return False
+    return (served.final_action or served.action) != "allow" or served.audit_chance is not None
 
 
 def _set_queued(connection: Connection, subjects: set[int], queued: bool) -> None:

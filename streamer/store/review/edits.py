@@ -40,7 +40,7 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
         return set()
     current = current_labels(db, _read(db, list(older)))
     outdated = among(messages.c.seq, set().union(*older.values()))
-    dequeue = messages.update().where(outdated, ~AUDITED, queue.free_for(moderator, now))
+    dequeue = messages.update().where(outdated, ~AUDITED, queue.free_for(moderator, now, None))
     with db.write() as connection:
         gone = set(connection.scalars(dequeue.values(queued=False).returning(messages.c.seq)))
         due = [seq for seq, label in current.items() if label.truth is None and gone & older[seq]]
@@ -51,14 +51,16 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
 
 
 def _edited(db: Database, batch: Sequence[StoredMessage]) -> list[list[int]]:
-    """For each id that has several texts, their `seq`s in the order in which they were sent."""
-    query = select(messages.c.id, messages.c.seq).order_by(SENT_AT, messages.c.seq)
+    """For each id that has several texts, their `seq`s in the order in which they were sent.
+    A text in another community is left out: whoever sees this one may not be allowed to see it."""
+    query = select(*messages.c["id", "community", "seq"]).order_by(SENT_AT, messages.c.seq)
     by_id = defaultdict(list)
     with db.read() as connection:
         theirs = has_key(connection, {message.key for message in batch})
         for row in connection.execute(query.where(theirs)):
-            by_id[row.id].append(row.seq)
-    return [seqs for seqs in by_id.values() if len(seqs) > 1]
+            by_id[row.id, row.community].append(row.seq)
+    own = dict.fromkeys((message.id, message.community) for message in batch)
+    return [by_id[each] for each in own if len(by_id[each]) > 1]
 
 
 def _read(db: Database, seqs: Sequence[int]) -> list[StoredMessage]:

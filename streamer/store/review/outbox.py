@@ -18,6 +18,7 @@ from streamer.store.review.current_labels import current_labels
 from streamer.store.review.decisions import IS_LABEL, IS_UNDO, Change, Decision
 from streamer.store.review.dequeuing import dequeues
 from streamer.store.review.queue import DELETE_SPENT
+from streamer.store.rules.table import RuleEditor
 from streamer.store.schema import labels, messages, outbox
 
 
@@ -91,7 +92,15 @@ def _label_arrived(connection: Connection, decision: Decision) -> None:
 
 
 def _undo_arrived(connection: Connection, undo: Decision, now: float) -> None:
-    """The messages that the decision took out of the queue go back to its moderator."""
+    """The messages that the decision took out of the queue go back to its moderator, and
+    any rules that it made for a campaign's copies are removed."""
+    editor = RuleEditor(connection, undo.moderator, now)
+    made = [
+        r
+        for r in editor.of_kind("copies")
+        if (r.changed_by, r.changed_at) == (undo.moderator, undo.at)
+    ]
+    editor.remove(made, "undid the decision on a campaign")
     connection.execute(outbox.delete().where(undo.rows))
     decisions.insert(connection, undo, is_undo=True, arrived=True)
     back = [change.message.seq for change in undo.changes if change.dequeues]
@@ -102,14 +111,16 @@ def _requeue_undone(connection: Connection) -> None:
     """A worker may dequeue a message for a label that is undone already. So an undo puts its
     message back each time, until the undo itself is in the log."""
     for undo in decisions.read(connection, IS_UNDO, outbox.c.arrived):
-        for change in undo.changes:
-            message, at = change.message, change.label.at
-            on_it = labels.c.subject == message.subject, ~labels.c.automatic
-            since = log.rows_where(connection, *on_it, labels.c.labelled_at >= at)
+        subjects = [change.message.subject for change in undo.changes]
+        on_them = among(labels.c.subject, subjects), ~labels.c.automatic
+        chains, back, logged = log.chains_of(log.rows_where(connection, *on_them)), [], []
+        for subject, change in zip(subjects, undo.changes, strict=True):
+            at = change.label.at
+            since = [row for row in chains[subject] if row.labelled_at >= at]
             is_relabelled = any(row.labelled_at > at and dequeues(row) for row in since)
-            if change.dequeues and not (is_relabelled or message.queued):
-                requeue = messages.update().where(messages.c.seq == message.seq)
-                connection.execute(requeue.values(queued=True))
+            if change.dequeues and not (is_relabelled or change.message.queued):
+                back.append(change.message.seq)
             if since:
-                logged = undo._replace(changes=[change])
-                connection.execute(outbox.delete().where(IS_UNDO, logged.rows))
+                logged.append(change)
+        connection.execute(messages.update().where(among(messages.c.seq, back)).values(queued=True))
+        connection.execute(outbox.delete().where(IS_UNDO, undo._replace(changes=logged).rows))

@@ -1,8 +1,9 @@
 """The review queue: which messages wait, and which of them a moderator may be shown.
 
-Reported messages come first: see `reports`. Then come audits of flagged messages, from the oldest,
-since one that is passed over counts against blocking. The rest run from the newest back. Other
-audits are among them: most are harmless, and a small team would never get past them to the abuse.
+Campaigns come first, and then reported messages: see `campaigns` and `reports`. Next are audits of
+flagged messages, from the oldest, since one that is passed over counts against blocking. The rest
+run from the newest back. Other audits are among them: most are harmless, and a small team would
+never get past them to the abuse.
 """
 
 from collections.abc import Collection, Sequence
@@ -11,17 +12,20 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Table, and_, exists, func, literal, select, true
 
+from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
 from streamer.store.schema import (
     AUDITED,
+    IN_CAMPAIGN,
     TRACKED,
     claims,
     messages,
     outbox,
     skips,
     ungrouped,
+    within,
 )
 from streamer.text.document import Document
 
@@ -31,6 +35,9 @@ CLAIM_SECONDS, SKIP_SECONDS = 600.0, 3600.0
 QUEUED = messages.c.queued == true()
 # A label that Kafka has confirmed hides its message until a worker has logged it.
 KEEPS_OUT_OF_QUEUE = and_(outbox.c.confirmed, IS_LABEL, outbox.c.dequeues)
+WAITS = QUEUED & ~exists().where(outbox.c.seq == messages.c.seq, KEEPS_OUT_OF_QUEUE)
+# A copy that was drawn for an audit before its raid was seen is asked on its own.
+WITH_ITS_CAMPAIGN = IN_CAMPAIGN & ~AUDITED
 
 
 class Candidate(NamedTuple):
@@ -38,37 +45,49 @@ class Candidate(NamedTuple):
     audit: bool
     verdict: bytes
     start: str  # of the text
+    community: str | None
 
 
-def oldest_flagged_audit(db: Database, moderator: str, now: float) -> int | None:
+def oldest_flagged_audit(
+    db: Database, moderator: str, now: float, scope: Scope = None
+) -> int | None:
     """The `seq` of the first that this moderator could claim."""
     flagged = messages.c.flagged == true()
-    query = select(messages.c.seq).where(AUDITED, flagged, free_for(moderator, now))
+    query = select(messages.c.seq).where(AUDITED, flagged, free_for(moderator, now, scope))
     return next(iter(db.values(query.order_by(messages.c.seq).limit(1))), None)
 
 
 def candidates(
-    db: Database, moderator: str, now: float, limit: int, characters: int
+    db: Database, moderator: str, now: float, limit: int, characters: int, scope: Scope = None
 ) -> list[Candidate]:
     """The newest messages that this moderator could claim."""
     start = func.substr(messages.c.text, 1, characters)
-    query = select(messages.c.seq, AUDITED.label("audit"), messages.c.verdict, start.label("start"))
-    query = query.where(free_for(moderator, now)).order_by(messages.c.seq.desc()).limit(limit)
-    return [Candidate(row.seq, row.audit, row.verdict, row.start) for row in db.rows(query)]
+    query = select(
+        messages.c.seq,
+        AUDITED.label("audit"),
+        messages.c.verdict,
+        start.label("start"),
+        messages.c.community,
+    )
+    query = (
+        query.where(free_for(moderator, now, scope)).order_by(messages.c.seq.desc()).limit(limit)
+    )
+    return list(map(Candidate._make, db.rows(query)))
 
 
-def never_queued(db: Database, limit: int, characters: int) -> dict[int, Document]:
+def never_queued(db: Database, limit: int, characters: int, scope: Scope) -> dict[int, Document]:
     """By `seq`, the starts of those of the latest messages that nobody was asked about."""
     newest = select(func.max(messages.c.seq)).scalar_subquery()
     start = func.substr(messages.c.text, 1, characters).label("start")
-    query = select(messages.c.seq, start, messages.c.traits).where(
+    query = select(messages.c.seq, start, *messages.c["traits", "community"]).where(
+        within(messages, scope),
         messages.c.seq > newest - limit,
         ~messages.c.queued,
         ~TRACKED,
         ~_listed(outbox),
     )
     rows = db.rows(query.order_by(messages.c.seq.desc()))
-    return {row.seq: Document(row.start, row.traits or "") for row in rows}
+    return {row.seq: Document(row.start, row.traits or "", row.community) for row in rows}
 
 
 def add(db: Database, seq: int) -> None:
@@ -83,10 +102,12 @@ def same_text(db: Database, seq: int, others: Sequence[int]) -> set[int]:
     return set(db.values(query))
 
 
-def ungroup(db: Database, seqs: Collection[int], now: float) -> None:
+def ungroup(db: Database, seqs: Collection[int], now: float, scope: Scope) -> None:
     """Note messages that a moderator unticked. Their texts are not grouped with others again."""
     if seqs:
-        rows = select(messages.c.seq, literal(now)).where(among(messages.c.seq, seqs))
+        rows = select(messages.c.seq, literal(now)).where(
+            among(messages.c.seq, seqs), within(messages, scope)
+        )
         db.execute(ungrouped.insert().from_select(["seq", "since"], rows))
 
 
@@ -95,17 +116,18 @@ def ungrouped_texts(db: Database) -> set[str]:
     return set(db.values(select(messages.c.text).where(listed).distinct()))
 
 
-def length(db: Database, most: int) -> int:
-    """How many messages wait for anyone, counting no further than `most`."""
-    waiting = select(messages.c.seq).where(QUEUED, ~_listed(outbox, KEEPS_OUT_OF_QUEUE))
+def length(db: Database, most: int, scope: Scope = None) -> int:
+    """How many messages wait for anyone, outside campaigns, counting no further than `most`."""
+    waiting = select(messages.c.seq).where(WAITS, ~WITH_ITS_CAMPAIGN, within(messages, scope))
     return db.count(waiting.limit(most))
 
 
-def free_for(moderator: str, now: float) -> ColumnElement[bool]:
+def free_for(moderator: str, now: float, scope: Scope) -> ColumnElement[bool]:
     """Matches waiting messages, unless another has claimed them or this moderator skipped them."""
     return and_(
-        QUEUED,
-        ~_listed(outbox, KEEPS_OUT_OF_QUEUE),
+        WAITS,
+        ~WITH_ITS_CAMPAIGN,
+        within(messages, scope),
         ~_listed(claims, claims.c.moderator != moderator, claims.c.since > now - CLAIM_SECONDS),
         ~_listed(skips, skips.c.moderator == moderator, skips.c.since > now - SKIP_SECONDS),
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from streamer.events import Feedback
+from streamer.events import Feedback, Scope, canonical, in_scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.keys import Keys
@@ -15,7 +15,6 @@ from streamer.store.messages.message_index import has_key
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review.queue import free_for
 from streamer.store.schema import AUDITED, SENT_AT, labels, messages, reports, waiting
-from streamer.store.tombstones import canonical
 
 
 def _reporter_key(keys: Keys, name: str) -> int:
@@ -31,6 +30,8 @@ def add(
     theirs = has_key(connection, [key])
     newest = select(messages).where(theirs).order_by(SENT_AT.desc(), messages.c.seq.desc())
     if (row := connection.execute(newest.limit(1)).first()) is None:
+        return None
+    if not in_scope(row.community, report.within):
         return None
     message, reporter = StoredMessage._make(row), _reporter_key(keys, report.reported_by)
     is_same = (reports.c.seq == message.seq) & (reports.c.reporter == reporter)
@@ -56,13 +57,13 @@ def move(connection: Connection, older: Iterable[int], newest: int) -> None:
         connection.execute(reports.insert().values(seq=newest), [{"reporter": r} for r in new])
 
 
-def most_reported(db: Database, moderator: str, now: float) -> int | None:
+def most_reported(db: Database, moderator: str, now: float, scope: Scope) -> int | None:
     """The `seq` of the one that this moderator could claim. Of equals, the oldest.
 
     A flagged audit keeps its own turn. Answered early, it would make all before it passed over.
     """
     query = select(reports.c.seq).join_from(reports, messages, messages.c.seq == reports.c.seq)
-    query = query.where(free_for(moderator, now), ~(AUDITED & messages.c.flagged)).group_by(
+    query = query.where(free_for(moderator, now, scope), ~(AUDITED & messages.c.flagged)).group_by(
         reports.c.seq
     )
     return next(iter(db.values(query.order_by(func.count().desc(), reports.c.seq).limit(1))), None)

@@ -2,16 +2,19 @@
 
 import re
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
+from streamer.events import Scope
+from streamer.store.bulk import among
 from streamer.store.labels import log
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.undoing import Choice
 from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.schema import messages
+from streamer.store.schema import community_traffic, labels, messages, within
 from streamer.store.store import Store
 
 PAGE = 25
@@ -30,29 +33,43 @@ class Found(NamedTuple):
     older: int | None = None  # the `before` of the next page
 
 
-def by_seq(store: Store, seq: int) -> StoredMessage | None:
+def by_seqs(store: Store, seqs: Sequence[int], scope: Scope) -> list[StoredMessage]:
     with store.db.read() as connection:
-        return next(iter(messages_where(connection, messages.c.seq == seq)), None)
+        return messages_where(connection, among(messages.c.seq, seqs), within(messages, scope))
 
 
-def by_id(store: Store, id: str, before: int | None = None) -> Found:
+def by_id(
+    store: Store, id: str, before: int | None = None, scope: Scope = None, limit: int = PAGE
+) -> Found:
     older = true() if before is None else messages.c.seq < before
     with store.db.read() as connection:
         theirs = has_key(connection, [store.keys.of_id(id)])
-        return _page(messages_where(connection, theirs, older, limit=PAGE + 1), None)
+        return _page(
+            messages_where(connection, theirs, older, within(messages, scope), limit=limit + 1),
+            None,
+            limit,
+        )
 
 
-def by_author(store: Store, author: str, before: int | None = None) -> Found:
+def by_author(
+    store: Store, author: str, before: int | None = None, scope: Scope = None, limit: int = PAGE
+) -> Found:
     """Messages whose author's whole name matches."""
     name = messages.c.author
     matches = name.regexp_match(f"^{pattern(author)}$")
-    return _scan(store, and_(_may_hold(store, name, author), matches), before)
+    return _scan(
+        store, and_(_may_hold(store, name, author), matches, within(messages, scope)), before, limit
+    )
 
 
-def by_text(store: Store, words: str, before: int | None = None) -> Found:
+def by_text(
+    store: Store, words: str, before: int | None = None, scope: Scope = None, limit: int = PAGE
+) -> Found:
     text, words = messages.c.text, words.strip()
     matches = text.regexp_match(pattern(words))
-    return _scan(store, and_(_may_hold(store, text, words), matches), before)
+    return _scan(
+        store, and_(_may_hold(store, text, words), matches, within(messages, scope)), before, limit
+    )
 
 
 def pattern(words: str) -> str:
@@ -62,32 +79,55 @@ def pattern(words: str) -> str:
 
 
 def history(
-    store: Store, before: int | None = None, moderator: str | None = None, id: str | None = None
+    store: Store,
+    before: int | None = None,
+    moderator: str | None = None,
+    id: str | None = None,
+    scope: Scope = None,
 ) -> tuple[list[LogRow], int | None]:
-    """A page of feedback, and the `before` of the next."""
-    choice = Choice(id, moderator, up_to=None if before is None else before - 1)
+    """A page of feedback, and the `before` of the next. Bulk labels show only by their id, or one
+    raid would fill page after page."""
+    choice = Choice(id, moderator, up_to=None if before is None else before - 1, scope=scope)
+    shown = log.IS_FEEDBACK & ~labels.c.bulk if id is None else log.IS_FEEDBACK
     with store.db.read() as connection:
-        rows = log.latest(connection, log.IS_FEEDBACK, choice.condition(store), limit=PAGE + 1)
+        rows = log.latest(connection, shown, choice.condition(store), limit=PAGE + 1)
     return rows[:PAGE], rows[PAGE - 1].position if len(rows) > PAGE else None
 
 
-def _scan(store: Store, condition: ColumnElement[bool], before: int | None) -> Found:
+def communities(store: Store, limit: int) -> list[str]:
+    """Some of those that have had messages."""
+    name = community_traffic.c.community
+    return store.db.values(select(name).distinct().order_by(name).limit(limit))
+
+
+def any_outside(store: Store, ids: Sequence[str], scope: tuple[str, ...]) -> bool:
+    """Whether any of these ids has a message, or a label, in none of these communities."""
+    keys = store.keys.of_ids(ids).tolist()
+    with store.db.read() as connection:
+        stored = select(messages.c.community).where(has_key(connection, keys))
+        labelled = select(labels.c.community).where(
+            among(labels.c.message_key, keys), ~labels.c.seed
+        )
+        return not set(connection.scalars(stored.union(labelled))) <= set(scope)
+
+
+def _scan(store: Store, condition: ColumnElement[bool], before: int | None, limit: int) -> Found:
     seq, deadline = messages.c.seq, time.monotonic() + SCAN_SECONDS
     found: list[StoredMessage] = []
     with store.db.read() as connection:
         oldest, newest = (connection.scalar(select(f(seq))) or 0 for f in (func.min, func.max))
         end = min(before or newest + 1, newest + 1)
-        while end > oldest and len(found) <= PAGE:
+        while end > oldest and len(found) <= limit:
             in_slice = seq < end, seq >= end - SLICE
-            found += messages_where(connection, *in_slice, condition, limit=PAGE + 1)
+            found += messages_where(connection, *in_slice, condition, limit=limit + 1)
             end -= SLICE
             if time.monotonic() >= deadline:
                 break
-    return _page(found, end if end > oldest else None)
+    return _page(found, end if end > oldest else None, limit)
 
 
-def _page(found: list[StoredMessage], unread: int | None) -> Found:
-    return Found(found[:PAGE], found[PAGE - 1].seq if len(found) > PAGE else unread)
+def _page(found: list[StoredMessage], unread: int | None, limit: int) -> Found:
+    return Found(found[:limit], found[limit - 1].seq if len(found) > limit else unread)
 
 
 def _may_hold(store: Store, column: ColumnElement[str], words: str) -> ColumnElement[bool]:

@@ -3,15 +3,19 @@
 import hashlib
 import re
 import secrets
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select
+import orjson
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from streamer.errors import UsageError
+from streamer.events import Scope
+from streamer.store.packing import pack
 from streamer.store.schema import sessions, tokens
 from streamer.store.store import Store
 
-Role = Literal["moderator", "client"]
+# An admin is a moderator who may also change rules.
+Role = Literal["moderator", "admin", "client"]
 
 FIRST_NAME = "moderator"
 SESSION_SECONDS = 12 * 3600
@@ -26,12 +30,13 @@ class Token(NamedTuple):
     role: Role
     created_at: float
     revoked_at: float | None
+    communities: Scope
 
 
 _TOKENS = select(*tokens.c[Token._fields])
 
 
-def create(store: Store, name: str, role: Role, now: float) -> str:
+def create(store: Store, name: str, role: Role, now: float, communities: Scope = None) -> str:
     """Returns the secret, which cannot be had again."""
     name = name.strip()
     if not _NAME.fullmatch(name):
@@ -42,16 +47,16 @@ def create(store: Store, name: str, role: Role, now: float) -> str:
     with store.db.write() as connection:
         if _named(connection, name):
             raise UsageError(f"{name} has a token already: revoke it first")
-        return _issue(connection, name, role, now)
+        return _issue(connection, name, role, now, communities)
 
 
 def create_first(store: Store, now: float) -> str | None:
     """A moderator's token, unless the store has ever had one."""
     with store.db.write() as connection:
-        if connection.execute(_TOKENS.where(tokens.c.role == "moderator")).first():
+        if connection.execute(_TOKENS.where(tokens.c.role != "client")).first():
             return None
         name = f"first {FIRST_NAME}" if _named(connection, FIRST_NAME) else FIRST_NAME
-        return _issue(connection, name, "moderator", now)
+        return _issue(connection, name, "moderator", now, None)
 
 
 def revoke(store: Store, name: str, now: float) -> None:
@@ -63,7 +68,7 @@ def revoke(store: Store, name: str, now: float) -> None:
 
 
 def every(store: Store) -> list[Token]:
-    return list(map(Token._make, store.db.rows(_TOKENS.order_by(tokens.c.created_at))))
+    return list(map(_token, store.db.rows(_TOKENS.order_by(tokens.c.created_at))))
 
 
 def of_secret(store: Store, secret: str) -> Token | None:
@@ -83,22 +88,36 @@ def open_session(store: Store, secret: str, now: float) -> str:
     return session
 
 
-def of_session(store: Store, session: str, now: float) -> Token | None:
-    opened = select(sessions.c.token).where(
+def of_session(store: Store, session: str, now: float) -> tuple[Token, str | None] | None:
+    """Its token, and the community that its pages are filtered by."""
+    query = select(sessions.c.token, sessions.c.community).where(
         sessions.c.digest == _digest(session), sessions.c.expires_at > now
     )
-    return _live(store, tokens.c.digest.in_(opened))
+    for row in store.db.rows(query):
+        if token := _live(store, tokens.c.digest == row.token):
+            return token, row.community
+    return None
+
+
+def set_filter(store: Store, session: str, community: str | None) -> None:
+    own = sessions.update().where(sessions.c.digest == _digest(session))
+    store.db.execute(own.values(community=community))
 
 
 def close_session(store: Store, session: str) -> None:
     store.db.execute(sessions.delete().where(sessions.c.digest == _digest(session)))
 
 
-def _issue(connection: Connection, name: str, role: Role, now: float) -> str:
+def _issue(connection: Connection, name: str, role: Role, now: float, communities: Scope) -> str:
     secret = f"streamer_{secrets.token_hex(24)}"
     row = {"digest": _digest(secret), "name": name, "role": role, "created_at": now}
-    connection.execute(tokens.insert().values(row))
+    connection.execute(tokens.insert().values(**row, communities=communities and pack(communities)))
     return secret
+
+
+def _token(row: Row[Any]) -> Token:
+    communities = row.communities and tuple(orjson.loads(row.communities))
+    return Token._make(row)._replace(communities=communities)
 
 
 def _named(connection: Connection, name: str) -> str | None:
@@ -107,7 +126,7 @@ def _named(connection: Connection, name: str) -> str | None:
 
 
 def _live(store: Store, condition: ColumnElement[bool]) -> Token | None:
-    return next(map(Token._make, store.db.rows(_TOKENS.where(_LIVE, condition))), None)
+    return next(map(_token, store.db.rows(_TOKENS.where(_LIVE, condition))), None)
 
 
 def _digest(secret: str) -> str:

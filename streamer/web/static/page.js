@@ -73,9 +73,12 @@ function restoreTicks() {
 function countCovered() {
   const covered = document.getElementById("covered");
   if (!covered) return;
-  const values = new FormData(covered.closest("form")).getAll("seq");
-  const count = values.flatMap((value) => value.split(" ")).length;
-  covered.textContent = `${count} message${count === 1 ? "" : "s"}`;
+  const form = covered.closest("form");
+  let count = new FormData(form).getAll("seq").flatMap((value) => value.split(" ")).length;
+  // A campaign's form lists only some of its texts, and covers all that are not unticked.
+  count += Number(covered.dataset.total ?? 0);
+  for (const box of form.querySelectorAll("[data-copies]:not(:checked)")) count -= box.dataset.copies;
+  covered.textContent = `${count.toLocaleString("en")} message${count === 1 ? "" : "s"}`;
 }
 
 document.addEventListener("change", ({ target }) => {

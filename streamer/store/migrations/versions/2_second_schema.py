@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from alembic import op
 
 from streamer.store import schema
-from streamer.store.keys import digest
+from streamer.store.bulk import insert_new
+from streamer.store.keys import Keys, digest
 from streamer.store.tables import metadata
 
 revision = "2"
@@ -36,6 +37,7 @@ def upgrade() -> None:
         WHERE revisions.subject = labels.subject AND messages.channel IS NOT NULL"""
     )
     _fill_seed_authors()
+    _fill_authors()
     _split_leases()
 
 
@@ -100,6 +102,21 @@ def _fill_seed_authors() -> None:
     if senders:
         update = sa.text("UPDATE labels SET author = :author WHERE position = :position")
         connection.execute(update, senders)
+
+
+def _fill_authors() -> None:
+    """So that those who have posted before do not all count as new."""
+    connection = op.get_bind()
+    keys = Keys(connection.execute(sa.text("SELECT secret FROM counters")).scalar_one())
+    earliest = sa.text(
+        """SELECT author, min(at) FROM (
+            SELECT author, received_at AS at FROM messages
+            UNION ALL SELECT author, served_at FROM labels
+        ) AS seen WHERE author IS NOT NULL AND at IS NOT NULL GROUP BY author"""
+    )
+    first: dict[str, float] = dict(connection.execute(earliest).tuples().all())
+    rows = zip(keys.of_authors(first).tolist(), first.values(), strict=True)
+    insert_new(connection, schema.authors, list(rows))
 
 
 def _split_leases() -> None:

@@ -1,0 +1,29 @@
+"""A batch's verdicts, and for each what the store keeps beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamer.decisions.rules.rule import Rule
+from streamer.quality.evidence import BlockingAudit
+from streamer.task import Action, Label, Task
+from streamer.training.example import Signals
+from streamer.verdict import Served, Verdict
+
+
+@dataclass(slots=True)
+class Judgement:
+    verdicts: list[Verdict]
+    signals: Sequence[Signals]
+    flagged: list[bool]
+    audit_chances: list[float | None]
+    votes: Sequence[dict[str, Label] | None]  # see `Served.of`
+    candidates: list[BlockingAudit | None]  # the audits that are evidence for blocking
+    # The rest are by row, and only for the rows that a rule or a raid concerns.
+    rules: dict[int, list[Rule]] = field(default_factory=dict)
+    model_actions: dict[int, Action] = field(default_factory=dict)  # where it was overruled
+    unqueued: set[int] = field(default_factory=set)  # blocked, and need no moderator
+    campaigns: dict[int, int] = field(default_factory=dict)  # the number of each one's
+
+    def served(self, row: int, task: Task) -> Served:
+        served = Served.of(self.verdicts[row], self.votes[row], self.audit_chances[row], task)
+        return served.with_model_action(self.model_actions.get(row))

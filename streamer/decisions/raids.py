@@ -1,0 +1,201 @@
+"""Notice a raid: near-identical text from several authors, or often from one, in a few minutes.
+
+The messages of one raid are a *campaign*. Times are the messages' own, and may come in any order.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+
+from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.decisions.rules.rulebook import Ruling
+from streamer.decisions.similar import BANDS, SketchIndex, find_alike, hash_bands, insert
+from streamer.settings import PolicySettings
+from streamer.text.folded import FoldedBatch
+from streamer.text.sketches import SKETCH_BYTES, sketch
+
+CAPACITY = 1 << 17  # messages that are remembered
+# The columns of `Sightings.facts`. AUTHOR is a hash, TIME is in milliseconds, and SEQ and CAMPAIGN
+# are 0 for none.
+KEY, AUTHOR, TIME, SEQ, CAMPAIGN = range(_FACTS := 5)
+_ENTRY = np.dtype([("facts", "<i8", _FACTS), ("sketch", "u1", SKETCH_BYTES)])
+
+
+class Sightings(NamedTuple):
+    """Messages, as much as is needed to tell a raid. They hold no text and no name."""
+
+    facts: Ints
+    sketches: Bytes
+
+    def chosen(self, rows: np.ndarray) -> "Sightings":
+        return Sightings(self.facts[rows], self.sketches[rows])
+
+    def to_bytes(self) -> bytes:
+        entries = np.empty(len(self.facts), _ENTRY)
+        entries["facts"], entries["sketch"] = self
+        return entries.tobytes()
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        entries = np.frombuffer(packed, _ENTRY)
+        return cls(entries["facts"].copy(), entries["sketch"].copy())
+
+
+class Candidates(NamedTuple):
+    """The messages of a batch that could be part of a raid."""
+
+    rows: Ints
+    sightings: Sightings
+
+
+def author_hash(author: str) -> int:
+    return crc32(author.encode())
+
+
+def campaign_id(number: int) -> str:
+    return f"{number:016x}"
+
+
+def raid_candidates(
+    batch: FoldedBatch,
+    authors: Sequence[str | None],
+    keys: Ints,
+    times: Sequence[float],
+    rulings: Mapping[int, Ruling],
+    min_letters: int,
+) -> Candidates | None:
+    """Those that have an author, are long enough, and that no rule lets off."""
+    sketches, counts = sketch(batch, min_letters)
+    counts[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
+    facts = np.zeros((len(authors), _FACTS), np.int64)
+    facts[:, KEY], facts[:, TIME] = keys, np.array(times) * 1000
+    facts[:, AUTHOR] = [author_hash(author) if author else -1 for author in authors]
+    rows = (counts & (facts[:, AUTHOR] >= 0)).nonzero()[0]
+    return Candidates(rows, Sightings(facts, sketches).chosen(rows)) if len(rows) else None
+
+
+class Observed(NamedTuple):
+    slots: Ints  # where in the window each new message is
+    # A row for each slot that has joined a campaign: the slot; 1 if it did on arrival, and 0 for an
+    # early copy; and 1 unless the campaign has another text of that message already.
+    joined: Ints
+    linked: Ints  # pairs of campaigns that one message is like
+
+
+class RaidWindow:
+    """The latest messages, in memory of a fixed size."""
+
+    def __init__(self, capacity: int = CAPACITY) -> None:
+        self._index, self._capacity, self._added = SketchIndex.empty(capacity), capacity, 0
+        self.facts = np.zeros((capacity + 1, _FACTS), np.int64)
+
+    def add(self, new: Sightings) -> None:
+        """Messages that another process has judged."""
+        _add(*self._index, self.facts, *new, self._next_slots(len(new.facts)))
+
+    def observe(self, new: Sightings, policy: PolicySettings) -> Observed:
+        """Judge each message by those before it, and add it."""
+        slots = self._next_slots(len(new.facts))
+        limits = policy.raid_authors, policy.raid_flood, int(policy.raid_minutes * 60_000)
+        return Observed(slots, *_observe(*self._index, self.facts, *new, slots, *limits))
+
+    def sightings(self, slots: Ints) -> Sightings:
+        return Sightings(self.facts, self._index.sketches).chosen(slots)
+
+    def _next_slots(self, count: int) -> Ints:
+        self._added += count
+        return np.arange(self._added - count, self._added) % self._capacity + 1
+
+
+@kernel
+def _add(
+    sketches: Bytes,
+    earlier: Codes,
+    buckets: Codes,
+    facts: Ints,
+    new_facts: Ints,
+    new_sketches: Bytes,
+    slots: Ints,
+) -> None:
+    bands = np.empty(BANDS, np.int64)
+    for row, slot in enumerate(slots):
+        hash_bands(buckets, new_sketches[row], bands)
+        insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
+        facts[slot] = new_facts[row]
+
+
+@kernel
+def _observe(
+    sketches: Bytes,
+    earlier: Codes,
+    buckets: Codes,
+    facts: Ints,
+    new_facts: Ints,
+    new_sketches: Bytes,
+    slots: Ints,
+    authors: int,
+    flood: int,
+    window: int,
+) -> tuple[Ints, Ints]:
+    """Returns `joined` and `linked`, as in `Observed`."""
+    bands, joined, linked = np.empty(BANDS, np.int64), [], []
+    # With more copies than these in the window, one of the two limits has been passed.
+    found = np.empty(2 * max(8, (authors - 1) * (flood - 1)) + 1, np.int64)
+    for row, slot in enumerate(slots):
+        hash_bands(buckets, new_sketches[row], bands)
+        count = find_alike(sketches, earlier, buckets, new_sketches[row], bands, found[:-1])
+        insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
+        for column in range(_FACTS):
+            facts[slot, column] = new_facts[row, column]
+        if not count:
+            continue
+        campaign, recent = 0, 0
+        for other in found[:count]:
+            age = facts[slot, TIME] - facts[other, TIME]
+            # Another worker may be far ahead in the same campaign, so any later copy will do.
+            theirs = facts[other, CAMPAIGN]
+            if theirs and age <= window:
+                if campaign and theirs != campaign:
+                    linked.append(campaign)
+                    linked.append(theirs)
+                campaign = campaign or theirs
+            if abs(age) <= window and other != slot:
+                found[recent] = other
+                recent += 1
+        if not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
+            campaign = facts[slot, KEY] | 1
+        if campaign:
+            found[recent] = slot
+            for member in found[: recent + 1]:
+                if not facts[member, CAMPAIGN]:
+                    joined.append(member)
+                    joined.append(np.int64(member == slot))
+                    joined.append(np.int64(_is_uncounted(facts, member, found[:recent])))
+                    facts[member, CAMPAIGN] = campaign
+    return np.array(joined, np.int64).reshape(-1, 3), np.array(linked, np.int64).reshape(-1, 2)
+
+
+@kernel
+def _is_uncounted(facts: Ints, slot: int, copies: Ints) -> bool:
+    counted = False
+    for copy in copies:
+        counted |= facts[copy, KEY] == facts[slot, KEY] and facts[copy, CAMPAIGN] != 0
+    return not counted
+
+
+@kernel
+def _is_raid(facts: Ints, slot: int, copies: Ints, authors: int, flood: int) -> bool:
+    """The edits of one message count once."""
+    distinct, own = 1, 1
+    for at, copy in enumerate(copies):
+        is_new_message = facts[copy, KEY] != facts[slot, KEY]
+        is_own = facts[copy, AUTHOR] == facts[slot, AUTHOR]
+        is_new_author = not is_own
+        for before in copies[:at]:
+            is_new_message &= facts[copy, KEY] != facts[before, KEY]
+            is_new_author &= facts[copy, AUTHOR] != facts[before, AUTHOR]
+        own += is_own and is_new_message
+        distinct += is_new_author
+    return distinct >= authors or own >= flood

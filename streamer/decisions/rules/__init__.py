@@ -1,0 +1,1 @@
+"""Rules: what one is, how each kind is matched, and what they decide together."""

@@ -1,0 +1,53 @@
+"""Recognise the texts of a campaign that a moderator has decided, and texts like them.
+
+Such a rule holds no text. An entry is a text's digest and, for some, a blank and its sketch.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from streamer.decisions.rules.rule import Rule
+from streamer.decisions.similar import SketchIndex
+from streamer.text.document import Document
+from streamer.text.folded import FoldedBatch
+from streamer.text.sketches import SKETCH_BYTES, sketch
+
+MAX_SKETCHES = 50  # in one rule
+
+
+def entries_for(documents: Sequence[Document], min_letters: int) -> tuple[str, ...]:
+    texts = list({document.text: document for document in documents}.values())
+    sampled = texts[:: -(-len(texts) // MAX_SKETCHES)]
+    sketches, _ = sketch(FoldedBatch(sampled), min_letters)
+    near = {d.text: f" {each.tobytes().hex()}" for d, each in zip(sampled, sketches, strict=True)}
+    return tuple(_digest(document.text) + near.get(document.text, "") for document in texts)
+
+
+class CopyMatcher:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._exact: dict[str, list[Rule]] = defaultdict(list)
+        near: dict[str, list[Rule]] = defaultdict(list)
+        for rule in rules:
+            for digest, _, sketched in (entry.partition(" ") for entry in rule.entries):
+                self._exact[digest].append(rule)
+                if sketched:
+                    near[sketched].append(rule)
+        sketches = np.frombuffer(bytearray.fromhex("".join(near)), np.uint8)
+        self._index = SketchIndex.of(sketches.reshape(-1, SKETCH_BYTES))
+        self._near = list(near.values())
+
+    def hits(self, batch: FoldedBatch, min_letters: int) -> Iterator[tuple[int, Rule, bool]]:
+        """Each row, a rule that matches it, and whether it is an exact copy."""
+        for row, document in enumerate(batch.documents):
+            for rule in self._exact.get(_digest(document.text), ()):
+                yield row, rule, True
+        for row, place in self._index.search(*sketch(batch, min_letters)):
+            for rule in self._near[place]:
+                yield row, rule, False
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

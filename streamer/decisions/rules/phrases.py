@@ -1,0 +1,91 @@
+"""Find phrases as whole words, with one Aho-Corasick pass over a batch."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick, Implementation
+
+from streamer.compiled import Codes, Ints
+from streamer.errors import Unreadable
+from streamer.text.document import Document
+from streamer.text.folded import FoldedBatch, fold
+from streamer.text.words import words_of_batch
+
+# A letter that comes twice may make another word, as in "god" and "good". This often, it cannot.
+STRETCHED = 3
+MIN_SPELT_OUT = 3  # letters that a phrase needs for "s c u m" to match it
+_PUNCTUATION = ".,;:!?\"'‘’“”«»()¿¡-–—…。、"
+_WILDCARD = re.compile(r"^\*\w|\w\*$")
+_HAS_SYMBOL = re.compile(rf"[^\w\s{re.escape(_PUNCTUATION)}/\u0300-\u1fff]").search
+
+
+class PhraseHit(NamedTuple):
+    row: int
+    phrase: int  # its place in the list that the matcher was given
+    start: int  # in the folded text
+    end: int
+
+
+def check_phrase(phrase: str) -> None:
+    if _WILDCARD.search(phrase):
+        raise Unreadable("a phrase matches whole words, and has no wildcards: use a regex")
+    if not words_of_batch(*_packed([phrase])).text.strip():
+        raise Unreadable("it has no letter, digit or emoji: use a regex")
+
+
+class PhraseMatcher:
+    def __init__(self, phrases: Sequence[str]) -> None:
+        folded = list(map(fold, phrases))
+        # The words have no symbols, so those of `c++` or `f*ck` are sought in the text itself.
+        self._with_symbols = {
+            at: [word.strip(_PUNCTUATION) for word in phrase.lower().split() if _HAS_SYMBOL(word)]
+            for at, phrase in enumerate(folded)
+            if _HAS_SYMBOL(phrase)
+        }
+        forms = [*enumerate(folded)]
+        forms += [
+            (at, " ".join(phrase))
+            for at, phrase in enumerate(folded)
+            if sum(map(str.isalpha, phrase)) >= MIN_SPELT_OUT
+        ]
+        words = words_of_batch(*_packed([form for _, form in forms]), undisguise=False)
+        # By the text to seek: the phrases that read so, each with the repeats of its letters.
+        sought: dict[str, list[tuple[int, bytes]]] = defaultdict(list)
+        repeats = words.repeats[: len(words.text)].clip(max=255).astype("u1").tobytes()
+        for (at, _), (start, end) in zip(forms, pairwise([0, *words.ends.tolist()]), strict=True):
+            sought[words.text[start : end - 1]].append((at, repeats[start : end - 1]))
+        self._phrases = list(sought.values())
+        self._automaton = AhoCorasick(
+            list(sought), store_patterns=False, implementation=Implementation.ContiguousNFA
+        )
+
+    def hits(self, batch: FoldedBatch) -> Iterator[PhraseHit]:
+        words = words_of_batch(*batch.packed)
+        found = self._automaton.find_matches_as_indexes(words.text, overlapping=True)
+        rows = words.ends.searchsorted([end for _, _, end in found]).tolist()
+        lowered: dict[int, str] = {}
+        for row, (pattern, start, end) in zip(rows, found, strict=True):
+            repeats = words.repeats[start:end].tolist()
+            for phrase, wanted in self._phrases[pattern]:
+                if not all(map(_is_enough, repeats, wanted)):
+                    continue
+                first = int(words.sources[start + 1]) - repeats[1] + 1
+                last = int(words.sources[end - 2]) + 1
+                if symbols := self._with_symbols.get(phrase):
+                    lowered[row] = lowered.get(row) or batch.text(row).lower()
+                    reach = max(map(len, symbols))
+                    near = lowered[row][max(0, first - reach) : last + reach]
+                    if not all(word in near for word in symbols):
+                        continue
+                yield PhraseHit(row, phrase, first, last)
+
+
+def _packed(phrases: list[str]) -> tuple[Codes, Ints]:
+    return FoldedBatch(list(map(Document, phrases))).packed
+
+
+def _is_enough(repeats: int, wanted: int) -> bool:
+    return repeats == wanted or repeats >= max(wanted, STRETCHED)

@@ -1,0 +1,98 @@
+"""A campaign in the review queue: one item, however many of its messages wait."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Table, distinct, func, select
+
+from streamer.decisions.rules.rule import Rule
+from streamer.events import Scope
+from streamer.store.bulk import among
+from streamer.store.database import Database
+from streamer.store.messages.message_index import messages_where
+from streamer.store.messages.stored import StoredMessage
+from streamer.store.review import claims as claiming
+from streamer.store.review.queue import CLAIM_SECONDS, SKIP_SECONDS, WAITS, WITH_ITS_CAMPAIGN
+from streamer.store.rules.table import RuleEditor
+from streamer.store.schema import claims, messages, skips, within
+
+
+class Size(NamedTuple):
+    messages: int
+    authors: int
+    texts: int
+    communities: int
+
+
+def claim_next(db: Database, moderator: str, now: float, scope: Scope) -> StoredMessage | None:
+    """The newest message of the campaign that this moderator has, or else of the oldest free one.
+    The claim on that message stands for the campaign."""
+    waiting = select(messages.c.campaign, func.max(messages.c.seq).label("newest"))
+    waiting = waiting.where(_waits(scope)).group_by(messages.c.campaign)
+    if not (found := db.rows(waiting.order_by(func.min(messages.c.seq)))):
+        return None
+
+    def campaigns_in(table: Table, *conditions: ColumnElement[bool]) -> set[int]:
+        query = select(messages.c.campaign).where(table.c.seq == messages.c.seq, *conditions)
+        return set(connection.scalars(query.where(_waits(scope)).distinct()))
+
+    is_mine = claims.c.moderator == moderator
+    with db.write() as connection:
+        held = campaigns_in(claims, ~is_mine, claims.c.since > now - CLAIM_SECONDS)
+        held |= campaigns_in(
+            skips, skips.c.moderator == moderator, skips.c.since > now - SKIP_SECONDS
+        )
+        mine = campaigns_in(claims, is_mine)
+        free = [row for row in found if row.campaign not in held]
+        if not free:
+            return None
+        newest = min(free, key=lambda row: row.campaign not in mine).newest
+        claiming.assign(connection, moderator, [newest], now)
+        return next(iter(messages_where(connection, messages.c.seq == newest)), None)
+
+
+def waiting(
+    db: Database, campaign: int, scope: Scope, limit: int | None = None
+) -> list[StoredMessage]:
+    """From the newest back."""
+    with db.read() as connection:
+        return messages_where(
+            connection, _waits(scope), messages.c.campaign == campaign, limit=limit
+        )
+
+
+def size(db: Database, campaign: int, scope: Scope, up_to: int) -> Size:
+    counts = (func.count(distinct(column)) for column in messages.c["author", "text", "community"])
+    query = select(func.count(), *counts).where(_waits(scope), messages.c.campaign == campaign)
+    return Size(*db.rows(query.where(messages.c.seq <= up_to))[0])
+
+
+def waiting_campaigns(db: Database, scope: Scope) -> int:
+    return db.count(select(messages.c.campaign).where(_waits(scope)).distinct())
+
+
+def detach(db: Database, seqs: Sequence[int]) -> None:
+    """They stay in the queue, each as an ordinary message."""
+    if seqs:
+        db.execute(messages.update().where(among(messages.c.seq, seqs)).values(campaign=None))
+
+
+def hold_copies(db: Database, rules: Sequence[Rule], moderator: str, now: float) -> None:
+    """Store a decision's rules. A second try at the decision adds to what the first stored."""
+    with db.write() as connection:
+        editor = RuleEditor(connection, moderator, now)
+        stored = editor.of_kind("copies")
+        editor.remove([rule for rule in stored if rule.is_expired(now)], "it has expired")
+        for rule in rules:
+            for old in stored:
+                if (old.name, old.community) == (rule.name, rule.community) and not old.is_expired(
+                    now
+                ):
+                    earlier = old.entries if old.action == rule.action else ()
+                    entries = tuple(dict.fromkeys(earlier + rule.entries))
+                    rule = rule._replace(number=old.number, entries=entries)
+            editor.save(rule, "approved a campaign" if rule.is_approval else "rejected a campaign")
+
+
+def _waits(scope: Scope) -> ColumnElement[bool]:
+    return WAITS & WITH_ITS_CAMPAIGN & within(messages, scope)

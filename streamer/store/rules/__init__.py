@@ -1,0 +1,1 @@
+"""The rules, who changed them, and what they hit."""
