@@ -14,6 +14,7 @@ from streamer.decisions.rules.rulebook import Ruling
 from streamer.decisions.similar import BANDS, SketchIndex, find_alike, hash_bands, insert
 from streamer.settings import PolicySettings
 from streamer.text.folded import FoldedBatch
+from streamer.text.hashing import extend
 from streamer.text.sketches import SKETCH_BYTES, sketch
 
 CAPACITY = 1 << 17  # messages that are remembered
@@ -21,6 +22,8 @@ CAPACITY = 1 << 17  # messages that are remembered
 # are 0 for none.
 KEY, AUTHOR, TIME, SEQ, CAMPAIGN = range(_FACTS := 5)
 _ENTRY = np.dtype([("facts", "<i8", _FACTS), ("sketch", "u1", SKETCH_BYTES)])
+
+Size = tuple[int, int]  # a campaign's messages and authors
 
 
 class Sightings(NamedTuple):
@@ -50,10 +53,6 @@ class Candidates(NamedTuple):
     sightings: Sightings
 
 
-def author_hash(author: str) -> int:
-    return crc32(author.encode())
-
-
 def campaign_id(number: int) -> str:
     return f"{number:016x}"
 
@@ -71,17 +70,37 @@ def raid_candidates(
     counts[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
     facts = np.zeros((len(authors), _FACTS), np.int64)
     facts[:, KEY], facts[:, TIME] = keys, np.array(times) * 1000
-    facts[:, AUTHOR] = [author_hash(author) if author else -1 for author in authors]
+    facts[:, AUTHOR] = [crc32(author.encode()) if author else -1 for author in authors]
     rows = (counts & (facts[:, AUTHOR] >= 0)).nonzero()[0]
     return Candidates(rows, Sightings(facts, sketches).chosen(rows)) if len(rows) else None
 
 
+class Joined(NamedTuple):
+    """Messages that have joined a campaign, by column."""
+
+    slots: list[int]
+    campaigns: list[int]
+    on_arrival: list[int]  # 0 for an early copy
+    # What each adds to its campaign's counts: 0 or 1.
+    new_messages: list[int]
+    new_authors: list[int]
+
+    def counted(self, sizes: dict[int, Size]) -> list[Size]:
+        """Add these to the campaigns' sizes. Returns each one's campaign's size with it."""
+        so_far = []
+        for number, message, author in zip(
+            self.campaigns, self.new_messages, self.new_authors, strict=True
+        ):
+            messages, authors = sizes.get(number, (0, 0))
+            sizes[number] = size = messages + message, authors + author
+            so_far.append(size)
+        return so_far
+
+
 class Observed(NamedTuple):
     slots: Ints  # where in the window each new message is
-    # A row for each slot that has joined a campaign: the slot; 1 if it did on arrival, and 0 for an
-    # early copy; and 1 unless the campaign has another text of that message already.
-    joined: Ints
-    linked: Ints  # pairs of campaigns that one message is like
+    joined: Joined
+    linked: set[tuple[int, int]]  # pairs of campaigns that one message is like
 
 
 class RaidWindow:
@@ -90,16 +109,19 @@ class RaidWindow:
     def __init__(self, capacity: int = CAPACITY) -> None:
         self._index, self._capacity, self._added = SketchIndex.empty(capacity), capacity, 0
         self.facts = np.zeros((capacity + 1, _FACTS), np.int64)
+        # Hashes of a campaign with one of its authors. A newer one takes an older one's place.
+        self._members = np.zeros(4 * capacity, np.uint32)
 
     def add(self, new: Sightings) -> None:
         """Messages that another process has judged."""
-        _add(*self._index, self.facts, *new, self._next_slots(len(new.facts)))
+        _add(*self._index, self.facts, self._members, *new, self._next_slots(len(new.facts)))
 
     def observe(self, new: Sightings, policy: PolicySettings) -> Observed:
         """Judge each message by those before it, and add it."""
         slots = self._next_slots(len(new.facts))
         limits = policy.raid_authors, policy.raid_flood, int(policy.raid_minutes * 60_000)
-        return Observed(slots, *_observe(*self._index, self.facts, *new, slots, *limits))
+        joined, linked = _observe(*self._index, self.facts, self._members, *new, slots, *limits)
+        return Observed(slots, Joined(*joined.T.tolist()), set(map(tuple, linked.tolist())))
 
     def sightings(self, slots: Ints) -> Sightings:
         return Sightings(self.facts, self._index.sketches).chosen(slots)
@@ -115,6 +137,7 @@ def _add(
     earlier: Codes,
     buckets: Codes,
     facts: Ints,
+    members: Codes,
     new_facts: Ints,
     new_sketches: Bytes,
     slots: Ints,
@@ -123,7 +146,10 @@ def _add(
     for row, slot in enumerate(slots):
         hash_bands(buckets, new_sketches[row], bands)
         insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
-        facts[slot] = new_facts[row]
+        for column in range(_FACTS):
+            facts[slot, column] = new_facts[row, column]
+        if facts[slot, CAMPAIGN]:
+            _add_member(members, facts[slot, CAMPAIGN], facts[slot, AUTHOR])
 
 
 @kernel
@@ -132,6 +158,7 @@ def _observe(
     earlier: Codes,
     buckets: Codes,
     facts: Ints,
+    members: Codes,
     new_facts: Ints,
     new_sketches: Bytes,
     slots: Ints,
@@ -139,23 +166,22 @@ def _observe(
     flood: int,
     window: int,
 ) -> tuple[Ints, Ints]:
-    """Returns `joined` and `linked`, as in `Observed`."""
+    """Returns the rows of `Joined`, and the pairs of linked campaigns."""
     bands, joined, linked = np.empty(BANDS, np.int64), [], []
-    # With more copies than these in the window, one of the two limits has been passed.
-    found = np.empty(2 * max(8, (authors - 1) * (flood - 1)) + 1, np.int64)
+    # With more copies than this in the window, one of the two limits has been passed.
+    depth = (authors - 1) * (flood - 1)
+    found = np.empty(2 * depth + BANDS + 1, np.int64)
     for row, slot in enumerate(slots):
-        hash_bands(buckets, new_sketches[row], bands)
-        count = find_alike(sketches, earlier, buckets, new_sketches[row], bands, found[:-1])
-        insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
-        for column in range(_FACTS):
-            facts[slot, column] = new_facts[row, column]
-        if not count:
-            continue
+        new, now = new_sketches[row], new_facts[row, TIME]
+        hash_bands(buckets, new, bands)
+        # In a raid that is under way, the latest copies say all that is needed.
+        count = find_alike(sketches, earlier, buckets, new, bands, found[:-1], 1)
+        if not _are_in_campaigns(facts, found[:count], now - window):
+            count = find_alike(sketches, earlier, buckets, new, bands, found[:-1], depth + BANDS)
         campaign, recent = 0, 0
         for other in found[:count]:
-            age = facts[slot, TIME] - facts[other, TIME]
+            age, theirs = now - facts[other, TIME], facts[other, CAMPAIGN]
             # Another worker may be far ahead in the same campaign, so any later copy will do.
-            theirs = facts[other, CAMPAIGN]
             if theirs and age <= window:
                 if campaign and theirs != campaign:
                     linked.append(campaign)
@@ -164,25 +190,47 @@ def _observe(
             if abs(age) <= window and other != slot:
                 found[recent] = other
                 recent += 1
-        if not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
+        insert(sketches, earlier, buckets, new, bands, slot)
+        for column in range(_FACTS):
+            facts[slot, column] = new_facts[row, column]
+        if recent and not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
             campaign = facts[slot, KEY] | 1
-        if campaign:
-            found[recent] = slot
-            for member in found[: recent + 1]:
-                if not facts[member, CAMPAIGN]:
-                    joined.append(member)
-                    joined.append(np.int64(member == slot))
-                    joined.append(np.int64(_is_uncounted(facts, member, found[:recent])))
-                    facts[member, CAMPAIGN] = campaign
-    return np.array(joined, np.int64).reshape(-1, 3), np.array(linked, np.int64).reshape(-1, 2)
+        found[recent] = slot
+        for member in found[: recent + 1 if campaign else 0]:
+            if not facts[member, CAMPAIGN]:
+                is_new = _is_uncounted(facts, member, found[:recent])
+                is_new_author = _add_member(members, campaign, facts[member, AUTHOR])
+                facts[member, CAMPAIGN] = campaign
+                for value in (member, campaign, np.int64(member == slot), is_new, is_new_author):
+                    joined.append(value)
+    return np.array(joined, np.int64).reshape(-1, 5), np.array(linked, np.int64).reshape(-1, 2)
 
 
 @kernel
-def _is_uncounted(facts: Ints, slot: int, copies: Ints) -> bool:
-    counted = False
+def _are_in_campaigns(facts: Ints, slots: Ints, since: int) -> bool:
+    every = True
+    for slot in slots:
+        every &= facts[slot, CAMPAIGN] != 0 and facts[slot, TIME] >= since
+    return every
+
+
+@kernel
+def _add_member(members: Codes, campaign: int, author: int) -> np.int64:
+    """Returns 1 if the author is new to the campaign."""
+    both = extend(extend(np.uint64(0), np.uint64(campaign)), np.uint64(author))
+    place, check = (both >> np.uint64(32)) % np.uint64(len(members)), np.uint32(both) | 1
+    is_new = members[place] != check
+    members[place] = check
+    return np.int64(is_new)
+
+
+@kernel
+def _is_uncounted(facts: Ints, slot: int, copies: Ints) -> np.int64:
+    """1 unless one of the copies is the same message, and is in a campaign already."""
+    is_counted = False
     for copy in copies:
-        counted |= facts[copy, KEY] == facts[slot, KEY] and facts[copy, CAMPAIGN] != 0
-    return not counted
+        is_counted |= facts[copy, KEY] == facts[slot, KEY] and facts[copy, CAMPAIGN] != 0
+    return np.int64(not is_counted)
 
 
 @kernel

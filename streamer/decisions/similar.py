@@ -16,7 +16,7 @@ BANDS, BAND_BYTES = 21, 3
 MIN_SHARED = 24  # of a sketch's bytes, for two texts to be near-identical
 _SLOT_BITS = 20  # A bucket's other bits check that its sketch had this band.
 _SLOT = (1 << _SLOT_BITS) - 1
-_SEARCH_DEPTH = 200
+_SEARCH_DEPTH, _MOST_KNOWN = 200, 4
 
 
 class SketchIndex(NamedTuple):
@@ -82,31 +82,44 @@ def insert(
 
 @kernel
 def find_alike(
-    sketches: Bytes, earlier: Codes, buckets: Codes, sketch: Bytes, bands: Ints, found: Ints
+    sketches: Bytes,
+    earlier: Codes,
+    buckets: Codes,
+    sketch: Bytes,
+    bands: Ints,
+    found: Ints,
+    depth: int,
 ) -> int:
-    """Fills `found` with slots, the latest of each bucket first, and returns how many.
+    """Fills `found` with slots, from the latest `depth` of each bucket, and returns how many.
 
-    A bucket is left at its first unlike sketch, so that one of a common word costs little.
+    A bucket is left at its first unlike sketch, so that one of a common word costs little. Copies
+    share all their buckets, so it is also left once it has shown a few that were found already.
     """
     count = 0
     for band in range(BANDS):
-        slot, depth = _latest(buckets[_bucket(len(buckets), bands[band])], bands[band]), 0
-        # Copies share all their buckets. So a bucket gets only a part of the room, and one that
-        # starts with a known sketch, only a look at the next few.
-        while slot and count < len(found) and depth < len(found) // 2:
+        slot, known = _latest(buckets[_bucket(len(buckets), bands[band])], bands[band]), 0
+        for _ in range(depth):
+            if not slot or count == len(found) or known == _MOST_KNOWN:
+                break
             is_known = False
             for at in range(count):
                 is_known |= found[at] == slot
+            known += is_known
             if not is_known:
-                shared = 0
-                for at in range(SKETCH_BYTES):
-                    shared += sketches[slot, at] == sketch[at]
-                if shared < MIN_SHARED:
+                if _shared(sketches[slot], sketch) < MIN_SHARED:
                     break
                 found[count] = slot
                 count += 1
-            slot, depth = earlier[slot, band], depth + (len(found) // 8 if is_known else 1)
+            slot = earlier[slot, band]
     return count
+
+
+@kernel
+def _shared(one: Bytes, other: Bytes) -> int:
+    shared = 0
+    for at in range(SKETCH_BYTES):
+        shared += one[at] == other[at]
+    return shared
 
 
 @kernel
@@ -125,7 +138,8 @@ def _search(
     pairs = []
     for row in wanted.nonzero()[0]:
         hash_bands(buckets, sought[row], bands)
-        for slot in found[: find_alike(sketches, earlier, buckets, sought[row], bands, found)]:
+        count = find_alike(sketches, earlier, buckets, sought[row], bands, found, len(found))
+        for slot in found[:count]:
             pairs.append(row)
             pairs.append(slot - 1)
     return np.array(pairs, np.int64).reshape(-1, 2)

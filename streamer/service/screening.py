@@ -6,7 +6,14 @@ import numpy as np
 
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import join_campaign
-from streamer.decisions.raids import AUTHOR, CAMPAIGN, Candidates, RaidWindow, raid_candidates
+from streamer.decisions.raids import (
+    CAMPAIGN,
+    CAPACITY,
+    Candidates,
+    RaidWindow,
+    Size,
+    raid_candidates,
+)
 from streamer.decisions.rules.copies import entries_for
 from streamer.decisions.rules.rule import Rule
 from streamer.decisions.rules.rulebook import RuleBook
@@ -17,7 +24,6 @@ from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
 
 CHECK_SECONDS = 0.25
-_MAX_MEMBERS = 1_000_000
 
 
 @cache
@@ -54,21 +60,16 @@ class LocalRaids:
 
     def __init__(self) -> None:
         self._window = RaidWindow()
-        self._sizes: dict[int, tuple[int, set[int]]] = {}  # by campaign: its messages and authors
-        self._members = 0
+        self._sizes: dict[int, Size] = {}
 
     def mark(self, candidates: Candidates, judgement: Judgement, policy: PolicySettings) -> None:
         slots, joined, _ = self._window.observe(candidates.sightings, policy)
-        if self._members > _MAX_MEMBERS:
-            self._sizes, self._members = {}, 0
-        self._members += len(joined)
+        if len(self._sizes) > CAPACITY:
+            live = set(self._window.facts[:, CAMPAIGN].tolist())
+            self._sizes = {number: size for number, size in self._sizes.items() if number in live}
         row_of = dict(zip(slots.tolist(), candidates.rows.tolist(), strict=True))
-        facts = self._window.facts[joined[:, :1], [CAMPAIGN, AUTHOR]].tolist()
-        for (slot, on_arrival, is_new), (number, author) in zip(
-            joined.tolist(), facts, strict=True
+        for slot, number, on_arrival, size in zip(
+            *joined[:3], joined.counted(self._sizes), strict=True
         ):
-            count, authors = self._sizes.get(number) or (0, set())
-            authors.add(author)
-            self._sizes[number] = count + is_new, authors
             if on_arrival:
-                join_campaign(judgement, row_of[slot], number, (count + is_new, len(authors)))
+                join_campaign(judgement, row_of[slot], number, size)

@@ -1,10 +1,22 @@
 """Many values in one statement, in the way that is fast on each database."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Table, func, literal
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Table,
+    Text,
+    bindparam,
+    func,
+    literal,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -32,8 +44,16 @@ def _among_in_postgresql(element: _Among, compiler: SQLCompiler, **options: Any)
 
 def among(column: ColumnElement[Any], numbers: Iterable[int]) -> ColumnElement[bool]:
     """Like `column.in_(numbers)`, but with one parameter however many numbers there are."""
-    with_commas = orjson.dumps(list(numbers)).decode().strip("[]")
-    return _Among(column, literal(with_commas)).as_comparison(1, 2)
+    return _Among(column, literal(listed(numbers))).as_comparison(1, 2)
+
+
+def among_given(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """For a statement that is built once. Its parameter `name` takes the result of `listed`."""
+    return _Among(column, bindparam(name, type_=Text)).as_comparison(1, 2)
+
+
+def listed(numbers: Iterable[int]) -> str:
+    return orjson.dumps(list(numbers)).decode().strip("[]")
 
 
 def each_of(connection: Connection, numbers: list[int]) -> ColumnElement[int]:
@@ -58,37 +78,40 @@ def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     connection.exec_driver_sql(statement, list(zip(*filled.values(), strict=True)))
 
 
-def insert_new(connection: Connection, table: Table, rows: Rows) -> set[tuple[Any, ...]]:
-    """Insert and return those whose primary key is not there yet."""
-    result = _upsert(connection, table, rows, "NOTHING RETURNING *") if rows else ()
-    return set(map(tuple, result))
+def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
+    """Those whose primary key is not there yet."""
+    _upsert(connection, table, rows, None)
 
 
 def replace_rows(connection: Connection, table: Table, rows: Rows) -> None:
-    _update_or_insert(connection, table, rows, "{column} = excluded.{column}")
+    _upsert(connection, table, rows, "{column} = excluded.{column}")
 
 
 def add_counts(connection: Connection, table: Table, rows: Rows) -> None:
     """Where a row's primary key is there already, its other columns are added to that row's."""
-    _update_or_insert(connection, table, rows, "{column} = {table}.{column} + excluded.{column}")
+    _upsert(connection, table, rows, "{column} = {table}.{column} + excluded.{column}")
 
 
-def _update_or_insert(connection: Connection, table: Table, rows: Rows, change: str) -> None:
-    if rows:
-        names = (column.name for column in table.c if not column.primary_key)
-        changes = ", ".join(change.format(table=table.name, column=name) for name in names)
-        _upsert(connection, table, rows, f"UPDATE SET {changes}")
-
-
-def _upsert(connection: Connection, table: Table, rows: Rows, on_conflict: str) -> Iterable[Any]:
-    """One statement, with the rows in JSON for SQLite and in an array a column for PostgreSQL."""
-    values: tuple[Any, ...]
+def _upsert(connection: Connection, table: Table, rows: Rows, change: str | None) -> None:
+    if not rows:
+        return
     if connection.dialect.name == "sqlite":
-        columns = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(len(table.c)))
-        source, values = f"{columns} FROM json_each(?) WHERE true", (orjson.dumps(rows).decode(),)
+        connection.exec_driver_sql(_upsert_statement(table, change, connection.dialect), list(rows))
     else:
-        arrays = ", ".join(f"CAST(%s AS {c.type.compile(connection.dialect)}[])" for c in table.c)
-        source, values = f"* FROM unnest({arrays})", tuple(map(list, zip(*rows, strict=True)))
-    key = ", ".join(column.name for column in table.primary_key)
-    statement = f"INSERT INTO {table.name} SELECT {source} ON CONFLICT ({key}) DO {on_conflict}"
-    return connection.exec_driver_sql(statement, values)
+        columns = tuple(map(list, zip(*rows, strict=True)))
+        connection.exec_driver_sql(_upsert_statement(table, change, connection.dialect), columns)
+
+
+@lru_cache
+def _upsert_statement(table: Table, change: str | None, dialect: Dialect) -> str:
+    """PostgreSQL gets an array for each column, which saves a statement for each row."""
+    if dialect.name == "sqlite":
+        source = f"VALUES ({', '.join('?' * len(table.c))})"
+    else:
+        arrays = (f"CAST(%s AS {column.type.compile(dialect)}[])" for column in table.c)
+        source = f"SELECT * FROM unnest({', '.join(arrays)})"
+    action, key = "NOTHING", ", ".join(column.name for column in table.primary_key)
+    if change:
+        names = (column.name for column in table.c if not column.primary_key)
+        action = "UPDATE SET " + ", ".join(change.format(table=table.name, column=n) for n in names)
+    return f"INSERT INTO {table.name} {source} ON CONFLICT ({key}) DO {action}"

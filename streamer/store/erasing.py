@@ -1,5 +1,6 @@
 """Erase an author or a message from the database."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
             generations.begin(connection, "erasure", now)
             connection.execute(former_labels.delete())  # Only older generations read them.
         vectors.drop_unlabelled(connection)
-        raids.erase(connection, () if author is None else names)
+        raids.expire(connection, math.inf)  # A row mixes many people's sketches, so all go.
         kept = 0
         if author is not None:
             hashes = store.keys.of_authors(names).tolist()
@@ -141,5 +142,5 @@ def _keys_of_author(connection: Connection, names: Sequence[str]) -> set[int]:
 
 def scrub(store: Store) -> None:
     of_rules = schema.rules, schema.rule_changes
-    derived = schema.vectors, schema.reports, schema.sightings, schema.campaign_authors, authors
+    derived = schema.vectors, schema.reports, schema.sightings, authors
     store.db.scrub([*_WITH_AUTHORS, waiting, *of_rules, *derived])

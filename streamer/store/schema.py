@@ -49,8 +49,13 @@ SENT_AT = func.coalesce(messages.c.sent_at, messages.c.received_at)
 AUDITED = messages.c.audit_chance.is_not(None)
 # Without `flagged`, SQLite would rate it no better than the other for finding a flagged audit.
 partial_index("messages_audited", *messages.c["flagged", "seq"], where=messages.c.queued & AUDITED)
-IN_CAMPAIGN = messages.c.campaign.is_not(None)
-partial_index("messages_in_campaigns", *messages.c["queued", "campaign", "seq"], where=IN_CAMPAIGN)
+WAITS_IN_CAMPAIGN = (messages.c.queued == true()) & messages.c.campaign.is_not(None)
+# In the order of `seq`. By campaign, a batch would write to a page for each one.
+partial_index(
+    "messages_in_campaigns",
+    *messages.c["seq", "campaign", "audit_chance", "community"],
+    where=WAITS_IN_CAMPAIGN,
+)
 
 # See `streamer.store.messages.message_index`.
 new_keys = table("new_keys", primary_key="key seq", rowid=False, key=int, seq=int)
@@ -154,9 +159,6 @@ campaigns = table(
 )
 partial_index(
     "campaigns_merged", campaigns.c.merged_into, where=campaigns.c.merged_into.is_not(None)
-)
-campaign_authors = table(
-    "campaign_authors", primary_key="campaign author", rowid=False, campaign=int, author=int
 )
 
 # A row is a `decisions.rules.rule.Rule`, with one entry to a line.

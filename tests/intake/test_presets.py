@@ -172,8 +172,8 @@ def test_paths_and_the_key_complete_a_preset(path):
 @pytest.mark.parametrize(
     ("preset", "message"),
     [
-        ("discord", discord("MESSAGE_CREATE", content="hi")["d"]),
-        ("slack", slack(text="hi", user="U1")["event"]),
+        ("discord", discord("MESSAGE_CREATE", content="hi", guild_id="G")["d"]),
+        ("slack", slack(text="hi", user="U1", team="T1")["event"]),
         ("telegram", telegram("message", caption="hi")["message"]),
     ],
 )

@@ -91,7 +91,7 @@ def test_an_authors_labels_are_counted_and_taken_back():
     label = example("hello", "spam", author="u1")
     model = taught([label])
     signals = model.reputations.signals(["u2", None, "u1"], recent=[3, 1, 0, 0])
-    assert signals == [(0, 0, 1.386, 0.693), NO_SIGNALS, (0.693, 0, 0, 0)]
+    assert signals == [(0, 0, 1.386, 0.693, 0), NO_SIGNALS, (0.693, 0, 0, 0, 0)]
     model.learn([label._replace(truth=None, replaces="spam")])
     assert model.reputations.signals(["u1"]) == [NO_SIGNALS]
 

@@ -177,11 +177,11 @@ def test_what_is_shared_is_bounded_expires_and_is_erased(open_rig, monkeypatch):
     assert rig.store.db.values(
         schema.sightings.select().with_only_columns(schema.sightings.c.entries)
     ) == [b""]
-    assert (rig.count(schema.campaign_authors), rig.count(schema.authors)) == (39, 39)
+    assert rig.count(schema.authors) == 39
     worker.serve(*raid(1, first=50))
     assert sizes(other.serve(*raid(1, first=51))) == [(42, 42)]
     rig.store.expire_messages(rig.now + 8 * DAY)
-    assert (rig.count(schema.campaigns), rig.count(schema.campaign_authors)) == (0, 0)
+    assert rig.count(schema.campaigns) == 0
 
 
 def test_an_authors_first_appearance_is_a_signal_that_workers_share(open_rig):
@@ -214,7 +214,7 @@ def test_a_full_window_forgets_the_oldest_and_goes_on_finding_raids():
         batch, count = FoldedBatch(list(map(Document, texts))), len(texts)
         keys = np.random.default_rng(count).integers(1, 2**62, count)
         seen = raid_candidates(batch, list(map(str, keys)), keys, [0] * count, {}, 24)
-        return len(window.observe(seen.sightings, PolicySettings()).joined)
+        return len(window.observe(seen.sightings, PolicySettings()).joined.slots)
 
     window, chance = RaidWindow(capacity=64), random.Random(0)
     noise = ["".join(chance.choices("abcdefghijk", k=60)) for _ in range(200)]

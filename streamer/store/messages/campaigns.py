@@ -1,14 +1,13 @@
 """Campaigns, and how many messages and authors each has. A batch takes the same few statements
 however many campaigns it touches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from sqlalchemy import Connection, exists, func, select
 
-from streamer.store.bulk import among, insert_new, replace_rows
-from streamer.store.schema import campaign_authors, campaigns, messages
-
-Size = tuple[int, int]  # messages, and authors
+from streamer.decisions.raids import Joined, Size
+from streamer.store.bulk import among, replace_rows
+from streamer.store.schema import WAITS_IN_CAMPAIGN, campaigns, messages
 
 
 class Campaigns:
@@ -31,30 +30,22 @@ class Campaigns:
         execute = self._connection.execute
         self._save({gone}, merged_into=kept)
         execute(campaigns.update().where(campaigns.c.merged_into == gone).values(merged_into=kept))
-        # With both values of `queued`, the index can be used.
-        theirs = messages.c.queued.in_([True, False]), messages.c.campaign == gone
-        execute(messages.update().where(*theirs).values(campaign=kept))
-        moved = campaign_authors.delete().where(campaign_authors.c.campaign == gone)
-        authors = self._connection.scalars(moved.returning(campaign_authors.c.author)).all()
-        new = insert_new(self._connection, campaign_authors, [(kept, each) for each in authors])
-        count, known = self._sizes[kept]
-        self._sizes[kept] = count + self._sizes[gone][0], known + len(new)
+        execute(
+            messages.update()
+            .where(WAITS_IN_CAMPAIGN, messages.c.campaign == gone)
+            .values(campaign=kept)
+        )
+        (count, authors), (more, others) = self._sizes[kept], self._sizes[gone]
+        self._sizes[kept] = count + more, authors + others
         self._save({kept})
         self.current |= {number: kept for number, now in self.current.items() if now == gone}
 
-    def join(self, joining: Sequence[Sequence[int]]) -> list[tuple[int, Size]]:
-        """Each is a campaign's number, an author's hash, and 1 for a message not counted before.
-        Returns each one's campaign, and its size with that message."""
-        pairs = [(self.current[number], author) for number, author, _ in joining]
-        new_authors = insert_new(self._connection, campaign_authors, sorted(set(pairs)))
-        found, sizes = [], self._sizes
-        for pair, (_, _, is_new) in zip(pairs, joining, strict=True):
-            count, authors = sizes[pair[0]]
-            sizes[pair[0]] = size = count + is_new, authors + (pair in new_authors)
-            new_authors.discard(pair)
-            found.append((pair[0], size))
-        self._save({number for number, _ in pairs})
-        return found
+    def join(self, joined: Joined) -> list[tuple[int, Size]]:
+        """Returns each message's campaign, and its size with that message."""
+        numbers = [self.current[number] for number in joined.campaigns]
+        sizes = joined._replace(campaigns=numbers).counted(self._sizes)
+        self._save(set(numbers))
+        return list(zip(numbers, sizes, strict=True))
 
     def _load(self, numbers: Iterable[int]) -> int:
         if not (numbers := list(numbers)):
@@ -74,5 +65,4 @@ def expire(connection: Connection, before: float) -> None:
     into = campaigns.alias()
     target = into.c.number == func.coalesce(campaigns.c.merged_into, campaigns.c.number)
     is_over = ~exists().where(target, into.c.last_at >= before)
-    over = connection.scalars(campaigns.delete().where(is_over).returning(campaigns.c.number)).all()
-    connection.execute(campaign_authors.delete().where(among(campaign_authors.c.campaign, over)))
+    connection.execute(campaigns.delete().where(is_over))

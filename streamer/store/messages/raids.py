@@ -5,8 +5,9 @@ Each process has the latest messages' sketches in memory. It adds each batch's t
 writers' lock, so all agree on which messages make a campaign.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +17,16 @@ from streamer.compiled import Ints
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import join_campaign
 from streamer.decisions.raids import (
-    AUTHOR,
-    CAMPAIGN,
     CAPACITY,
     SEQ,
     Candidates,
     RaidWindow,
     Sightings,
-    author_hash,
 )
 from streamer.settings import PolicySettings
-from streamer.store.bulk import among
 from streamer.store.labels.precedence import PERSONS_LABEL
 from streamer.store.messages.campaigns import Campaigns
-from streamer.store.schema import campaign_authors, messages, sightings
+from streamer.store.schema import messages, sightings
 
 # A row's number is how many sightings there have been, up to and with its own.
 _NEWER = select(sightings.c.number, sightings.c.entries).order_by(sightings.c.number)
@@ -81,16 +78,15 @@ class RaidWatch:
             rows, new = rows[counted], new.chosen(counted)
         window = self._caught_up(connection)
         slots, joined, linked = window.observe(new, policy)
-        if not len(joined):
+        if not joined.slots:
             return Observation(rows.tolist(), slots, [], 0)
-        facts = window.facts[joined[:, 0]]
-        numbers = {*facts[:, CAMPAIGN].tolist(), *linked.ravel().tolist()}
-        campaigns = Campaigns(connection, numbers, now)
-        for one, other in sorted(set(map(tuple, linked.tolist()))):
+        campaigns = Campaigns(connection, chain(joined.campaigns, *linked), now)
+        for one, other in sorted(linked):
             campaigns.merge(one, other)
-        sizes = campaigns.join(np.c_[facts[:, [CAMPAIGN, AUTHOR]], joined[:, 2]].tolist())
         row_of, adopted = dict(zip(slots.tolist(), rows.tolist(), strict=True)), {}
-        for (slot, on_arrival, _), (number, size) in zip(joined.tolist(), sizes, strict=True):
+        for slot, on_arrival, (number, size) in zip(
+            joined.slots, joined.on_arrival, campaigns.join(joined), strict=True
+        ):
             if slot in row_of:
                 join_campaign(judgement, row_of[slot], number, size if on_arrival else None)
             else:
@@ -133,10 +129,3 @@ def expire(connection: Connection, before: float) -> None:
     old, newest = sightings.c.written_at < before, select(func.max(sightings.c.number))
     connection.execute(sightings.delete().where(old, sightings.c.number < newest.scalar_subquery()))
     connection.execute(sightings.update().where(old).values(entries=b""))
-
-
-def erase(connection: Connection, names: Iterable[str]) -> None:
-    """A row mixes many people's sketches, and all are soon stale, so all go."""
-    expire(connection, np.inf)
-    theirs = among(campaign_authors.c.author, map(author_hash, names))
-    connection.execute(campaign_authors.delete().where(theirs))

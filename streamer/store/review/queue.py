@@ -18,8 +18,8 @@ from streamer.store.database import Database
 from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
 from streamer.store.schema import (
     AUDITED,
-    IN_CAMPAIGN,
     TRACKED,
+    WAITS_IN_CAMPAIGN,
     claims,
     messages,
     outbox,
@@ -37,7 +37,7 @@ QUEUED = messages.c.queued == true()
 KEEPS_OUT_OF_QUEUE = and_(outbox.c.confirmed, IS_LABEL, outbox.c.dequeues)
 WAITS = QUEUED & ~exists().where(outbox.c.seq == messages.c.seq, KEEPS_OUT_OF_QUEUE)
 # A copy that was drawn for an audit before its raid was seen is asked on its own.
-WITH_ITS_CAMPAIGN = IN_CAMPAIGN & ~AUDITED
+WITH_ITS_CAMPAIGN = WAITS_IN_CAMPAIGN & ~AUDITED
 
 
 class Candidate(NamedTuple):

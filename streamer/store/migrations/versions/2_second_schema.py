@@ -114,7 +114,7 @@ def _fill_authors() -> None:
             UNION ALL SELECT author, served_at FROM labels
         ) AS seen WHERE author IS NOT NULL AND at IS NOT NULL GROUP BY author"""
     )
-    first: dict[str, float] = dict(connection.execute(earliest).tuples().all())
+    first: dict[str, float] = dict(connection.execute(earliest).all())
     rows = zip(keys.of_authors(first).tolist(), first.values(), strict=True)
     insert_new(connection, schema.authors, list(rows))
 
