@@ -13,6 +13,7 @@ run(
     {
         "in-process": in_process.in_process,
         "throughput": throughput.throughput,
+        "throughput-in-raids": lambda: throughput.throughput(all_at_once=True),
         "scaling": throughput.scaling,
         "latency": latency.latency,
         "large-store": large_store.large_store,

@@ -1,5 +1,6 @@
 """Apache Kafka, services as processes with topics of their own, and traffic for them."""
 
+import itertools
 import os
 import random
 import shutil
@@ -27,7 +28,7 @@ STREAMER = [sys.executable, "-m", "streamer"]
 class Bench:
     def __init__(self, stack, corpus, distinct):
         """With `distinct`, a number makes each text differ from all others."""
-        self._distinct = distinct
+        self._distinct, self._times, self.all_at_once = distinct, itertools.count(10**9), False
         self.stack, self.folder = stack, Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.servers = stack.enter_context(kafka_server.ApacheKafka(self.folder / "kafka")).servers
         address = {"bootstrap.servers": self.servers, "log_level": 0}
@@ -39,12 +40,18 @@ class Bench:
         self._lines, self._random = lines[SEED_ROWS:], random.Random(0)
 
     def traffic(self, count):
-        """Messages with random ids, each with its true label, which is never sent with it."""
+        """Messages with random ids, each with its true label, which is never sent with it.
+
+        The corpus's lines come again and again. So the messages' own times are a second apart, or
+        nearly all would be part of a raid.
+        """
         draw, traffic = self._random, []
         for line in draw.choices(self._lines, k=count):
             author, id = draw.randrange(AUTHORS), draw.getrandbits(64)
             text = f"{line['text']} {id % 10**7}" if self._distinct else line["text"]
-            traffic.append(({"id": f"{id:x}", "text": text, "author": f"u{author}"}, line["label"]))
+            message = {"id": f"{id:x}", "text": text, "author": f"u{author}"}
+            times = {} if self.all_at_once else {"timestamp": next(self._times)}
+            traffic.append((message | times, line["label"]))
         return traffic
 
 

@@ -44,9 +44,10 @@ def row(name, cpu, wall):
     return name, f"{cpu:.1f}", f"{wall:.1f}", f"{round(1e6 / wall, -2):,.0f}"
 
 
-def throughput():
+def throughput(all_at_once=False):
     yield *HEADER, "rate ÷ textbook's, by CPU"
     with open_bench() as bench:
+        bench.all_at_once = all_at_once
         services = {"textbook": Loop(bench, "textbook", "textbook")}
         for client in ("kafka-python", "confluent"):
             services[f"Streamer, {client}"] = Workers(bench, client, client)

@@ -49,6 +49,7 @@ def write_files():
     ):
         mails = (f"From x\nSubject: post\n\n{text}\n\n" for text, said in rows if said == label)
         Path(name).write_bytes(pack("".join(mails).encode()))
+    Path("phishing.txt").write_text("one.example\ntwo.example\n")
     Path("threats.txt").write_text("\n".join(campaign(12)))
 
 
