@@ -11,7 +11,7 @@ import numpy as np
 
 from streamer.compiled import Bytes, Codes, Ints, kernel
 from streamer.decisions.rules.rulebook import Ruling
-from streamer.decisions.similar import BANDS, SketchIndex, find_alike, hash_bands, insert
+from streamer.decisions.similar import BANDS, FEW, SketchIndex, find_alike, hash_bands, insert
 from streamer.settings import PolicySettings
 from streamer.text.folded import FoldedBatch
 from streamer.text.hashing import extend
@@ -170,24 +170,27 @@ def _observe(
     bands, joined, linked = np.empty(BANDS, np.int64), [], []
     # With more copies than this in the window, one of the two limits has been passed.
     depth = (authors - 1) * (flood - 1)
-    found = np.empty(2 * depth + BANDS + 1, np.int64)
+    found = np.empty(2 * depth + FEW * BANDS + 1, np.int64)
+    room, times = found[:-1], facts[:, TIME]  # The last place is for the new message itself.
     for row, slot in enumerate(slots):
         new, now = new_sketches[row], new_facts[row, TIME]
         hash_bands(buckets, new, bands)
-        # In a raid that is under way, the latest copies say all that is needed.
-        count = find_alike(sketches, earlier, buckets, new, bands, found[:-1], 1)
-        if not _are_in_campaigns(facts, found[:count], now - window):
-            count = find_alike(sketches, earlier, buckets, new, bands, found[:-1], depth + BANDS)
+        # The latest copies say all that is needed if there are none, or if they are a campaign's.
+        count = find_alike(sketches, earlier, buckets, new, bands, room, FEW, times, now - window)
+        if not _are_in_campaigns(facts, found[:count]):
+            count = find_alike(
+                sketches, earlier, buckets, new, bands, room, depth + BANDS, times, now - window
+            )
         campaign, recent = 0, 0
         for other in found[:count]:
-            age, theirs = now - facts[other, TIME], facts[other, CAMPAIGN]
             # Another worker may be far ahead in the same campaign, so any later copy will do.
-            if theirs and age <= window:
+            theirs = facts[other, CAMPAIGN]
+            if theirs:
                 if campaign and theirs != campaign:
                     linked.append(campaign)
                     linked.append(theirs)
                 campaign = campaign or theirs
-            if abs(age) <= window and other != slot:
+            if times[other] <= now + window and other != slot:
                 found[recent] = other
                 recent += 1
         insert(sketches, earlier, buckets, new, bands, slot)
@@ -207,10 +210,10 @@ def _observe(
 
 
 @kernel
-def _are_in_campaigns(facts: Ints, slots: Ints, since: int) -> bool:
+def _are_in_campaigns(facts: Ints, slots: Ints) -> bool:
     every = True
     for slot in slots:
-        every &= facts[slot, CAMPAIGN] != 0 and facts[slot, TIME] >= since
+        every &= facts[slot, CAMPAIGN] != 0
     return every
 
 

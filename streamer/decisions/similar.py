@@ -16,7 +16,7 @@ BANDS, BAND_BYTES = 21, 3
 MIN_SHARED = 24  # of a sketch's bytes, for two texts to be near-identical
 _SLOT_BITS = 20  # A bucket's other bits check that its sketch had this band.
 _SLOT = (1 << _SLOT_BITS) - 1
-_SEARCH_DEPTH, _MOST_KNOWN = 200, 4
+_SEARCH_DEPTH, FEW = 200, 3
 
 
 class SketchIndex(NamedTuple):
@@ -89,23 +89,28 @@ def find_alike(
     bands: Ints,
     found: Ints,
     depth: int,
+    times: Ints,
+    since: int,
 ) -> int:
     """Fills `found` with slots, from the latest `depth` of each bucket, and returns how many.
+    `times` is by slot, and those from before `since` are passed over.
 
-    A bucket is left at its first unlike sketch, so that one of a common word costs little. Copies
-    share all their buckets, so it is also left once it has shown a few that were found already.
+    A bucket is left at its first unlike sketch, so that one of a common word costs little. It is
+    also left after a few that are too old or were found already, as copies share their buckets.
     """
     count = 0
     for band in range(BANDS):
-        slot, known = _latest(buckets[_bucket(len(buckets), bands[band])], bands[band]), 0
+        slot, passed = _latest(buckets[_bucket(len(buckets), bands[band])], bands[band]), 0
         for _ in range(depth):
-            if not slot or count == len(found) or known == _MOST_KNOWN:
+            if not slot or count == len(found):
                 break
-            is_known = False
+            is_passed = times[slot] < since
             for at in range(count):
-                is_known |= found[at] == slot
-            known += is_known
-            if not is_known:
+                is_passed |= found[at] == slot
+            passed += is_passed
+            if passed == FEW:
+                break
+            if not is_passed:
                 if _shared(sketches[slot], sketch) < MIN_SHARED:
                     break
                 found[count] = slot
@@ -135,10 +140,12 @@ def _search(
     sketches: Bytes, earlier: Codes, buckets: Codes, sought: Bytes, wanted: np.ndarray
 ) -> Ints:
     bands, found = np.empty(BANDS, np.int64), np.empty(_SEARCH_DEPTH, np.int64)
-    pairs = []
+    pairs, times = [], np.zeros(len(sketches), np.int64)
     for row in wanted.nonzero()[0]:
         hash_bands(buckets, sought[row], bands)
-        count = find_alike(sketches, earlier, buckets, sought[row], bands, found, len(found))
+        count = find_alike(
+            sketches, earlier, buckets, sought[row], bands, found, len(found), times, 0
+        )
         for slot in found[:count]:
             pairs.append(row)
             pairs.append(slot - 1)

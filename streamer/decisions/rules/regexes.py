@@ -10,8 +10,8 @@ from streamer.text.folded import FoldedBatch
 from streamer.text.mail import keep_ends
 
 # At worst, the time is the text's length times the size of the patterns. So both have limits.
-MAX_CHARACTERS = 20_000
-MAX_SIZE, MAX_TOTAL_SIZE = 10_000, 200_000  # in RE2's instructions
+MAX_CHARACTERS = 10_000
+MAX_SIZE, MAX_TOTAL_SIZE = 10_000, 50_000  # in RE2's instructions
 
 _OPTIONS = re2.Options()
 _OPTIONS.case_sensitive = _OPTIONS.log_errors = False
