@@ -1,5 +1,7 @@
 """Rules as people write them: on the command line, in a list, or on the page."""
 
+import csv
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast, get_args
 
@@ -13,6 +15,9 @@ from streamer.store.rules.hits import Tally
 from streamer.task import Action
 
 MAX_LIST_BYTES = 50_000_000
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+# In a hosts file: the address before a domain, or a whole line that names the machine itself.
+_HOSTS_LINE = re.compile(r"^(?:\d+(?:\.\d+){3}|\w*::\S*)\s+(?:[\w-]+$|localhost\S*$|0\.0\.0\.0$)?")
 _PROBLEMS_SHOWN, _LONGEST_SECONDS = 5, 100 * 365 * 86400
 
 
@@ -46,7 +51,7 @@ def written_rule(
     return Rule(name, kind, tuple(cleaned), cast(Action, action), community, expires_at, shadow)
 
 
-def list_lines(content: bytes, kind: WrittenKind) -> dict[int, str]:
+def list_lines(content: bytes, kind: WrittenKind, suffix: str) -> dict[int, str]:
     """A plain list's entries, by line number. `# ` starts a comment line, since a phrase may be a
     hashtag. In a list of domains, any `#` starts a comment."""
     if len(content) > MAX_LIST_BYTES:
@@ -59,13 +64,27 @@ def list_lines(content: bytes, kind: WrittenKind) -> dict[int, str]:
     if "\0" in text:
         raise Unreadable("this is not a list in plain text: save it as UTF-8, one entry to a line")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if delimiter := _DELIMITERS.get(suffix.lower()):
+        lines = [_only_cell(line, delimiter, number) for number, line in enumerate(lines, 1)]
     if kind == "domain":
-        lines = [line.partition("#")[0] for line in lines]
+        lines = [_HOSTS_LINE.sub("", line.partition("#")[0].strip()) for line in lines]
     return {
         number: line.strip()
         for number, line in enumerate(lines, 1)
         if line.strip() and line.split()[0].strip("#")
     }
+
+
+def _only_cell(line: str, delimiter: str, number: int) -> str:
+    try:
+        cells = [cell for cell in next(csv.reader([line], delimiter=delimiter)) if cell.strip()]
+    except csv.Error as error:
+        raise Unreadable(f"line {number}: {error}") from None
+    if len(cells) > 1:
+        raise Unreadable(
+            f"line {number} has several columns: save only the entries, with no header"
+        )
+    return "".join(cells)
 
 
 def expiry_time(written: str | None, now: float) -> float | None:

@@ -27,7 +27,7 @@ app = typer.Typer(
 Kind = Literal["phrase", "regex", "domain", "author"]
 Action = Literal["allow", "review", "block"]
 Name = Annotated[str | None, typer.Argument(help="The rule's name: see `rules list`.")]
-Does = Annotated[Action, typer.Option(help="What it does with a message that it matches.")]
+Does = Annotated[Action | None, typer.Option(help="What it does.  [default: as before, or review]")]
 Community = Annotated[str | None, typer.Option(help="Only in this community.")]
 Expires = Annotated[str | None, typer.Option(help="In 30m, 2h or 7d, or at an ISO time.")]
 Shadow = Annotated[bool, typer.Option("--shadow", help="Record its hits, and change no action.")]
@@ -86,7 +86,7 @@ _FLAGS = "--phrase, --regex, --domain or --author"
 def add(
     entries: Entries,
     session: Session,
-    action: Does = "review",
+    action: Does = None,
     name: Annotated[
         str | None, typer.Option(help="A new name, or a list to add to.  [default: KIND:ENTRY]")
     ] = None,
@@ -102,9 +102,9 @@ def add(
         raise UsageError("give one entry, or several of one kind with a --name for them all")
     kind, values = _of_one_kind(entries)
     rule = written_rule(
-        kind, values, action, name, community, expiry_time(expires, time.time()), shadow
+        kind, values, action or "review", name, community, expiry_time(expires, time.time()), shadow
     )
-    _report(*session.editing.add(rule), as_json)
+    _report(*session.editing.add(rule, unstated=[] if action else ["action"]), as_json)
 
 
 @app.command("import")
@@ -112,21 +112,23 @@ def import_list(
     session: Session,
     file: Annotated[Path, typer.Argument(help="One entry to a line; - is standard input.")],
     kind: Annotated[Kind, typer.Option(help="What the list holds.")],
-    action: Does = "review",
+    action: Does = None,
     name: Annotated[str | None, typer.Option(help="[default: the file's name]")] = None,
     community: Community = None,
     expires: Expires = None,
     shadow: Shadow = False,
     as_json: Json = False,
 ) -> None:
-    """Make one rule of a plain list. It takes the place of any rule of that name."""
+    """Make one rule of a plain list. A rule of that name gets these entries instead."""
     from streamer.api.rules import expiry_time, written_rule
 
     if name is None and str(file) == "-":
         raise UsageError("give the list a --name")
     ends, lines = expiry_time(expires, time.time()), _read_list(file, kind)
-    rule = written_rule(kind, lines, action, name or file.stem, community, ends, shadow)
-    _report(*session.editing.add(rule, replace=True), as_json)
+    rule = written_rule(kind, lines, action or "review", name or file.stem, community, ends, shadow)
+    given = {"action": action, "expires_at": expires, "shadow": shadow}
+    unstated = [field for field, value in given.items() if not value]
+    _report(*session.editing.add(rule, True, unstated), as_json)
 
 
 @app.command()
@@ -187,7 +189,7 @@ def list_rules(
     from streamer.store.rules import hits, table
 
     scope = None if community is None else (community,)
-    rules = table.listed(session.store.db, scope)
+    rules = [rule for rule in table.listed(session.store.db, scope) if not rule.is_approval]
     show_rules(rules, hits.tallies(session.store.db, rules, scope), as_json)
 
 
@@ -241,7 +243,7 @@ def try_out(
     name: Name = None,
     file: Annotated[Path | None, typer.Option(help="A list, of this --kind.")] = None,
     kind: ListKind = None,
-    action: Does = "review",
+    action: Does = None,
     community: Community = None,
     as_json: Json = False,
 ) -> None:
@@ -253,9 +255,9 @@ def try_out(
     if bool(entries) + (name is not None) + (file is not None) != 1 or bool(file) != bool(kind):
         raise UsageError(f"give a rule's name, a --file with its --kind, or a {_FLAGS}")
     if file and kind:
-        rule = written_rule(kind, _read_list(file, kind), action, "list", community)
+        rule = written_rule(kind, _read_list(file, kind), action or "review", "list", community)
     elif entries:
-        rule = written_rule(*_of_one_kind(entries), action, None, community)
+        rule = written_rule(*_of_one_kind(entries), action or "review", None, community)
     else:
         named = [rule for rule in table.listed(session.store.db, None) if rule.name == name]
         (rule,) = editing.chosen(named, f"is named {name!r}", community)
@@ -273,7 +275,7 @@ def _read_list(file: Path, kind: Kind) -> dict[int, str]:
     from streamer.api.rules import MAX_LIST_BYTES, list_lines
 
     with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-        return list_lines(stream.read(MAX_LIST_BYTES + 1), kind)
+        return list_lines(stream.read(MAX_LIST_BYTES + 1), kind, file.suffix)
 
 
 def _report(rule: "Rule", what: str, as_json: bool) -> None:

@@ -20,7 +20,8 @@ from streamer.text.sketches import SKETCH_BYTES, sketch
 CAPACITY = 1 << 17  # messages that are remembered
 # The columns of `Sightings.facts`. AUTHOR is a hash, TIME is in milliseconds, and SEQ and CAMPAIGN
 # are 0 for none.
-KEY, AUTHOR, TIME, SEQ, CAMPAIGN = range(_FACTS := 5)
+_FACTS = 5
+KEY, AUTHOR, TIME, SEQ, CAMPAIGN = range(_FACTS)
 _ENTRY = np.dtype([("facts", "<i8", _FACTS), ("sketch", "u1", SKETCH_BYTES)])
 
 Size = tuple[int, int]  # a campaign's messages and authors
@@ -66,12 +67,12 @@ def raid_candidates(
     min_letters: int,
 ) -> Candidates | None:
     """Those that have an author, are long enough, and that no rule lets off."""
-    sketches, counts = sketch(batch, min_letters)
-    counts[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
+    sketches, may_count = sketch(batch, min_letters)
+    may_count[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
     facts = np.zeros((len(authors), _FACTS), np.int64)
     facts[:, KEY], facts[:, TIME] = keys, np.array(times) * 1000
     facts[:, AUTHOR] = [crc32(author.encode()) if author else -1 for author in authors]
-    rows = (counts & (facts[:, AUTHOR] >= 0)).nonzero()[0]
+    rows = (may_count & (facts[:, AUTHOR] >= 0)).nonzero()[0]
     return Candidates(rows, Sightings(facts, sketches).chosen(rows)) if len(rows) else None
 
 
@@ -181,23 +182,21 @@ def _observe(
             count = find_alike(
                 sketches, earlier, buckets, new, bands, room, depth + BANDS, times, now - window
             )
-        campaign, recent = 0, 0
-        for other in found[:count]:
-            # Another worker may be far ahead in the same campaign, so any later copy will do.
-            theirs = facts[other, CAMPAIGN]
-            if theirs:
-                if campaign and theirs != campaign:
-                    linked.append(campaign)
-                    linked.append(theirs)
-                campaign = campaign or theirs
-            if times[other] <= now + window and other != slot:
-                found[recent] = other
-                recent += 1
+        # Another worker may be far ahead in the same campaign, so any later copy will do.
+        campaign = 0
+        for copy in found[:count]:
+            theirs = facts[copy, CAMPAIGN]
+            if campaign and theirs and theirs != campaign:
+                linked.append(campaign)
+                linked.append(theirs)
+            campaign = campaign or theirs
+        recent = _keep_until(found[:count], times, now + window, slot)
         insert(sketches, earlier, buckets, new, bands, slot)
         for column in range(_FACTS):
             facts[slot, column] = new_facts[row, column]
         if recent and not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
-            campaign = facts[slot, KEY] | 1
+            # With the text in it, as an edit may make the same message start another raid.
+            campaign = (facts[slot, KEY] ^ bands[0]) | 1
         found[recent] = slot
         for member in found[: recent + 1 if campaign else 0]:
             if not facts[member, CAMPAIGN]:
@@ -207,6 +206,17 @@ def _observe(
                 for value in (member, campaign, np.int64(member == slot), is_new, is_new_author):
                     joined.append(value)
     return np.array(joined, np.int64).reshape(-1, 5), np.array(linked, np.int64).reshape(-1, 2)
+
+
+@kernel
+def _keep_until(slots: Ints, times: Ints, until: int, replaced: int) -> int:
+    """Moves those that are no later to the front, and returns how many they are."""
+    kept = 0
+    for slot in slots:
+        if times[slot] <= until and slot != replaced:
+            slots[kept] = slot
+            kept += 1
+    return kept
 
 
 @kernel

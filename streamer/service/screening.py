@@ -68,8 +68,7 @@ class LocalRaids:
             live = set(self._window.facts[:, CAMPAIGN].tolist())
             self._sizes = {number: size for number, size in self._sizes.items() if number in live}
         row_of = dict(zip(slots.tolist(), candidates.rows.tolist(), strict=True))
-        for slot, number, on_arrival, size in zip(
-            *joined[:3], joined.counted(self._sizes), strict=True
-        ):
+        columns = joined.slots, joined.campaigns, joined.on_arrival, joined.counted(self._sizes)
+        for slot, number, on_arrival, size in zip(*columns, strict=True):
             if on_arrival:
                 join_campaign(judgement, row_of[slot], number, size)

@@ -3,7 +3,8 @@
 import logging
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -180,7 +181,7 @@ class Store:
         raids: tuple[Candidates, PolicySettings] | None = None,
     ) -> Remembered:
         """Messages that turn out to be part of a raid have their verdicts changed first."""
-        with self.raids.undone_on_failure(), self.db.write() as connection:
+        with self._forgetting_on_failure(), self.db.write() as connection:
             authors = [message.author for message in batch]
             unkept = erased_rows(connection, self.keys, keys, authors, sent)
             self.first_seen.save(connection, unkept)
@@ -201,6 +202,16 @@ class Store:
                 return stored
             joined = Joiner(connection, self.keys, now).texts_arrived(keys, edits.arrived)
             return stored._replace(joined=sum(row.effective for row in joined))
+
+    @contextmanager
+    def _forgetting_on_failure(self) -> Iterator[None]:
+        """Or memory would hold sightings and authors that the store has rolled back."""
+        try:
+            yield
+        except BaseException:
+            self.raids.forget()
+            self.first_seen.forget()
+            raise
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
         with self.db.write() as connection:

@@ -28,9 +28,12 @@ class TopLevels:
 
     def __init__(self, domains: Iterable[str]) -> None:
         self._starts = np.zeros((128, 128), bool)
+        self._starts[ord("]") | 32] = True  # as in example[.]org
         for name in {domain.rpartition(".")[2] for domain in domains}:
-            # Folding may change a name that is not ASCII, so then any text with a dot may have one.
-            self._starts[tuple(name[:2].encode()) if name.isascii() else ()] = True
+            if name.isascii():
+                self._starts[tuple(name[:2].encode())] = True
+            else:  # Folding may change such a name, so any text with a dot may have it.
+                self._starts[:] = True
 
     def possible_rows(self, batch: FoldedBatch) -> set[int]:
         mails = (row for row, document in enumerate(batch.documents) if document.traits)
@@ -59,7 +62,8 @@ def hosts_of(document: Document) -> list[str]:
 
 def hosts_in(text: str) -> list[str]:
     """Lower-case, in order. A file's name in a link's path is no host, and nor is a mailbox's."""
-    text = " ".join(token for token in unquote(text).split() if "." in token or not token.isascii())
+    plain = unquote(text).replace("[.]", ".")
+    text = " ".join(token for token in plain.split() if "." in token or not token.isascii())
     if not text.isascii():
         text = fold_unicode(text, _STEPS, MAX_CHARACTERS)[0].replace("。", ".")
         text += " " + _UNSPACED.sub(" ", text) if _UNSPACED.search(text) else ""
@@ -72,7 +76,8 @@ def hosts_in(text: str) -> list[str]:
             if "." not in (name := match[0]):
                 continue
             start, end = match.span()
-            in_path = len(hosts) > before and token[start - 1] == "/" != token[start - 2]
+            follows_one_slash = token[start - 1] == "/" and token[start - 2] != "/"
+            in_path = len(hosts) > before and follows_one_slash
             is_mailbox = token[end : end + 1] == "@" and token[end + 1 : end + 2].isalnum()
             if not (in_path or is_mailbox):
                 hosts.append(name.rstrip("-_")[-MAX_HOST - 1 :])

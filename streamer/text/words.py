@@ -1,7 +1,8 @@
 """Texts as rows of whole words, in which phrases are sought.
 
 "You SCUUUM!" becomes " you scum ", with a note of how often each letter was repeated. A text that
-may hide a word, as in `5cum` or `sc.um`, gets a second reading after the first, with that undone.
+has emoji is read again without them. One that may hide a word, as in `5cum` or `sc.um`, is read
+once more with that undone.
 """
 
 from typing import NamedTuple
@@ -47,12 +48,14 @@ def _read_batch(
     codes: Codes, bounds: Ints, kinds: Bytes, lower: Codes, is_emoji: np.ndarray, undisguise: bool
 ) -> tuple[Codes, Ints]:
     count = len(bounds) - 1
-    # Each of two readings may put a blank after every character, and three more around them.
-    out = np.empty((3, 4 * len(codes) + 6 * count), np.uint32)
+    # Each of three readings may put a blank after every character, and three more around them.
+    out = np.empty((3, 6 * len(codes) + 9 * count), np.uint32)
     ends, size = np.empty(count, np.int64), 0
     for row in range(count):
         text = codes[bounds[row] : bounds[row + 1]]
-        size, is_suspect = _as_written(text, kinds, lower, out, size)
+        size, is_suspect, has_emoji = _as_written(text, kinds, lower, is_emoji, True, out, size)
+        if has_emoji and undisguise:
+            size = _as_written(text, kinds, lower, is_emoji, False, out, size)[0]
         if is_suspect and undisguise:
             size = _undisguised(text, kinds, lower, is_emoji, out, size)
         ends[row] = size
@@ -60,8 +63,17 @@ def _read_batch(
 
 
 @kernel
-def _as_written(text: Codes, kinds: Bytes, lower: Codes, out: Codes, size: int) -> tuple[int, bool]:
-    """Also returns whether letters are mixed with digits or symbols anywhere."""
+def _as_written(
+    text: Codes,
+    kinds: Bytes,
+    lower: Codes,
+    is_emoji: np.ndarray,
+    keep_emoji: bool,
+    out: Codes,
+    size: int,
+) -> tuple[int, bool, bool]:
+    """Also returns whether letters are mixed with digits or symbols, and whether it has emoji."""
+    has_emoji = False
     out[_CODE, size], out[_REPEATS, size], out[_SOURCE, size] = BLANK, 1, 0
     size, last, before, is_suspect = size + 1, np.int64(BLANK), SPACE, False
     for at in range(len(text)):
@@ -75,8 +87,10 @@ def _as_written(text: Codes, kinds: Bytes, lower: Codes, out: Codes, size: int) 
             is_suspect |= before == LETTER and (kind == DIGIT or code == DOLLAR)
         before = kind
         if code > 127 and (kind == WIDE or is_unspaced(code)):
-            size, last = _put_alone(out, size, code, at), np.int64(BLANK)
-            continue
+            has_emoji |= is_emoji[min(code, LAST)]
+            if keep_emoji or not is_emoji[min(code, LAST)]:
+                size, last = _put_alone(out, size, code, at), np.int64(BLANK)
+                continue
         # The same as `_put`, which as a call would double the time of this loop.
         new = np.int64(BLANK if kind < DIGIT else lower[code])
         if new == last and kind != DIGIT:
@@ -85,7 +99,7 @@ def _as_written(text: Codes, kinds: Bytes, lower: Codes, out: Codes, size: int) 
             out[_CODE, size], out[_REPEATS, size] = new, 1
             size, last = size + 1, new
         out[_SOURCE, size - 1] = at
-    return _finish(out, size, len(text)), is_suspect
+    return _finish(out, size, len(text)), is_suspect, has_emoji
 
 
 @kernel
@@ -101,7 +115,7 @@ def _undisguised(
             end += 1
         for at in range(start, end):
             code, kind = text[at], kinds[min(text[at], LAST)]
-            letter = _swapped(text, kinds, at, start, end, letters)
+            letter = _swapped(text, kinds, at, end, letters)
             if letter:
                 size = _put(out, size, letter, at, True)
             elif code > 127 and (kind == WIDE or is_unspaced(code)):
@@ -117,14 +131,14 @@ def _undisguised(
 
 
 @kernel
-def _swapped(text: Codes, kinds: Bytes, at: int, start: int, end: int, letters: int) -> int:
-    """The letter that this character stands for, or 0. `A55`, `@name` and `hi!` are left alone."""
+def _swapped(text: Codes, kinds: Bytes, at: int, end: int, letters: int) -> int:
+    """The letter that this character stands for, or 0. `A55` and `hi!` are left alone."""
     code = text[at]
     if code > 127 or letters < (1 if code == DOLLAR else 2):
         return 0
     if code in (AT, _BANG):
-        is_inside = start < at < end - 1 and kinds[min(text[at + 1], LAST)] == LETTER
-        return (_I if code == _BANG else int(SWAPS[code])) if is_inside else 0
+        is_before_letter = at < end - 1 and kinds[min(text[at + 1], LAST)] == LETTER
+        return (_I if code == _BANG else int(SWAPS[code])) if is_before_letter else 0
     return int(SWAPS[code])
 
 

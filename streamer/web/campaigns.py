@@ -10,8 +10,9 @@ from streamer.decisions.rules.copies import entries_for
 from streamer.decisions.rules.rule import Rule
 from streamer.events import Scope
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import campaigns
-from streamer.store.review.campaigns import Size
+from streamer.store.review import campaigns, search
+from streamer.store.review.campaigns import Waiting
+from streamer.store.rules import from_campaigns
 from streamer.task import Action, Truth
 from streamer.web import cards, labelling
 from streamer.web.context import WebContext
@@ -28,10 +29,10 @@ class Text(NamedTuple):
 
 
 class Item(NamedTuple):
-    number: int
+    id: str
     newest: int  # the last `seq` that was there to be seen
     first: StoredMessage  # with the commonest text
-    size: Size
+    size: Waiting
     texts: list[Text]  # the first's, and then from the least like it: one may not belong
 
 
@@ -39,7 +40,7 @@ def item(context: WebContext, newest: StoredMessage, scope: Scope) -> Item:
     db, number = context.store.db, newest.campaign or 0
     latest = [m for m in campaigns.waiting(db, number, scope, _COMPARED) if m.seq <= newest.seq]
     by_text = _by_text(latest or [newest])
-    first = max(by_text.values(), key=len)[-1]
+    first = max(by_text.values(), key=len)[0]
     alike = likeness([text[:SHOWN_CHARACTERS] for text in (first.text, *by_text)])
     others = sorted(by_text.keys() - {first.text}, key=lambda t: (alike[t[:SHOWN_CHARACTERS]], t))
     usual, texts = set(words_of(first.text)), []
@@ -47,41 +48,49 @@ def item(context: WebContext, newest: StoredMessage, scope: Scope) -> Item:
         card, start = cards.card(by_text[text][-1], SHOWN_CHARACTERS), text[:SHOWN_CHARACTERS]
         marked = card._replace(pieces=cards.mark(start, set(words_of(start)) - usual))
         texts.append(Text(marked, len(by_text[text])))
-    return Item(number, newest.seq, first, campaigns.size(db, number, scope, newest.seq), texts)
+    return Item(
+        campaign_id(number), newest.seq, first, campaigns.size(db, number, scope, newest.seq), texts
+    )
+
+
+class Shown(NamedTuple):
+    """What the page showed of a campaign, as its form sends it back."""
+
+    number: int
+    newest: int
+    messages: int
+    unticked: set[int]  # a message of each text to leave out
+
+
+def has_grown(context: WebContext, shown: Shown, scope: Scope) -> bool:
+    """Whether it has gained older messages since, as by merging, which nobody has looked at."""
+    return (
+        campaigns.size(context.store.db, shown.number, scope, shown.newest).messages
+        > shown.messages
+    )
 
 
 def decide(
-    context: WebContext,
-    moderator: str,
-    number: int,
-    newest: int,
-    unticked: set[int],
-    truth: Truth,
-    scope: Scope,
-    now: float,
+    context: WebContext, moderator: str, shown: Shown, truth: Truth, scope: Scope, now: float
 ) -> int:
-    """Label the messages up to `newest`, and any exact copies that have come since. `unticked` has
-    a message of each text to leave out. Returns how many were labelled."""
-    db = context.store.db
-    by_text = _by_text(campaigns.waiting(db, number, scope))
-    covered, left_out = [], []
-    for copies in by_text.values():
-        if any(message.seq in unticked for message in copies):
-            left_out += [message.seq for message in copies]
-        elif copies[-1].seq <= newest:
-            covered.append(copies)
-    campaigns.detach(db, left_out)
+    """Label what was shown, and any exact copies that have come since. Returns how many."""
+    db, number = context.store.db, shown.number
+    found = campaigns.waiting(db, number, scope) + campaigns.unconfirmed(
+        db, number, moderator, scope
+    )
+    by_text = _by_text([message for _, message in sorted({m.seq: m for m in found}.items())])
+    unticked = {m.text for m in search.by_seqs(context.store, list(shown.unticked), scope)}
+    campaigns.detach(db, [message.seq for text in unticked for message in by_text.pop(text, [])])
+    covered = [copies for copies in by_text.values() if copies[0].seq <= shown.newest]
     if not covered:
         return 0
     # One message for each text, from the commonest.
-    texts = [copies[-1] for copies in sorted(covered, key=len, reverse=True)]
-    if rules := _rules(
-        context, f"campaign:{campaign_id(number)}:{newest}", texts, truth, scope, now
-    ):
-        campaigns.hold_copies(db, rules, moderator, now)
+    texts = [copies[0] for copies in sorted(covered, key=len, reverse=True)]
     batch = [message for copies in covered for message in copies]
     learnt = {message.seq for message in texts[:LEARNT]}
     labelling.label(context, moderator, batch, truth, now, from_queue=True, learnt=learnt)
+    name = f"campaign:{campaign_id(number)}:{shown.newest}"
+    from_campaigns.add(db, _rules(context, name, texts, truth, scope, now), moderator, now)
     return len(batch)
 
 

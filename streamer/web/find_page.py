@@ -6,8 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
-from streamer.errors import Forbidden
-from streamer.events import MAX_ID_LENGTH, Scope, in_scope, storable
+from streamer.events import MAX_ID_LENGTH, Scope, storable
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import decisions, edits, outbox, search
 from streamer.store.review.current_labels import current_labels
@@ -136,8 +135,7 @@ def _address(by: str, q: str, **more: object) -> str:
 def _message(context: WebContext, moderator: Moderator, seq: int) -> StoredMessage:
     outbox.reconcile(context.store.db, time.time())
     for message in search.by_seqs(context.store, [seq], None):
-        if not in_scope(message.community, moderator.scope):
-            raise Forbidden
+        moderator.check_may_see([message])
         return message
     raise HTTPException(404, "This message is not stored. It may have expired, or been erased.")
 

@@ -57,7 +57,9 @@ def undo(context: WebContext, decision: Decision, now: float) -> list[Change]:
         message, previous = change.message, change.previous
         if not change.stands(undone := current[message.seq]):
             continue
-        new = HumanLabel(None, True, decision.moderator, _after(undone, now), logged=False)
+        new = HumanLabel(
+            None, True, decision.moderator, _after(undone, now), False, change.label.bulk
+        )
         batch.append(_feedback(message, new))
         # If the previous label was for the metrics only, the model had learnt a still older one.
         learnt = [] if previous.learn else [learnt_by(db, message, previous.at)]

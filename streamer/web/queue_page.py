@@ -6,8 +6,6 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from streamer.errors import Forbidden
-from streamer.events import in_scope
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import claims, decisions, edits, outbox, queue, search
 from streamer.store.review.campaigns import waiting_campaigns
@@ -25,6 +23,7 @@ _NONE_TICKED = "Nothing was labelled. Tick the messages that your label is for, 
 _NOTES = {
     "taken": "Not labelled: that item had been labelled already, or had gone to someone else.",
     "partly": "Some of that group had gone to someone else. The rest were labelled.",
+    "grown": "Not labelled: more texts have joined that raid. Look at it again.",
     "undone": "Undone.",
     "overtaken": "Where someone else has labelled a message since, their label stands.",
     "nothing": "That decision has been undone already, or is too old to undo.",
@@ -50,9 +49,10 @@ def label(request: Request, context: Context, moderator: SignedIn, form: Form) -
         )
     outbox.reconcile(store.db, now)
     queue.ungroup(store.db, _unticked(form), now, moderator.scope)
-    if not all(in_scope(m.community, moderator.scope) for m in search.by_seqs(store, seqs, None)):
-        raise Forbidden
-    covered = {message.seq: message for message in claims.claim(store.db, name, seqs, now)}
+    moderator.check_may_see(search.by_seqs(store, seqs, None))
+    covered = {
+        message.seq: message for message in claims.claim(store.db, name, seqs, now, moderator.scope)
+    }
     first_tries = outbox.arrived_unconfirmed(store.db, name, seqs)
     covered |= {seq: change.message for seq, change in first_tries.items()}
     if not covered:
@@ -74,18 +74,19 @@ def decide_campaign(
     now, truth = time.time(), chosen_truth(form, context.task)
     if not re.fullmatch("[0-7][0-9a-f]{15}", form.get("campaign", "")):
         raise HTTPException(422, "`campaign` takes a campaign's id.")
-    number, newest = int(form["campaign"], 16), max(numbers(form, "shown"), default=0)
-    listed, ticked = set(numbers(form, "texts")), set(numbers(form, "text"))
+    listed, ticked = set(numbers(form, "listed_seqs")), set(numbers(form, "ticked_seq"))
+    newest, size = (max(numbers(form, name), default=0) for name in ("shown", "messages"))
+    shown = campaigns.Shown(int(form["campaign"], 16), newest, size, listed - ticked)
     if listed and not ticked:
         return _show(
             request, context, moderator, _current(context, moderator), 422, _NONE_TICKED, truth
         )
     scope = moderator.narrowed_to(form.get("where"))
     outbox.reconcile(context.store.db, now)
+    if campaigns.has_grown(context, shown, scope):
+        return see_other("/?note=grown")
     try:
-        count = campaigns.decide(
-            context, moderator.name, number, newest, listed - ticked, truth, scope, now
-        )
+        count = campaigns.decide(context, moderator.name, shown, truth, scope, now)
     except Unconfirmed as cause:
         problem = unconfirmed("label", cause)
         return _show(request, context, moderator, _current(context, moderator), 503, problem, truth)

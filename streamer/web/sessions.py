@@ -13,6 +13,7 @@ from starlette.datastructures import ImmutableMultiDict
 from streamer.api.status import running_workers
 from streamer.errors import Forbidden
 from streamer.events import Scope, as_optional_name, in_scope, storable
+from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import claims, search, tokens
 from streamer.store.store import Store
 from streamer.web.context import Context
@@ -40,6 +41,10 @@ class Moderator(NamedTuple):
     @property
     def only_community(self) -> str | None:
         return view[0] if (view := self.view) and len(view) == 1 else None
+
+    def check_may_see(self, batch: Sequence[StoredMessage]) -> None:
+        if not all(in_scope(message.community, self.scope) for message in batch):
+            raise Forbidden
 
     def narrowed_to(self, community: str | None) -> Scope:
         if community and not in_scope(community, self.scope):

@@ -87,6 +87,20 @@ def test_a_list_is_changed_by_name_or_by_entry_and_every_change_is_logged(stream
     assert listed(streamer) == {}
 
 
+def test_a_list_that_is_refreshed_keeps_its_action_and_may_be_a_hosts_file_or_one_column(streamer):
+    Path("bad.txt").write_text("127.0.0.1 localhost\n::1 localhost\n0.0.0.0\ta.example\n")
+    streamer("rules", "import", "bad.txt", "--kind", "domain", "--action", "block", "--shadow")
+    assert streamer("rules", "export", "bad").out == "a.example\n"
+    Path("bad.csv").write_text('"b.example",\n\nc.example,high\n')
+    assert (
+        "line 3 has several" in streamer("rules", "import", "bad.csv", "--kind", "domain").refusal
+    )
+    Path("bad.csv").write_text('"b.example",\n\nc.example\n')
+    streamer("rules", "import", "bad.csv", "--kind", "domain")
+    rule = listed(streamer)["bad"]
+    assert (rule["entries"], rule["action"], rule["shadow"]) == (2, "block", True)
+
+
 def test_one_name_can_serve_in_several_communities(streamer):
     for community in "ab":
         streamer("rules", "add", "--phrase", "scum", "--community", community)

@@ -9,10 +9,11 @@ from benchmarks.accuracy.communities import NORMS, f1_with
 from streamer.intake.reader import Reader
 from streamer.settings import InputSettings
 from streamer.store.labels import outcomes
-from streamer.store.review import queue
+from streamer.store.review import campaigns, queue
+from streamer.store.review.current_labels import current_labels
 from streamer.text.document import Document
 from tests.learning.made import SEEDS, UNSEEN, example, said, taught
-from tests.rules.serving import Worker
+from tests.rules.serving import LINE, Worker, raid
 from tests.store.rig import HAM, SPAM
 
 
@@ -148,3 +149,16 @@ def test_a_label_does_not_follow_an_id_into_another_community(rig):
     rig.label("m", "spam", within=["a"])
     rig.send("m", SPAM, community="b", sent=rig.now - 0.5)
     assert [(row.text, row.community) for row in rig.log()] == [(HAM, "a")]
+
+
+@pytest.mark.parametrize("community", ["b", None])
+def test_a_limited_label_that_comes_first_says_nothing_of_anothers_message(rig, community):
+    limited = {"within": ["a"], "community": "a"}
+    rig.label("r0", "ham", text=LINE, **limited), rig.label("r1", "ham", text="bait", **limited)
+    rig.label("r1", "spam", revision=1, **limited)
+    worker = Worker(rig)
+    worker.serve(*raid(2, community=community))
+    number = int(worker.serve(*raid(3, first=2))[-1]["campaign"]["id"], 16)
+    members = campaigns.waiting(rig.store.db, number, None)
+    assert [label.truth for label in current_labels(rig.store.db, members).values()] == [None] * 5
+    assert [row.text for row in rig.log() if row.message_id == "r1"] == ["bait"] * 2

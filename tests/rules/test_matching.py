@@ -49,6 +49,8 @@ def matches(kind, entry, text):
         ),
         ("free money", "FREE   money!"), ("free money", "free-money"), ("free money", "fr33 m0ney"),
         ("free money", "free\nmoney"), ("free money", "f r e e  m o n e y"),
+        ("free money", "free 🎁 money"), ("free money", "FREE✨MONEY"), ("ass", "you @ss"),
+        ("scum", "y o u  s c u m  b a g"), ("free money", "g e t f r e e m o n e y n o w"),
         ("ass", "a$$"), ("ass", "asssss"), ("shit", "sh!t"), ("bad", "b@d"), ("don't", "Don’t"),
         ("c++", "I like C++."), ("f*ck", "oh F*CK"), ("$100", "win $100"), ("#scam", "a #scam"),
         ("傻逼", "你是傻逼吧"), ("傻逼", "傻 . 逼"), ("바보", "너는 바보야"), ("โง่", "คนโง่มาก"),
@@ -67,6 +69,7 @@ def test_a_phrase_matches_through_disguises(phrase, text):
         ("ass", "first class"), ("ass", "Galaxy A55"), ("god", "good"), ("good", "god"),
         ("hell", "he'll come"), ("penis", "the pen is red"), ("rapist", "therapist"),
         ("free money", "carefree money"), ("free money", "free of money"), ("us", "u s"),
+        ("ass", "c l a s s"), ("ass", "a s s i s t"), ("scum", "a s.c.u.m.b.l.e"),
         ("c++", "plan c"), ("$100", "100 times"), ("#scam", "no scam"), ("1488", "14888"),
         ("ano", "feliz año"), ("one scum", "scum"), ("scum two", "scum"), ("scum", ""),
     ],
@@ -113,7 +116,8 @@ def test_any_entry_is_refused_or_works_on_any_text(text, entry):
         "bob@evil.example", "https://good.example@evil.example", "wait...evil.example",
         "__evil.example__", "访问evil.example领取", "evil。example", "ｅｖｉｌ．example",
         "evil\u200b.example", "https://good.example/?to=https://evil.example", "http://%65vil.example",
-        "good.example,evil.example", "https://a_b.evil.example", "x." * 500 + "evil.example",
+        "evil[.]example", "good.example,evil.example",
+        "https://a_b.evil.example", "x." * 500 + "evil.example",
     ],
     ids=lambda value: value[:40],
 )  # fmt: skip
@@ -140,7 +144,14 @@ def test_an_international_domain_matches_in_both_forms(entry, text):
 
 
 @pytest.mark.parametrize(
-    "written", ["Evil.Example", " https://evil.example/ ", "*.evil.example", "evil[.]example"]
+    "written",
+    [
+        "Evil.Example",
+        " https://evil.example/ ",
+        "*.evil.example",
+        "evil[.]example",
+        "||evil.example^",
+    ],
 )
 def test_a_domain_is_taken_as_people_paste_it(written):
     assert rule("domain", written).entries == ("evil.example",)
@@ -224,6 +235,7 @@ def test_a_rule_keeps_to_its_community_and_its_time():
 def test_an_allowed_phrase_or_domain_excepts_only_what_lies_inside_it():
     rules = [rule("phrase", "tit"), rule("phrase", "blue tit", "allow")]
     assert actions(rules, "a Blue  Tit", "blue tit, you tit") == [None, "block"]
+    assert actions(rules, "blue tit " * 500 + "tit") == ["block"]
     assert actions([*rules, rule("phrase", "tit", "allow")], "tit") == ["block"]
     rules = [
         rule("domain", "host.example"),

@@ -156,6 +156,16 @@ def test_a_batch_that_fails_to_be_stored_counts_only_when_it_comes_again(rig, mo
         worker.serve(*raid(3, first=3))
     verdicts = worker.serve(*raid(3, first=3))
     assert (sizes(verdicts), len(waiting(rig, verdicts[-1]))) == ([None, (5, 5), (6, 6)], 6)
+    assert rig.count(schema.authors) == 6
+
+
+def test_an_edit_can_start_a_second_campaign(rig):
+    worker = Worker(rig)
+    assert sizes(worker.serve(*raid(5), *raid(4, SPAM, first=5), *raid(1, SPAM, first=4)))[-1] == (
+        5,
+        5,
+    )
+    assert items(rig) == (2, 0)
 
 
 def test_it_works_where_only_reviewed_messages_are_kept(open_rig):

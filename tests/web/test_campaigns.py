@@ -60,18 +60,34 @@ def test_one_decision_labels_all_teaches_a_few_and_holds_for_later_copies(rig):
     assert table.every(rig.store.db) == []
     wait_until(lambda: rig.store.counts()[1]["feedback"] == 0)
     assert "302 messages" in one.open().text("#raid")
+    assert len(search.history(rig.store)[0]) == 2 * LEARNT
 
 
 def test_an_unticked_text_is_neither_labelled_nor_blocked(rig):
     rig.start()
     post(rig, raid(6) + raid(2, STRAY, first=6))
     one = rig.moderator("one").open()
-    first, _ = (box.attributes["value"] for box in one.page.css("[name=text]"))
-    assert "Nothing was labelled" in one.submit("/campaign", label="spam", text=[]).text(".problem")
-    one.submit("/campaign", label="spam", text=[first])
-    assert sorted(f["id"] for f in rig.feedback()) == [f"r{n}" for n in range(6)]
+    first, _ = (box.attributes["value"] for box in one.page.css("[name=ticked_seq]"))
+    assert "Nothing was labelled" in one.submit("/campaign", label="spam", ticked_seq=[]).text(
+        ".problem"
+    )
+    # The message that stands for the unticked text stops waiting meanwhile.
+    rig.moderator("two").open("/messages/7").submit("/messages/7", label="ham")
+    one.submit("/campaign", label="spam", ticked_seq=[first])
+    assert sorted(f["id"] for f in rig.feedback()[1:]) == [f"r{n}" for n in range(6)]
     assert (one.text(".lead"), one.text("#raid")) == (STRAY, "")
     assert after_refresh(rig, [{"id": "again", "text": STRAY}]) == ["review"]
+
+
+def test_a_campaign_that_has_merged_since_it_was_shown_is_shown_again(rig):
+    rest = "quickly bring your friends and grab a bonus by midnight"
+    rig.start()
+    post(rig, raid(1) + raid(5, f"{LINE[-25:]} {rest}", first=1) + raid(7, first=6))
+    one = rig.moderator("one").open()
+    assert "8 messages" in one.text("#raid")
+    post(rig, raid(1, f"{LINE} {rest}", first=13))
+    assert "Look at it again" in one.submit("/campaign", label="spam").text("[role=status]")
+    assert ("14 messages" in one.text("#raid"), rig.feedback()) == (True, [])
 
 
 def test_approval_lifts_the_raid_flag_and_nothing_else(rig):
@@ -82,8 +98,10 @@ def test_approval_lifts_the_raid_flag_and_nothing_else(rig):
     add_rule(rig.store, "phrase", "scum")
     later = raid(6, first=20) + raid(1, f"{SPAM} 2", first=30) + raid(1, f"{LINE} scum", first=31)
     assert after_refresh(rig, later) == ["allow"] * 6 + ["review", "block"]
-    assert [rule.name for rule in table.listed(rig.store.db, None)] == ["phrase:scum"]
     assert one.open().text("#raid") == ""
+    assert "an approved campaign" in one.open("/rules").text("#rules")
+    post(rig, raid(5, f"{LINE} evil.example", first=40))
+    assert "5 messages" in rig.moderator("two").open().text("#raid")
 
 
 def test_a_skipped_campaign_goes_to_another_and_an_unconfirmed_decision_can_be_sent_again(rig):
@@ -93,6 +111,9 @@ def test_a_skipped_campaign_goes_to_another_and_an_unconfirmed_decision_can_be_s
     assert "Nothing for you" in one.submit("/campaign", to="/skip").text()
     with lose_confirmations():
         assert two.open().submit("/campaign", label="spam").response.status_code == 503
+    assert table.every(rig.store.db) == []
+    rig.start_worker()
+    wait_until(lambda: rig.store.counts()[1]["feedback"] == 6)
     assert "You labelled 6 messages" in two.submit("/campaign", label="spam").text(".last")
     assert len(table.every(rig.store.db)) == 1
     two.submit("/undo")
@@ -205,6 +226,9 @@ def test_a_limited_token_changes_nothing_outside_its_communities(divided):
     ):
         assert api.post(f"/v1/{path}", json=record).status_code == 403
     assert (divided.feedback(), len(table.every(divided.store.db))) == (before, 4)
+    squatted = {"id": "new", "text": "first", "label": "ham", "community": "b"}
+    divided.api.post("/v1/feedback", json=squatted).raise_for_status()
+    wait_until(lambda: search.history(divided.store, id="new")[0])
     api.post("/v1/score", json={"id": "new", "text": "hi", "community": "a"}).raise_for_status()
     api.post(
         "/v1/feedback", json={"id": "later", "label": "ham", "within": ["a", "b"]}

@@ -45,6 +45,9 @@ def test_a_rule_is_previewed_added_in_shadow_and_switched_on_from_a_phone(rig, p
     wait_until(lambda: verdict()["action"] == "block")
     expect(page.locator("#changes li").first).to_contain_text("ann")
     assert fits_the_screen(page)
+    click(page, "link", "Preview or remove")
+    click(page, "button", "Remove it")
+    expect(page.get_by_text("There are no rules yet")).to_be_visible()
 
 
 def test_a_queue_items_domain_is_blocked_after_a_preview(rig, page):

@@ -1,6 +1,7 @@
 """Recognise the texts of a campaign that a moderator has decided, and texts like them.
 
-Such a rule holds no text. An entry is a text's digest and, for some, a blank and its sketch.
+Such a rule holds no text. An entry is a text's digest and, for some, a blank and its sketch; or the
+digest of a host that the texts have.
 """
 
 import hashlib
@@ -13,9 +14,11 @@ from streamer.decisions.rules.rule import Rule
 from streamer.decisions.similar import SketchIndex
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
+from streamer.text.hosts import hosts_of
 from streamer.text.sketches import SKETCH_BYTES, sketch
 
 MAX_SKETCHES = 50  # in one rule
+_HOST = "@"  # starts the entry for a host
 
 
 def entries_for(documents: Sequence[Document], min_letters: int) -> tuple[str, ...]:
@@ -23,7 +26,8 @@ def entries_for(documents: Sequence[Document], min_letters: int) -> tuple[str, .
     sampled = texts[:: -(-len(texts) // MAX_SKETCHES)]
     sketches, _ = sketch(FoldedBatch(sampled), min_letters)
     near = {d.text: f" {each.tobytes().hex()}" for d, each in zip(sampled, sketches, strict=True)}
-    return tuple(_digest(document.text) + near.get(document.text, "") for document in texts)
+    exact = (_digest(document.text) + near.get(document.text, "") for document in texts)
+    return *exact, *sorted({digest for document in texts for digest in _host_digests(document)})
 
 
 class CopyMatcher:
@@ -44,9 +48,20 @@ class CopyMatcher:
         for row, document in enumerate(batch.documents):
             for rule in self._exact.get(_digest(document.text), ()):
                 yield row, rule, True
-        for row, place in self._index.search(*sketch(batch, min_letters)):
-            for rule in self._near[place]:
+        alike = self._index.search(*sketch(batch, min_letters))
+        rules = {(row, id(rule)): rule for row, place in alike for rule in self._near[place]}
+        for (row, _), rule in rules.items():
+            if not (rule.is_approval and self._adds_a_host(batch.documents[row], rule)):
                 yield row, rule, False
+
+    def _adds_a_host(self, document: Document, rule: Rule) -> bool:
+        """Then it is not what the moderator approved, however alike the words are."""
+        known = (self._exact.get(digest, ()) for digest in _host_digests(document))
+        return not all(any(each is rule for each in rules) for rules in known)
+
+
+def _host_digests(document: Document) -> set[str]:
+    return {_HOST + _digest(host) for host in hosts_of(document)}
 
 
 def _digest(text: str) -> str:

@@ -1,7 +1,7 @@
 """Find phrases as whole words, with one Aho-Corasick pass over a batch."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,12 +12,17 @@ from streamer.compiled import Codes, Ints
 from streamer.errors import Unreadable
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch, fold
-from streamer.text.words import words_of_batch
+from streamer.text.words import Words, words_of_batch
 
 # A letter that comes twice may make another word, as in "god" and "good". This often, it cannot.
 STRETCHED = 3
-MIN_SPELT_OUT = 3  # letters that a phrase needs for "s c u m" to match it
+MAX_SPANS = 100  # for one phrase in one message
+# The letters that a phrase needs to match when it is spelt out, as in "s c u m"; and to do so even
+# amid other single letters, where a short one would be found in "c l a s s".
+MIN_SPELT_OUT, MIN_AMID_LETTERS = 3, 6
+_WORDS_OF_ONE_LETTER = "aiu"
 _PUNCTUATION = ".,;:!?\"'‘’“”«»()¿¡-–—…。、"
+_SPELT_OUT = re.compile(rf"( [^\W\d\u0e00-\U0010ffff]){{{MIN_SPELT_OUT},{MIN_AMID_LETTERS - 1}}} ")
 _WILDCARD = re.compile(r"^\*\w|\w\*$")
 _HAS_SYMBOL = re.compile(rf"[^\w\s{re.escape(_PUNCTUATION)}/\u0300-\u1fff]").search
 
@@ -25,8 +30,7 @@ _HAS_SYMBOL = re.compile(rf"[^\w\s{re.escape(_PUNCTUATION)}/\u0300-\u1fff]").sea
 class PhraseHit(NamedTuple):
     row: int
     phrase: int  # its place in the list that the matcher was given
-    start: int  # in the folded text
-    end: int
+    span: tuple[int, int] | None  # in the folded text; None stands for all past MAX_SPANS
 
 
 def check_phrase(phrase: str) -> None:
@@ -58,6 +62,9 @@ class PhraseMatcher:
         for (at, _), (start, end) in zip(forms, pairwise([0, *words.ends.tolist()]), strict=True):
             sought[words.text[start : end - 1]].append((at, repeats[start : end - 1]))
         self._phrases = list(sought.values())
+        self._short_and_spelt_out = {
+            at for at, text in enumerate(sought) if _SPELT_OUT.fullmatch(text)
+        }
         self._automaton = AhoCorasick(
             list(sought), store_patterns=False, implementation=Implementation.ContiguousNFA
         )
@@ -67,10 +74,14 @@ class PhraseMatcher:
         found = self._automaton.find_matches_as_indexes(words.text, overlapping=True)
         rows = words.ends.searchsorted([end for _, _, end in found]).tolist()
         lowered: dict[int, str] = {}
+        counts: Counter[tuple[int, int]] = Counter()
         for row, (pattern, start, end) in zip(rows, found, strict=True):
-            repeats = words.repeats[start:end].tolist()
-            for phrase, wanted in self._phrases[pattern]:
+            phrases = [each for each in self._phrases[pattern] if counts[row, each[0]] <= MAX_SPANS]
+            repeats = words.repeats[start:end].tolist() if phrases else []
+            for phrase, wanted in phrases:
                 if not all(map(_is_enough, repeats, wanted)):
+                    continue
+                if pattern in self._short_and_spelt_out and _is_amid_letters(words, start, end):
                     continue
                 first = int(words.sources[start + 1]) - repeats[1] + 1
                 last = int(words.sources[end - 2]) + 1
@@ -80,11 +91,33 @@ class PhraseMatcher:
                     near = lowered[row][max(0, first - reach) : last + reach]
                     if not all(word in near for word in symbols):
                         continue
-                yield PhraseHit(row, phrase, first, last)
+                counts[row, phrase] += 1
+                yield PhraseHit(
+                    row, phrase, (first, last) if counts[row, phrase] <= MAX_SPANS else None
+                )
 
 
 def _packed(phrases: list[str]) -> tuple[Codes, Ints]:
     return FoldedBatch(list(map(Document, phrases))).packed
+
+
+def _is_amid_letters(words: Words, start: int, end: int) -> bool:
+    """Whether the spelt-out match, which has a blank at each end, goes on to either side with gaps
+    no wider than its own. A lone "a" beside it is a word."""
+    text, sources = words.text, words.sources
+    gap = int(sources[start + 3]) - int(sources[start + 1])
+
+    def goes_on(own: int, step: int) -> bool:
+        beside = own + step
+        if not _is_single(text, beside) or abs(int(sources[beside]) - int(sources[own])) > gap:
+            return False
+        return text[beside] not in _WORDS_OF_ONE_LETTER or _is_single(text, beside + step)
+
+    return goes_on(start + 1, -2) or goes_on(end - 2, 2)
+
+
+def _is_single(text: str, at: int) -> bool:
+    return 0 < at < len(text) - 1 and text[at].isalpha() and text[at - 1] == text[at + 1] == " "
 
 
 def _is_enough(repeats: int, wanted: int) -> bool:

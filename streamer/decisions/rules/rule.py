@@ -15,7 +15,7 @@ WRITTEN_KINDS: tuple[WrittenKind, ...] = get_args(WrittenKind)
 # The other kind comes from a decision on a campaign: see `copies`.
 Kind = WrittenKind | Literal["copies"]
 
-_AROUND_A_DOMAIN = re.compile(r"^(?:[a-z]+://|\*?\.|@)|\.?(?::[0-9]+)?/?$", re.IGNORECASE)
+_AROUND_A_DOMAIN = re.compile(r"^(?:[a-z]+://|\*?\.|@|\|\|)|\.?(?::[0-9]+)?[/^]?$", re.IGNORECASE)
 
 
 class Rule(NamedTuple):
@@ -60,7 +60,7 @@ def clean_entry(kind: WrittenKind, written: str) -> str:
 
 
 def _clean_domain(written: str) -> str:
-    """In its ASCII form. People paste links, `*.example.org` and `example[.]org`."""
+    """In its ASCII form. People paste links, `*.example.org`, `||example.org^`, `example[.]org`."""
     domain = _AROUND_A_DOMAIN.sub("", written.replace("[.]", "."))
     if "/" in domain:
         raise Unreadable(

@@ -16,6 +16,8 @@ from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
 
 Span = tuple[int, int]
+# Each search may read to the end of the text, so removing every match could take quadratic time.
+_MOST_REMOVED = 10
 
 
 class Ruling(NamedTuple):
@@ -69,9 +71,9 @@ class RuleBook:
         for row, author in enumerate(authors if self._authors else ()):
             for rule in self._authors.get(canonical(author), ()) if author else ():
                 yield row, _Hit(rule, rule.action)
-        for row, phrase, start, end in self._phrases.hits(batch) if self._phrases else ():
+        for row, phrase, span in self._phrases.hits(batch) if self._phrases else ():
             rule = self._phrase_rules[phrase]
-            yield row, _Hit(rule, rule.action, (start, end))
+            yield row, _Hit(rule, rule.action, span)
         for row, pattern in self._regexes.hits(batch) if self._regexes else ():
             rule = self._regex_rules[pattern]
             yield row, _Hit(rule, rule.action)
@@ -114,10 +116,6 @@ class RuleBook:
                 text = self._domains.without_allowed(text, document.community)
                 traits = self._domains.without_allowed(traits, document.community)
         return Document(text, traits, document.community)
-
-
-# Each search may read to the end of the text, so removing every match could take quadratic time.
-_MOST_REMOVED = 10
 
 
 def _entries(rules: list[Rule]) -> tuple[list[str], list[Rule]]:

@@ -87,6 +87,7 @@ class Binder:
             named_revision=feedback.revision,
             says_audit=says_audit,
             bulk=feedback.bulk,
+            limited=feedback.within is not None,
             **columns,
         )
 
@@ -146,7 +147,7 @@ class Binder:
         moved = self._as_if_given_now(row)
         if row.community is None or moved.community == row.community:
             return moved
-        return row if moved.community else replace(moved, community=row.community)
+        return row if moved.community or row.limited else replace(moved, community=row.community)
 
     def _as_if_given_now(self, row: LogRow) -> LogRow:
         at, number = row.labelled_at, row.named_revision

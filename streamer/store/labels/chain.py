@@ -57,6 +57,7 @@ class LogRow:
     starter: bool = False  # a seed row from a starter set
     community: str | None = None
     bulk: bool = False  # one of many alike, and so left out of the figures
+    limited: bool = False  # it came with `within`, and says nothing outside its community
 
     def __copy__(self) -> "LogRow":
         return from_tuple(as_tuple(self))  # The default way is slower.

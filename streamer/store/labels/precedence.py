@@ -24,6 +24,7 @@ PERSONS_LABEL = and_(
     labels.c.message_key == messages.c.key,
     labels.c.revision == messages.c.revision,
     ~labels.c.seed & ~labels.c.automatic & STANDS,
+    ~labels.c.limited | (labels.c.community == messages.c.community),
 )
 
 # A person outranks a machine, and a machine silence. Otherwise the later label wins, with ties

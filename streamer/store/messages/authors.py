@@ -21,8 +21,8 @@ class FirstSeen:
 
     def ages(self, names: Sequence[str | None], sent: Sequence[float]) -> list[float]:
         """For each message that has an author, the seconds since their first."""
-        if self._unsaved or len(self._cached) > _MAX_CACHED:  # A batch may have failed.
-            self._cached, self._unsaved = {}, {}
+        if self._unsaved or len(self._cached) > _MAX_CACHED:  # The last batch may have failed.
+            self.forget()
         cached = self._cached
         rows = {row: hash(name) for row, name in enumerate(names) if name is not None}
         # From the last back, so that each name is left with its first row.
@@ -35,6 +35,9 @@ class FirstSeen:
         """The new authors of the batch that `ages` was last given, but for its erased rows."""
         new, self._unsaved = self._unsaved, {}
         insert_new(connection, authors, sorted(new[row] for row in new.keys() - erased))
+
+    def forget(self) -> None:
+        self._cached, self._unsaved = {}, {}
 
     def _look_up(self, first_rows: dict[str, int], sent: Sequence[float]) -> None:
         keys = self._keys.of_authors(first_rows).tolist()

@@ -38,7 +38,7 @@ class Campaigns:
         (count, authors), (more, others) = self._sizes[kept], self._sizes[gone]
         self._sizes[kept] = count + more, authors + others
         self._save({kept})
-        self.current |= {number: kept for number, now in self.current.items() if now == gone}
+        self.current |= {number: kept for number, into in self.current.items() if into == gone}
 
     def join(self, joined: Joined) -> list[tuple[int, Size]]:
         """Returns each message's campaign, and its size with that message."""

@@ -5,8 +5,7 @@ Each process has the latest messages' sketches in memory. It adds each batch's t
 writers' lock, so all agree on which messages make a campaign.
 """
 
-from collections.abc import Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Mapping, Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -39,7 +38,7 @@ _ADOPT = _ADOPT.values(
 )
 
 
-class Observation(NamedTuple):
+class PendingBatch(NamedTuple):
     """A batch between `observe` and `record`."""
 
     rows: list[int]
@@ -53,14 +52,9 @@ class RaidWatch:
         self._window: RaidWindow | None = None
         self._read_to = 0
 
-    @contextmanager
-    def undone_on_failure(self) -> Iterator[None]:
-        """After a failed transaction the window holds what the store does not, so drop it."""
-        try:
-            yield
-        except BaseException:
-            self._window, self._read_to = None, 0
-            raise
+    def forget(self) -> None:
+        """The next batch reads the window from the store again."""
+        self._window, self._read_to = None, 0
 
     def observe(
         self,
@@ -70,7 +64,7 @@ class RaidWatch:
         ignored: Set[int],
         judgement: Judgement,
         now: float,
-    ) -> Observation:
+    ) -> PendingBatch:
         """Mark the verdicts that are part of a raid. The `ignored` rows count for nothing."""
         rows, new = candidates
         if ignored:
@@ -79,7 +73,7 @@ class RaidWatch:
         window = self._caught_up(connection)
         slots, joined, linked = window.observe(new, policy)
         if not joined.slots:
-            return Observation(rows.tolist(), slots, [], 0)
+            return PendingBatch(rows.tolist(), slots, [], 0)
         campaigns = Campaigns(connection, chain(joined.campaigns, *linked), now)
         for one, other in sorted(linked):
             campaigns.merge(one, other)
@@ -93,10 +87,10 @@ class RaidWatch:
                 adopted[slot] = {"its_seq": int(window.facts[slot, SEQ]), "number": number}
         if adopted:
             connection.execute(_ADOPT, list(adopted.values()))
-        return Observation(rows.tolist(), slots, list(adopted), campaigns.started)
+        return PendingBatch(rows.tolist(), slots, list(adopted), campaigns.started)
 
     def record(
-        self, connection: Connection, observed: Observation, seqs: Mapping[int, int], now: float
+        self, connection: Connection, observed: PendingBatch, seqs: Mapping[int, int], now: float
     ) -> None:
         """Once the batch is stored. `seqs` is by row."""
         rows, slots, adopted, _ = observed

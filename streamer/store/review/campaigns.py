@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Table, distinct, func, select
 
-from streamer.decisions.rules.rule import Rule
 from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages.message_index import messages_where
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import claims as claiming
+from streamer.store.review.decisions import IS_LABEL
 from streamer.store.review.queue import CLAIM_SECONDS, SKIP_SECONDS, WAITS, WITH_ITS_CAMPAIGN
-from streamer.store.rules.table import RuleEditor
-from streamer.store.schema import claims, messages, skips, within
+from streamer.store.schema import claims, messages, outbox, skips, within
 
 
-class Size(NamedTuple):
+class Waiting(NamedTuple):
+    """How much of a campaign waits for a decision."""
+
     messages: int
     authors: int
     texts: int
@@ -61,10 +62,10 @@ def waiting(
         )
 
 
-def size(db: Database, campaign: int, scope: Scope, up_to: int) -> Size:
+def size(db: Database, campaign: int, scope: Scope, up_to: int) -> Waiting:
     counts = (func.count(distinct(column)) for column in messages.c["author", "text", "community"])
     query = select(func.count(), *counts).where(_waits(scope), messages.c.campaign == campaign)
-    return Size(*db.rows(query.where(messages.c.seq <= up_to))[0])
+    return Waiting(*db.rows(query.where(messages.c.seq <= up_to))[0])
 
 
 def waiting_campaigns(db: Database, scope: Scope) -> int:
@@ -77,21 +78,15 @@ def detach(db: Database, seqs: Sequence[int]) -> None:
         db.execute(messages.update().where(among(messages.c.seq, seqs)).values(campaign=None))
 
 
-def hold_copies(db: Database, rules: Sequence[Rule], moderator: str, now: float) -> None:
-    """Store a decision's rules. A second try at the decision adds to what the first stored."""
-    with db.write() as connection:
-        editor = RuleEditor(connection, moderator, now)
-        stored = editor.of_kind("copies")
-        editor.remove([rule for rule in stored if rule.is_expired(now)], "it has expired")
-        for rule in rules:
-            for old in stored:
-                if (old.name, old.community) == (rule.name, rule.community) and not old.is_expired(
-                    now
-                ):
-                    earlier = old.entries if old.action == rule.action else ()
-                    entries = tuple(dict.fromkeys(earlier + rule.entries))
-                    rule = rule._replace(number=old.number, entries=entries)
-            editor.save(rule, "approved a campaign" if rule.is_approval else "rejected a campaign")
+def unconfirmed(db: Database, campaign: int, moderator: str, scope: Scope) -> list[StoredMessage]:
+    """Those for which the moderator sent labels that Kafka did not confirm. They may have arrived,
+    and so wait no longer."""
+    tried = select(outbox.c.seq).where(
+        outbox.c.moderator == moderator, IS_LABEL, ~outbox.c.confirmed
+    )
+    theirs = messages.c.seq.in_(tried), messages.c.campaign == campaign, within(messages, scope)
+    with db.read() as connection:
+        return messages_where(connection, *theirs)
 
 
 def _waits(scope: Scope) -> ColumnElement[bool]:

@@ -22,7 +22,8 @@ def current_labels(db: Database, batch: Sequence[StoredMessage]) -> dict[int, Hu
     """By `seq`: from the log, or from what Kafka has confirmed and is not in the log yet."""
     seqs = {message.subject: message.seq for message in batch}
     found = dict.fromkeys(seqs.values(), HumanLabel())
-    logged = _BY_PEOPLE.where(among(labels.c.subject, seqs))
+    applies = ~labels.c.limited | labels.c.community.in_({m.community for m in batch} - {None})
+    logged = _BY_PEOPLE.where(among(labels.c.subject, seqs), applies)
     sent = select(outbox.c.seq, outbox.c.label).where(
         among(outbox.c.seq, found), outbox.c.confirmed
     )

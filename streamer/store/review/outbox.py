@@ -18,7 +18,7 @@ from streamer.store.review.current_labels import current_labels
 from streamer.store.review.decisions import IS_LABEL, IS_UNDO, Change, Decision
 from streamer.store.review.dequeuing import dequeues
 from streamer.store.review.queue import DELETE_SPENT
-from streamer.store.rules.table import RuleEditor
+from streamer.store.rules import from_campaigns
 from streamer.store.schema import labels, messages, outbox
 
 
@@ -94,13 +94,7 @@ def _label_arrived(connection: Connection, decision: Decision) -> None:
 def _undo_arrived(connection: Connection, undo: Decision, now: float) -> None:
     """The messages that the decision took out of the queue go back to its moderator, and
     any rules that it made for a campaign's copies are removed."""
-    editor = RuleEditor(connection, undo.moderator, now)
-    made = [
-        r
-        for r in editor.of_kind("copies")
-        if (r.changed_by, r.changed_at) == (undo.moderator, undo.at)
-    ]
-    editor.remove(made, "undid the decision on a campaign")
+    from_campaigns.take_back(connection, undo.moderator, undo.at, now)
     connection.execute(outbox.delete().where(undo.rows))
     decisions.insert(connection, undo, is_undo=True, arrived=True)
     back = [change.message.seq for change in undo.changes if change.dequeues]

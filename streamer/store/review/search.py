@@ -101,14 +101,10 @@ def communities(store: Store, limit: int) -> list[str]:
 
 
 def any_outside(store: Store, ids: Sequence[str], scope: tuple[str, ...]) -> bool:
-    """Whether any of these ids has a message, or a label, in none of these communities."""
-    keys = store.keys.of_ids(ids).tolist()
+    """Whether any of these ids has a stored message in none of these communities."""
     with store.db.read() as connection:
-        stored = select(messages.c.community).where(has_key(connection, keys))
-        labelled = select(labels.c.community).where(
-            among(labels.c.message_key, keys), ~labels.c.seed
-        )
-        return not set(connection.scalars(stored.union(labelled))) <= set(scope)
+        theirs = has_key(connection, store.keys.of_ids(ids).tolist())
+        return not set(connection.scalars(select(messages.c.community).where(theirs))) <= set(scope)
 
 
 def _scan(store: Store, condition: ColumnElement[bool], before: int | None, limit: int) -> Found:

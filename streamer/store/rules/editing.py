@@ -12,7 +12,7 @@ from streamer.decisions.rules.rule import Rule, WrittenKind
 from streamer.errors import Forbidden, Unreadable
 from streamer.events import Scope, in_scope
 from streamer.store.database import Database
-from streamer.store.rules.table import RuleEditor
+from streamer.store.rules.table import RuleWriter
 
 MAX_NAME = 100
 _QUOTED_ENTRIES = 3
@@ -38,17 +38,22 @@ class Editing:
     def __init__(self, db: Database, by: str, scope: Scope = None) -> None:
         self._db, self._by, self._scope = db, by, scope
 
-    def add(self, rule: Rule, replace: bool = False) -> tuple[Rule, str]:
+    def add(
+        self, rule: Rule, replace: bool = False, unstated: Sequence[str] = ()
+    ) -> tuple[Rule, str]:
         """If a rule has this name, the entries join its own, or with `replace` take their place.
+        It keeps its own values for the `unstated` fields, but not an expiry that has passed.
         Returns the rule as it is stored, and what was done."""
         self._check_scope(rule)
-        with self._editor() as editor:
-            old = next((r for r in editor.named(rule.name) if r.community == rule.community), None)
+        with self._writer() as writer:
+            old = next((r for r in writer.named(rule.name) if r.community == rule.community), None)
             if old is None:
                 what = f"added {_entries(rule.entries)}, to {_settings(rule)}"
-                return self._save(editor, rule, what), what
+                return self._save(writer, rule, what), what
             if old.kind != rule.kind:
                 raise Unreadable(f"{rule.name} is a rule of another kind: choose another name")
+            kept = {*unstated} - {"expires_at"} if old.is_expired(time.time()) else unstated
+            rule = rule._replace(**{name: getattr(old, name) for name in kept})
             if not (replace or set(old.entries) <= set(rule.entries)):
                 if (old.action, old.shadow) != (rule.action, rule.shadow):
                     raise Unreadable(
@@ -56,41 +61,41 @@ class Editing:
                         "that: ask for the same, or choose another name"
                     )
                 rule = old._replace(entries=tuple(dict.fromkeys(old.entries + rule.entries)))
-            return self._replace(editor, old, rule._replace(number=old.number))
+            return self._replace(writer, old, rule._replace(number=old.number))
 
     def change(self, name: str, community: str | None, **settings: Any) -> tuple[Rule, str]:
-        with self._editor() as editor:
-            old = self._one(editor, name, community)
+        with self._writer() as writer:
+            old = self._one(writer, name, community)
             if old.kind == "copies" and "action" in settings:
                 raise Unreadable("a campaign's rule keeps its action: remove it instead")
-            return self._replace(editor, old, old._replace(**settings))
+            return self._replace(writer, old, old._replace(**settings))
 
     def remove(self, name: str, community: str | None) -> Rule:
-        with self._editor() as editor:
-            rule = self._one(editor, name, community)
-            editor.remove([rule], f"removed it, with {_entries(rule.entries, rule.kind)}")
+        with self._writer() as writer:
+            rule = self._one(writer, name, community)
+            writer.remove([rule], f"removed it, with {_entries(rule.entries, rule.kind)}")
             return rule
 
     def remove_entry(self, kind: WrittenKind, entry: str, community: str | None) -> list[Rule]:
         """From every rule that has it in that community. Returns those rules."""
-        with self._editor() as editor:
-            having = [rule for rule in editor.of_kind(kind) if entry in rule.entries]
+        with self._writer() as writer:
+            having = [rule for rule in writer.of_kind(kind) if entry in rule.entries]
             for rule in (found := chosen(having, f"has the {kind} {entry!r}", community)):
                 self._check_scope(rule)
                 if rest := tuple(other for other in rule.entries if other != entry):
-                    self._replace(editor, rule, rule._replace(entries=rest))
+                    self._replace(writer, rule, rule._replace(entries=rest))
                 else:
-                    editor.remove([rule], f"removed it, with {_entries(rule.entries)}")
+                    writer.remove([rule], f"removed it, with {_entries(rule.entries)}")
             return found
 
     @contextmanager
-    def _editor(self) -> Iterator[RuleEditor]:
+    def _writer(self) -> Iterator[RuleWriter]:
         with self._db.write() as connection:
-            yield RuleEditor(connection, self._by, time.time())
+            yield RuleWriter(connection, self._by, time.time())
 
-    def _one(self, editor: RuleEditor, name: str, community: str | None) -> Rule:
+    def _one(self, writer: RuleWriter, name: str, community: str | None) -> Rule:
         seen = [
-            r for r in editor.named(name) if in_scope(r.community, self._scope) or not r.community
+            r for r in writer.named(name) if in_scope(r.community, self._scope) or not r.community
         ]
         (rule,) = chosen(seen, f"is named {name!r}", community)
         self._check_scope(rule)
@@ -100,7 +105,7 @@ class Editing:
         if not in_scope(rule.community, self._scope):
             raise Forbidden
 
-    def _replace(self, editor: RuleEditor, old: Rule, new: Rule) -> tuple[Rule, str]:
+    def _replace(self, writer: RuleWriter, old: Rule, new: Rule) -> tuple[Rule, str]:
         before, after, done = set(old.entries), set(new.entries), []
         if added := [entry for entry in new.entries if entry not in before]:
             done.append(f"added {_entries(added)}")
@@ -109,12 +114,12 @@ class Editing:
         if any(getattr(old, name) != getattr(new, name) for name in _SETTINGS):
             done.append(f"set it to {_settings(new)}")
         what = "; ".join(done)
-        return (self._save(editor, new, what), what) if done else (old, "nothing has changed")
+        return (self._save(writer, new, what), what) if done else (old, "nothing has changed")
 
-    def _save(self, editor: RuleEditor, rule: Rule, what: str) -> Rule:
-        saved = editor.save(rule, what)
+    def _save(self, writer: RuleWriter, rule: Rule, what: str) -> Rule:
+        saved = writer.save(rule, what)
         if rule.kind == "regex":
-            check_together([entry for each in editor.of_kind("regex") for entry in each.entries])
+            check_together([entry for each in writer.of_kind("regex") for entry in each.entries])
         return saved
 
 

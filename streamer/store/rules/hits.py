@@ -24,7 +24,7 @@ from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
 
 LATEST_HITS = 10_000  # A rule's precision is from the labels on this many.
-EXAMPLES, _SLICE = 10, 5000
+EXAMPLES, _CONSIDERED, _SLICE = 10, 1000, 5000
 
 
 class Tally(NamedTuple):
@@ -102,12 +102,13 @@ def preview(
         task = generations.newest(connection).task
         truths = _truths(connection, among(messages.c.seq, seqs))
         against = {seq for seq, truth in truths.items() if not _bears_out(rule, truth, task)}
-        shown = sorted(seqs, key=lambda seq: seq not in against)[:EXAMPLES]
-        by_seq = {m.seq: m for m in messages_where(connection, among(messages.c.seq, shown))}
+        first = sorted(seqs, key=lambda seq: seq not in against)[:_CONSIDERED]
+        by_seq = {m.seq: m for m in messages_where(connection, among(messages.c.seq, first))}
+    # One message for each text, so that a raid does not hide the rest.
+    shown = sorted({by_seq[seq].text: at for at, seq in reversed([*enumerate(first)])}.values())
     tally = _tally(rule, len(seqs), list(truths.values()), task)
-    return Preview(
-        tally, read, not end or end < oldest, [(by_seq[s], truths.get(s)) for s in shown]
-    )
+    examples = [(by_seq[first[at]], truths.get(first[at])) for at in shown[:EXAMPLES]]
+    return Preview(tally, read, not end or end < oldest, examples)
 
 
 def _truths(connection: Connection, which: ColumnElement[bool]) -> dict[int, Truth]:

@@ -13,10 +13,9 @@ from streamer.store.schema import rule_changes, rule_hits, rule_totals, rules, w
 
 _VERSION = select(func.coalesce(func.max(rule_changes.c.number), 0))
 _RULES = select(*rules.c[Rule._fields]).order_by(rules.c.number)
-IS_APPROVAL = (rules.c.kind == "copies") & (rules.c.action == "allow")
 
 
-class Change(NamedTuple):
+class RuleChange(NamedTuple):
     at: float
     changed_by: str
     rule: str
@@ -38,20 +37,20 @@ def every(db: Database) -> list[Rule]:
 
 
 def listed(db: Database, scope: Scope) -> list[Rule]:
-    """Those that apply in any of these communities, without the approvals of campaigns."""
+    """Those that apply in any of these communities."""
     applies = within(rules, scope) | rules.c.community.is_(None)
     with db.read() as connection:
-        return read(connection, applies, ~IS_APPROVAL)
+        return read(connection, applies)
 
 
-def changes(db: Database, scope: Scope, limit: int) -> list[Change]:
+def changes(db: Database, scope: Scope, limit: int) -> list[RuleChange]:
     """From the newest back."""
-    query = select(*rule_changes.c[Change._fields]).order_by(rule_changes.c.number.desc())
+    query = select(*rule_changes.c[RuleChange._fields]).order_by(rule_changes.c.number.desc())
     applies = within(rule_changes, scope) | rule_changes.c.community.is_(None)
-    return list(map(Change._make, db.rows(query.where(applies).limit(limit))))
+    return list(map(RuleChange._make, db.rows(query.where(applies).limit(limit))))
 
 
-class RuleEditor:
+class RuleWriter:
     """One person's changes, within one transaction."""
 
     def __init__(self, connection: Connection, by: str, now: float) -> None:
@@ -76,17 +75,21 @@ class RuleEditor:
             self._connection.execute(rules.insert(), values)
         return saved
 
-    def remove(self, removed: Sequence[Rule], what: str = "removed") -> None:
+    def remove(self, removed: Sequence[Rule], what: str) -> None:
         for rule in removed:
             self._log(rule, what)
-        numbers = [rule.number for rule in removed]
+        self.drop(removed)
+
+    def drop(self, spent: Sequence[Rule]) -> None:
+        """With no entry in the log, and so only for rules that no worker follows any more."""
+        numbers = [rule.number for rule in spent]
         self._connection.execute(rules.delete().where(among(rules.c.number, numbers)))
         for table in (rule_hits, rule_totals):
             self._connection.execute(table.delete().where(among(table.c.rule, numbers)))
 
     def _log(self, rule: Rule, what: str) -> int:
         number: int = self._connection.execute(_VERSION).scalar_one() + 1
-        change = Change(self._now, self._by, rule.name, rule.community, what)
+        change = RuleChange(self._now, self._by, rule.name, rule.community, what)
         self._connection.execute(rule_changes.insert(), change._asdict() | {"number": number})
         return number
 
