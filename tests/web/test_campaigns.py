@@ -29,8 +29,13 @@ def varied(size, **fields):
     return [m | {"text": f"{LINE} {n}"} for n, m in enumerate(raid(size, **fields))]
 
 
-def test_one_decision_labels_all_teaches_a_few_and_holds_for_later_copies(rig):
-    rig.start().start_worker()
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request):
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+def test_one_decision_labels_all_teaches_a_few_and_holds_for_later_copies(rig, store_url):
+    rig.start(store=store_url).start_worker()
     post(rig, varied(300))
     one, two = rig.moderator("one").open(), rig.moderator("two").open()
     assert "300 messages from 300 authors" in one.text("#raid")
@@ -146,9 +151,9 @@ def test_find_labels_the_ticked_or_all_and_the_model_learns_each_text_once(rig):
 
 
 @pytest.fixture
-def divided(rig):
+def divided(rig, store_url):
     """One flagged, reported and labelled message in each of `a`, `b` and no community."""
-    rig.start().start_worker()
+    rig.start(store=store_url).start_worker()
     for name in ("a", "b", None):
         mark = f"secret-{name}"
         sent = [
