@@ -18,7 +18,7 @@ from streamer.text.normalise import AT, COLON, DOT, QUERY, SLASH, SWAPS
 SKETCH_BYTES, GRAM = 64, 4
 MAX_LETTERS = 1000  # from the start of the text
 # A link's host, and the whole link, weigh as much as this many 4-grams.
-HOST_GRAMS, LINK_GRAMS = 8, 12
+HOST_GRAMS, LINK_GRAMS = 8, 16
 _SEEN_SLOTS = 1024
 
 # Workers share sketches through the store, so these must be the same in every process.
@@ -119,7 +119,7 @@ def _hash_link(address: Codes) -> tuple[np.uint64, np.uint64]:
     link = name = parent = np.uint64(1)
     is_host = True
     for code in address:
-        link = extend(link, np.uint64(code))
+        link = extend(link, np.uint64(code | 32))  # in either case
         is_host &= code != SLASH and code != QUERY
         if is_host and code == DOT:
             parent, name = name, np.uint64(1)
