@@ -2,15 +2,18 @@
 
 import pytest
 
+from streamer.api.use_cases import UseCases
 from streamer.errors import UsageError
+from streamer.intake.reader import Incoming
 from streamer.service.screening import CHECK_SECONDS
 from streamer.store import erasing, schema
 from streamer.store.labels import outcomes
 from streamer.store.review import queue
 from streamer.store.rules import hits, table
 from streamer.store.rules.editing import Editing
+from streamer.text.document import Document
 from tests.rules.serving import Worker, add_rule
-from tests.store.rig import DAY, HAM, OTHER_SPAM, SPAM
+from tests.store.rig import DAY, HAM, OTHER_SPAM, SAMPLE, SPAM
 
 
 def test_a_rule_changes_the_action_and_nothing_that_the_model_said(rig):
@@ -24,6 +27,19 @@ def test_a_rule_changes_the_action_and_nothing_that_the_model_said(rig):
     Editing(rig.store.db, "admin").remove("phrase:the pedals", None)
     assert worker.actions(HAM) == ["allow"]
     assert worker.serve({"id": "b", "text": HAM}) == [after]
+
+
+def test_a_persons_approval_of_a_text_yields_to_a_rule(rig):
+    def action():
+        batch = [Incoming("again", Document(SPAM, "", "a"))]
+        return UseCases(rig.store, rig.settings).preview(batch)[0]["action"]
+
+    rig.seed(SAMPLE[:100])
+    assert action() == "review"
+    rig.label("m", "ham", text=SPAM, community="a")
+    assert action() == "allow"
+    add_rule(rig.store, "domain", "prize.example")
+    assert action() == "block"
 
 
 def test_a_rule_ends_at_its_expiry(rig):
