@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, cast, get_args
+from typing import cast, get_args
 
 import webencodings
 
@@ -11,7 +11,6 @@ from streamer.decisions.rules.rule import WRITTEN_KINDS, Rule, WrittenKind, clea
 from streamer.errors import Unreadable
 from streamer.events import as_optional_name, epoch_seconds, seconds_in
 from streamer.store.rules.editing import clean_name, default_name
-from streamer.store.rules.hits import Tally
 from streamer.task import Action
 
 MAX_LIST_BYTES = 50_000_000
@@ -95,9 +94,3 @@ def expiry_time(written: str | None, now: float) -> float | None:
     if at is None or not now < at < now + _LONGEST_SECONDS:
         raise Unreadable("an expiry is a span such as 30m, 2h or 7d, a later ISO time, or `never`")
     return at
-
-
-def describe_rule(rule: Rule, tally: Tally) -> dict[str, Any]:
-    facts = rule._asdict() | {"entries": len(rule.entries)} | tally._asdict()
-    del facts["number"]
-    return facts

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 
-from streamer.api.rules import describe_rule
 from streamer.cli.output import console, iso_time, print_json, print_table, say, table
 from streamer.decisions.rules.rule import Rule
 from streamer.store.rules.hits import Preview, Tally
@@ -13,8 +12,7 @@ from streamer.task import label_field, label_text
 def show_rules(rules: Sequence[Rule], tallies: Sequence[Tally], as_json: bool) -> None:
     pairs = list(zip(rules, tallies, strict=True))
     if as_json:
-        described = [describe_rule(rule, tally) | _times(rule) for rule, tally in pairs]
-        return print_json({"rules": described})
+        return print_json({"rules": [_described(*pair) for pair in pairs]})
     if not rules:
         return say("There are no rules. `streamer rules add` and `import` make them.")
     headers = [
@@ -56,9 +54,14 @@ def show_preview(found: Preview, as_json: bool) -> None:
     return print_table(["id", "author", "label", "text"], rows) if hits else None
 
 
-def _times(rule: Rule) -> dict[str, str | None]:
-    expires_at = None if rule.expires_at is None else iso_time(rule.expires_at)
-    return {"expires_at": expires_at, "changed_at": iso_time(rule.changed_at)}
+def _described(rule: Rule, tally: Tally) -> dict[str, object]:
+    facts = rule._asdict() | tally._asdict()
+    del facts["number"]
+    return facts | {
+        "entries": len(rule.entries),
+        "expires_at": None if rule.expires_at is None else iso_time(rule.expires_at),
+        "changed_at": iso_time(rule.changed_at),
+    }
 
 
 def _cells(rule: Rule, tally: Tally) -> list[object]:

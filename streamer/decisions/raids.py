@@ -15,7 +15,7 @@ from streamer.decisions.similar import BANDS, FEW, SketchIndex, find_alike, hash
 from streamer.settings import PolicySettings
 from streamer.text.folded import FoldedBatch
 from streamer.text.hashing import extend
-from streamer.text.sketches import SKETCH_BYTES, sketch
+from streamer.text.sketches import SKETCH_BYTES
 
 CAPACITY = 1 << 17  # messages that are remembered
 # The columns of `Sightings.facts`. AUTHOR is a hash, TIME is in milliseconds, and SEQ and CAMPAIGN
@@ -67,12 +67,13 @@ def raid_candidates(
     min_letters: int,
 ) -> Candidates | None:
     """Those that have an author, are long enough, and that no rule lets off."""
-    sketches, may_count = sketch(batch, min_letters)
-    may_count[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
+    sketches, is_long = batch.sketches(min_letters)
     facts = np.zeros((len(authors), _FACTS), np.int64)
     facts[:, KEY], facts[:, TIME] = keys, np.array(times) * 1000
     facts[:, AUTHOR] = [crc32(author.encode()) if author else -1 for author in authors]
-    rows = (may_count & (facts[:, AUTHOR] >= 0)).nonzero()[0]
+    may_count = is_long & (facts[:, AUTHOR] >= 0)
+    may_count[[row for row, ruling in rulings.items() if ruling.is_no_raid]] = False
+    rows = may_count.nonzero()[0]
     return Candidates(rows, Sightings(facts, sketches).chosen(rows)) if len(rows) else None
 
 
@@ -147,8 +148,7 @@ def _add(
     for row, slot in enumerate(slots):
         hash_bands(buckets, new_sketches[row], bands)
         insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
-        for column in range(_FACTS):
-            facts[slot, column] = new_facts[row, column]
+        _copy(new_facts[row], facts[slot])
         if facts[slot, CAMPAIGN]:
             _add_member(members, facts[slot, CAMPAIGN], facts[slot, AUTHOR])
 
@@ -192,8 +192,7 @@ def _observe(
             campaign = campaign or theirs
         recent = _keep_until(found[:count], times, now + window, slot)
         insert(sketches, earlier, buckets, new, bands, slot)
-        for column in range(_FACTS):
-            facts[slot, column] = new_facts[row, column]
+        _copy(new_facts[row], facts[slot])
         if recent and not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
             # With the text in it, as an edit may make the same message start another raid.
             campaign = (facts[slot, KEY] ^ bands[0]) | 1
@@ -206,6 +205,13 @@ def _observe(
                 for value in (member, campaign, np.int64(member == slot), is_new, is_new_author):
                     joined.append(value)
     return np.array(joined, np.int64).reshape(-1, 5), np.array(linked, np.int64).reshape(-1, 2)
+
+
+@kernel
+def _copy(source: Ints, target: Ints) -> None:
+    """numba is slow to compile an assignment to a whole row."""
+    for at in range(len(source)):
+        target[at] = source[at]
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import get_type_hints
 from sqlalchemy import ColumnElement, Index, Table, exists, func, true
 
 from streamer.events import Scope
+from streamer.quality.outcomes import Traffic
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.submission import WaitingLabel
 from streamer.store.messages.stored import Revision, StoredMessage
@@ -122,15 +123,7 @@ audits = table(
     earned=float | None,
 )
 
-traffic = table(
-    "traffic",
-    primary_key="minute",
-    minute=int,
-    flagged=int,
-    other=int,
-    audits=int,
-    other_audits=int,
-)
+traffic = table("traffic", primary_key="minute", minute=int, **get_type_hints(Traffic))
 
 community_traffic = table(
     "community_traffic",
@@ -138,10 +131,7 @@ community_traffic = table(
     rowid=False,
     community=str,
     hour=int,
-    flagged=int,
-    other=int,
-    audits=int,
-    other_audits=int,
+    **get_type_hints(Traffic),
 )
 
 authors = table("authors", primary_key="key", key=int, first_at=float)

@@ -15,6 +15,7 @@ from streamer.compiled import Bytes, Codes, Ints, kernel
 from streamer.text.alphabet import LAST, every_character, pack
 from streamer.text.document import Document
 from streamer.text.lookalikes import FOREIGN, LATIN
+from streamer.text.sketches import sketch
 from streamer.text.unicode import INVISIBLE, fold_unicode
 
 MAX_CHARACTERS = 1_000_000  # A longer text loses its middle.
@@ -36,6 +37,7 @@ class FoldedBatch:
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
+        self._sketches: dict[int, tuple[Bytes, np.ndarray]] = {}
 
     @cached_property
     def written(self) -> list[str]:
@@ -51,6 +53,12 @@ class FoldedBatch:
                 texts[row] = fold(texts[row])
             codes, bounds = pack(texts)
         return _swapped(codes, bounds, swaps)
+
+    def sketches(self, min_letters: int) -> tuple[Bytes, np.ndarray]:
+        """See `sketch`. Rules and raids share these arrays, so neither may change them."""
+        if min_letters not in self._sketches:
+            self._sketches[min_letters] = sketch(*self.packed, min_letters)
+        return self._sketches[min_letters]
 
     def text(self, row: int) -> str:
         if (written := self.written[row]).isascii() and len(written) <= MAX_CHARACTERS:

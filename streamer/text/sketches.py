@@ -11,7 +11,6 @@ import numpy as np
 
 from streamer.compiled import Bytes, Codes, Ints, kernel
 from streamer.text.alphabet import DIGIT, IS_EMOJI, KINDS, LAST, LETTER, LOWER, SPACE, WIDE
-from streamer.text.folded import FoldedBatch
 from streamer.text.hashing import MULTIPLIER, WIDE_WIDTH, extend
 from streamer.text.normalise import AT, COLON, DOT, QUERY, SLASH, SWAPS
 
@@ -39,9 +38,9 @@ def _plain_letters() -> Codes:
 _LETTERS = _plain_letters()
 
 
-def sketch(batch: FoldedBatch, min_letters: int) -> tuple[Bytes, np.ndarray]:
+def sketch(codes: Codes, bounds: Ints, min_letters: int) -> tuple[Bytes, np.ndarray]:
     """Each text's sketch, and whether it is long and varied enough for that to mean anything."""
-    return _sketch(*batch.packed, KINDS, _LETTERS, _FACTORS, max(1, min_letters - GRAM + 1))
+    return _sketch(codes, bounds, KINDS, _LETTERS, _FACTORS, max(1, min_letters - GRAM + 1))
 
 
 @kernel

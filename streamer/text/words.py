@@ -75,7 +75,7 @@ def _as_written(
     """Also returns whether letters are mixed with digits or symbols, and whether it has emoji."""
     has_emoji = False
     out[_CODE, size], out[_REPEATS, size], out[_SOURCE, size] = BLANK, 1, 0
-    size, last, before, is_suspect = size + 1, np.int64(BLANK), SPACE, False
+    size, before, is_suspect = size + 1, SPACE, False
     for at in range(len(text)):
         code = text[at]
         kind = kinds[min(code, LAST)]
@@ -89,16 +89,10 @@ def _as_written(
         if code > 127 and (kind == WIDE or is_unspaced(code)):
             has_emoji |= is_emoji[min(code, LAST)]
             if keep_emoji or not is_emoji[min(code, LAST)]:
-                size, last = _put_alone(out, size, code, at), np.int64(BLANK)
+                size = _put_alone(out, size, code, at)
                 continue
-        # The same as `_put`, which as a call would double the time of this loop.
         new = np.int64(BLANK if kind < DIGIT else lower[code])
-        if new == last and kind != DIGIT:
-            out[_REPEATS, size - 1] += kind == LETTER
-        else:
-            out[_CODE, size], out[_REPEATS, size] = new, 1
-            size, last = size + 1, new
-        out[_SOURCE, size - 1] = at
+        size = _put(out, size, new, at, kind == LETTER)
     return _finish(out, size, len(text)), is_suspect, has_emoji
 
 

@@ -16,7 +16,6 @@ from streamer.store.messages.stored import unpack_signals
 from streamer.store.review import campaigns, queue, search
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
-from streamer.text.sketches import sketch
 from tests.rules.serving import LINE, Worker, add_rule, raid
 from tests.store.rig import DAY, SAMPLE, SPAM, START
 
@@ -249,7 +248,7 @@ def test_sketches_estimate_the_jaccard_index_of_the_letters_4_grams():
     for kept in list(range(13)) * 10:
         one = chance.sample(words, 12)
         pair = " ".join(one), " ".join(one[:kept] + chance.sample(words, 12 - kept))
-        (a, b), _ = sketch(FoldedBatch(list(map(Document, pair))), 4)
+        (a, b), _ = FoldedBatch(list(map(Document, pair))).sketches(4)
         exact = len(grams(pair[0]) & grams(pair[1])) / len(grams(pair[0]) | grams(pair[1]))
         errors.append((a == b).mean() - exact)
     assert abs(np.mean(errors)) < 0.02

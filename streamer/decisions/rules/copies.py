@@ -15,7 +15,7 @@ from streamer.decisions.similar import SketchIndex
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
 from streamer.text.hosts import hosts_of
-from streamer.text.sketches import SKETCH_BYTES, sketch
+from streamer.text.sketches import SKETCH_BYTES
 
 MAX_SKETCHES = 50  # in one rule
 _HOST = "@"  # starts the entry for a host
@@ -24,7 +24,7 @@ _HOST = "@"  # starts the entry for a host
 def entries_for(documents: Sequence[Document], min_letters: int) -> tuple[str, ...]:
     texts = list({document.text: document for document in documents}.values())
     sampled = texts[:: -(-len(texts) // MAX_SKETCHES)]
-    sketches, _ = sketch(FoldedBatch(sampled), min_letters)
+    sketches, _ = FoldedBatch(sampled).sketches(min_letters)
     near = {d.text: f" {each.tobytes().hex()}" for d, each in zip(sampled, sketches, strict=True)}
     exact = (_digest(document.text) + near.get(document.text, "") for document in texts)
     return *exact, *sorted({digest for document in texts for digest in _host_digests(document)})
@@ -48,7 +48,7 @@ class CopyMatcher:
         for row, document in enumerate(batch.documents):
             for rule in self._exact.get(_digest(document.text), ()):
                 yield row, rule, True
-        alike = self._index.search(*sketch(batch, min_letters))
+        alike = self._index.search(*batch.sketches(min_letters))
         rules = {(row, id(rule)): rule for row, place in alike for rule in self._near[place]}
         for (row, _), rule in rules.items():
             if not (rule.is_approval and self._adds_a_host(batch.documents[row], rule)):

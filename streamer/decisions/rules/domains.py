@@ -31,7 +31,7 @@ class DomainMatcher:
         """The text without the links and addresses whose every host is allowed."""
 
         def is_allowed(host: str) -> bool:
-            return any(map(_allows, self._rules_for(host, community)))
+            return any(rule.allows for rule in self._rules_for(host, community))
 
         def kept(token: re.Match[str]) -> str:
             hosts = hosts_in(token[0]) if token[0].isascii() else []
@@ -45,14 +45,10 @@ class DomainMatcher:
         while "." in host:
             if rules := self._rules.get(host):
                 found += (rule for rule in rules if rule.applies_in(community))
-                if any(map(_allows, found)):
+                if any(rule.allows for rule in found):
                     break
             host = host.partition(".")[2]
         return found
-
-
-def _allows(rule: Rule) -> bool:
-    return rule.action == "allow" and not rule.shadow
 
 
 def _in_unicode(domains: Iterable[str]) -> Iterator[str]:

@@ -39,6 +39,10 @@ class Rule(NamedTuple):
         return self.expires_at is not None and self.expires_at <= now
 
     @property
+    def allows(self) -> bool:
+        return self.action == "allow" and not self.shadow
+
+    @property
     def is_approval(self) -> bool:
         """An approved campaign. It only keeps copies from being taken for a raid again."""
         return self.kind == "copies" and self.action == "allow"

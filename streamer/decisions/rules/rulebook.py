@@ -40,7 +40,6 @@ class _Hit(NamedTuple):
 class RuleBook:
     def __init__(self, rules: Iterable[Rule] = (), now: float = 0.0) -> None:
         live = [rule for rule in rules if not rule.is_expired(now)]
-        self.is_empty = not live
         self.valid_until = min((rule.expires_at or math.inf for rule in live), default=math.inf)
         by_kind: dict[Kind, list[Rule]] = defaultdict(list)
         for rule in live:
@@ -60,7 +59,7 @@ class RuleBook:
     ) -> dict[int, Ruling]:
         """By row. `raid_letters` is the setting of that name, which tells near copies too."""
         by_row: dict[int, list[_Hit]] = defaultdict(list)
-        for row, hit in () if self.is_empty else self._hits(batch, authors, raid_letters):
+        for row, hit in self._hits(batch, authors, raid_letters):
             if hit.rule.applies_in(batch.documents[row].community):
                 by_row[row].append(hit)
         return {row: self._ruling(batch, row, hits) for row, hits in by_row.items()}
@@ -84,7 +83,7 @@ class RuleBook:
 
     def _ruling(self, batch: FoldedBatch, row: int, hits: list[_Hit]) -> Ruling:
         """The order is: an allowed author, block rules, review rules."""
-        allowing = [hit for hit in hits if hit.action == "allow" and not hit.rule.shadow]
+        allowing = [hit for hit in hits if hit.rule.allows]
         spans = sorted(hit.span for hit in allowing if hit.span)
         if spans:
             hits = _without_excepted(hits, spans)

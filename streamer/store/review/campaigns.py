@@ -12,8 +12,8 @@ from streamer.store.messages.message_index import messages_where
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import claims as claiming
 from streamer.store.review.decisions import IS_LABEL
-from streamer.store.review.queue import CLAIM_SECONDS, SKIP_SECONDS, WAITS, WITH_ITS_CAMPAIGN
-from streamer.store.schema import claims, messages, outbox, skips, within
+from streamer.store.review.queue import WAITS, WITH_ITS_CAMPAIGN, withholding
+from streamer.store.schema import claims, messages, outbox, within
 
 
 class Waiting(NamedTuple):
@@ -33,17 +33,15 @@ def claim_next(db: Database, moderator: str, now: float, scope: Scope) -> Stored
     if not (found := db.rows(waiting.order_by(func.min(messages.c.seq)))):
         return None
 
-    def campaigns_in(table: Table, *conditions: ColumnElement[bool]) -> set[int]:
-        query = select(messages.c.campaign).where(table.c.seq == messages.c.seq, *conditions)
+    def campaigns_in(table: Table, condition: ColumnElement[bool]) -> set[int]:
+        query = select(messages.c.campaign).where(table.c.seq == messages.c.seq, condition)
         return set(connection.scalars(query.where(_waits(scope)).distinct()))
 
-    is_mine = claims.c.moderator == moderator
     with db.write() as connection:
-        held = campaigns_in(claims, ~is_mine, claims.c.since > now - CLAIM_SECONDS)
-        held |= campaigns_in(
-            skips, skips.c.moderator == moderator, skips.c.since > now - SKIP_SECONDS
-        )
-        mine = campaigns_in(claims, is_mine)
+        held: set[int] = set()
+        for table, holds in withholding(moderator, now).items():
+            held |= campaigns_in(table, holds)
+        mine = campaigns_in(claims, claims.c.moderator == moderator)
         free = [row for row in found if row.campaign not in held]
         if not free:
             return None

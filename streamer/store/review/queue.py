@@ -128,9 +128,16 @@ def free_for(moderator: str, now: float, scope: Scope) -> ColumnElement[bool]:
         WAITS,
         ~WITH_ITS_CAMPAIGN,
         within(messages, scope),
-        ~_listed(claims, claims.c.moderator != moderator, claims.c.since > now - CLAIM_SECONDS),
-        ~_listed(skips, skips.c.moderator == moderator, skips.c.since > now - SKIP_SECONDS),
+        *(~_listed(table, holds) for table, holds in withholding(moderator, now).items()),
     )
+
+
+def withholding(moderator: str, now: float) -> dict[Table, ColumnElement[bool]]:
+    """By table, the rows that keep their message from this moderator."""
+    return {
+        claims: (claims.c.moderator != moderator) & (claims.c.since > now - CLAIM_SECONDS),
+        skips: (skips.c.moderator == moderator) & (skips.c.since > now - SKIP_SECONDS),
+    }
 
 
 def _listed(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:

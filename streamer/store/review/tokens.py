@@ -6,7 +6,7 @@ import secrets
 from typing import Any, Literal, NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import Connection, Row, select
 
 from streamer.errors import UsageError
 from streamer.events import Scope
@@ -72,7 +72,8 @@ def every(store: Store) -> list[Token]:
 
 
 def of_secret(store: Store, secret: str) -> Token | None:
-    return _live(store, tokens.c.digest == _digest(secret))
+    query = _TOKENS.where(_LIVE, tokens.c.digest == _digest(secret))
+    return next(map(_token, store.db.rows(query)), None)
 
 
 def open_session(store: Store, secret: str, now: float) -> str:
@@ -90,13 +91,13 @@ def open_session(store: Store, secret: str, now: float) -> str:
 
 def of_session(store: Store, session: str, now: float) -> tuple[Token, str | None] | None:
     """Its token, and the community that its pages are filtered by."""
-    query = select(sessions.c.token, sessions.c.community).where(
-        sessions.c.digest == _digest(session), sessions.c.expires_at > now
+    query = _TOKENS.add_columns(sessions.c.community).where(
+        _LIVE,
+        tokens.c.digest == sessions.c.token,
+        sessions.c.digest == _digest(session),
+        sessions.c.expires_at > now,
     )
-    for row in store.db.rows(query):
-        if token := _live(store, tokens.c.digest == row.token):
-            return token, row.community
-    return None
+    return next(((_token(row), row.community) for row in store.db.rows(query)), None)
 
 
 def set_filter(store: Store, session: str, community: str | None) -> None:
@@ -117,16 +118,12 @@ def _issue(connection: Connection, name: str, role: Role, now: float, communitie
 
 def _token(row: Row[Any]) -> Token:
     communities = row.communities and tuple(orjson.loads(row.communities))
-    return Token._make(row)._replace(communities=communities)
+    return Token(row.name, row.role, row.created_at, row.revoked_at, communities)
 
 
 def _named(connection: Connection, name: str) -> str | None:
     live = connection.execute(select(tokens.c.digest, tokens.c.name).where(_LIVE)).all()
     return next((row.digest for row in live if row.name.casefold() == name.casefold()), None)
-
-
-def _live(store: Store, condition: ColumnElement[bool]) -> Token | None:
-    return next(map(_token, store.db.rows(_TOKENS.where(_LIVE, condition))), None)
 
 
 def _digest(secret: str) -> str:

@@ -46,7 +46,8 @@ class Editing:
         Returns the rule as it is stored, and what was done."""
         self._check_scope(rule)
         with self._writer() as writer:
-            old = next((r for r in writer.named(rule.name) if r.community == rule.community), None)
+            named = writer.named(rule.name, self._scope)
+            old = next((r for r in named if r.community == rule.community), None)
             if old is None:
                 what = f"added {_entries(rule.entries)}, to {_settings(rule)}"
                 return self._save(writer, rule, what), what
@@ -94,10 +95,7 @@ class Editing:
             yield RuleWriter(connection, self._by, time.time())
 
     def _one(self, writer: RuleWriter, name: str, community: str | None) -> Rule:
-        seen = [
-            r for r in writer.named(name) if in_scope(r.community, self._scope) or not r.community
-        ]
-        (rule,) = chosen(seen, f"is named {name!r}", community)
+        (rule,) = chosen(writer.named(name, self._scope), f"is named {name!r}", community)
         self._check_scope(rule)
         return rule
 

@@ -105,9 +105,11 @@ def preview(
         first = sorted(seqs, key=lambda seq: seq not in against)[:_CONSIDERED]
         by_seq = {m.seq: m for m in messages_where(connection, among(messages.c.seq, first))}
     # One message for each text, so that a raid does not hide the rest.
-    shown = sorted({by_seq[seq].text: at for at, seq in reversed([*enumerate(first)])}.values())
+    by_text: dict[str, StoredMessage] = {}
+    for seq in first:
+        by_text.setdefault(by_seq[seq].text, by_seq[seq])
+    examples = [(message, truths.get(message.seq)) for message in by_text.values()][:EXAMPLES]
     tally = _tally(rule, len(seqs), list(truths.values()), task)
-    examples = [(by_seq[first[at]], truths.get(first[at])) for at in shown[:EXAMPLES]]
     return Preview(tally, read, not end or end < oldest, examples)
 
 

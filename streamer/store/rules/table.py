@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, func, select
 
 from streamer.decisions.rules.rule import Rule
 from streamer.events import Scope, canonical
@@ -38,16 +38,15 @@ def every(db: Database) -> list[Rule]:
 
 def listed(db: Database, scope: Scope) -> list[Rule]:
     """Those that apply in any of these communities."""
-    applies = within(rules, scope) | rules.c.community.is_(None)
     with db.read() as connection:
-        return read(connection, applies)
+        return read(connection, _applies(rules, scope))
 
 
 def changes(db: Database, scope: Scope, limit: int) -> list[RuleChange]:
     """From the newest back."""
     query = select(*rule_changes.c[RuleChange._fields]).order_by(rule_changes.c.number.desc())
-    applies = within(rule_changes, scope) | rule_changes.c.community.is_(None)
-    return list(map(RuleChange._make, db.rows(query.where(applies).limit(limit))))
+    query = query.where(_applies(rule_changes, scope)).limit(limit)
+    return list(map(RuleChange._make, db.rows(query)))
 
 
 class RuleWriter:
@@ -56,8 +55,8 @@ class RuleWriter:
     def __init__(self, connection: Connection, by: str, now: float) -> None:
         self._connection, self._by, self._now = connection, by, now
 
-    def named(self, name: str) -> list[Rule]:
-        return read(self._connection, rules.c.name == name)
+    def named(self, name: str, scope: Scope) -> list[Rule]:
+        return read(self._connection, rules.c.name == name, _applies(rules, scope))
 
     def of_kind(self, kind: str) -> list[Rule]:
         return read(self._connection, rules.c.kind == kind)
@@ -105,6 +104,10 @@ def erase_author(connection: Connection, author: str) -> int:
         quoted.values(what=func.replace(rule_changes.c.what, f"“{name}”", "(erased)"))
     )
     return sum(name in rule.entries for rule in read(connection, rules.c.kind == "author"))
+
+
+def _applies(table: Table, scope: Scope) -> ColumnElement[bool]:
+    return within(table, scope) | table.c.community.is_(None)
 
 
 def _rule(row: Row[Any]) -> Rule:
