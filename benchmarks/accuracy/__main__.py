@@ -28,6 +28,8 @@ run(
         "earning": blocking.earning,
         "careless": blocking.careless,
         "disguise": disguise.disguise,
+        "tricks": disguise.tricks,
+        "padding": disguise.padding,
         "drift": drift.dense_streams,
         "text-drift": drift.text_streams,
         "senders": senders.senders,

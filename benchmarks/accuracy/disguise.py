@@ -2,11 +2,16 @@
 
 import random
 import re
+from functools import cache
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import corpora
 from benchmarks.accuracy.runs import labels_for, seeded
+from benchmarks.accuracy.tricks import TRICKS, padded
+from streamer.text.document import Document
 
 SEEDS, FIGURES = (1000, 3500), ("recall", "false positives")
 _CYRILLIC = dict(zip("aceopxyiABCEHKMOPTX", "асеорхуіАВСЕНКМОРТХ", strict=True))
@@ -39,3 +44,48 @@ def disguise():
         texts = [change(row.document.text) for row in unseen]
         flagged = [np.array(labels_for(model, texts)) == "abuse" for model in models]
         yield name, *(each[side].mean() for each in flagged for side in (abusive, ~abusive))
+
+
+def tricks():
+    """Recall (and false positives), with each trick applied to both classes."""
+    names = "sms", "youtube", "insults"
+    yield "trick", *names
+    runs = list(map(_seeded_and_unseen, names))
+    for name, change in {"none": str, **TRICKS}.items():
+        yield name, *(_rates(m, rows, [change(r.document.text) for r in rows]) for m, rows in runs)
+
+
+def padding():
+    """Recall (and false positives), with normal words added to both classes."""
+    words = {"sms": 200, "insults": 200, "youtube": 200, "spamassassin": 300, "enron1": 300}
+    yield "padding", *words
+    runs = {name: _seeded_and_unseen(name) for name in words}
+    yield "none", *(_rates(m, rows, [r.document.text for r in rows]) for m, rows in runs.values())
+    for shuffled, place in product((False, True), ("after", "before", "around")):
+        cells = []
+        for name, (model, rows) in runs.items():
+            texts = [row.document.text for row in rows]
+            normal = [row.document.text for row in rows if row.truth == "normal"]
+            cells.append(_rates(model, rows, padded(texts, normal, words[name], place, shuffled)))
+        yield f"{'random words' if shuffled else 'whole texts'}, {place}", *cells
+
+
+class Rates(NamedTuple):
+    recall: float
+    false_positives: float
+
+    def __str__(self):
+        return f"{self.recall:.3f} ({self.false_positives:.1%})"
+
+
+@cache
+def _seeded_and_unseen(name):
+    rows = corpora.stream(name)
+    return seeded(rows[: len(rows) * 3 // 5]), rows[len(rows) * 3 // 5 :]
+
+
+def _rates(model, rows, texts):
+    documents = [Document(t, row.document.traits) for row, t in zip(rows, texts, strict=True)]
+    flagged = np.array(model.decide(model.assess(documents))) == "abuse"
+    abusive = np.array([row.truth == "abuse" for row in rows])
+    return Rates(flagged[abusive].mean(), flagged[~abusive].mean())

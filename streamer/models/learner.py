@@ -69,6 +69,11 @@ class Learner(Saved, ABC):
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         """Learn the rows in order. Returns each row's log odds from just before it was learnt."""
 
+    def evidence(self, batch: Batch) -> Floats | None:
+        """For each row, a sum over its features that grows with the first head's log odds. A long
+        text's worst window is found from these. None if the learner has no such sum."""
+        return None
+
     def refresh(self) -> None:
         """Called every so many labels, for work that costs too much to do at each."""
 

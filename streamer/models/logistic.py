@@ -41,6 +41,11 @@ class Logistic(Learner):
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         return self._score_then_step(batch, targets.answers, targets.goals)
 
+    def evidence(self, batch: Batch) -> Floats:
+        return _products(
+            self._table, self._shift, batch.hashes, batch.bounds, batch.count_ratios[0]
+        )
+
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
         if targets.goals is None:
@@ -98,6 +103,16 @@ def _score_then_step(
                 goal = goals[row, head] - intercept[WEIGHT]
                 _push(table, shift, features, ratios, head, goal, sign)
     return logits
+
+
+@kernel
+def _products(table: Float32s, shift: int, hashes: Codes, bounds: Ints, ratios: Float32s) -> Floats:
+    products = np.empty(len(bounds) - 1)
+    for row in range(len(products)):
+        start, end = bounds[row], bounds[row + 1]
+        fetch_ahead(table, shift, hashes, bounds, row)
+        products[row] = _dot(table, shift, hashes[start:end], ratios[start:end], 0)[0]
+    return products
 
 
 @kernel

@@ -28,6 +28,10 @@ class NaiveBayes(Learner):
         answers[targets.is_replay] = UNKNOWN
         return self._score_then_count(batch, answers, 1.0)
 
+    def evidence(self, batch: Batch) -> Floats:
+        sums: Floats = self.logits(batch)[:, 0] * np.sqrt(np.diff(batch.bounds) + 1)
+        return sums
+
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         self._score_then_count(batch, targets.answers, -1.0)
         self.logits(batch)  # for the count ratios as they are now

@@ -1,10 +1,14 @@
 """What the kernels need to know about each code point, as lookup tables."""
 
+import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
+
+from streamer.text.letters import latin_twin
 
 # The order matters: DIGIT and LETTER make up words. WIDE is an ideograph, syllable or emoji.
 CONTROL, SPACE, PUNCTUATION, CURRENCY, WIDE, DIGIT, LETTER = range(7)
@@ -17,10 +21,23 @@ def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
+_NO_CODES = code_points("")
+
+
 def pack(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """The code points of all the texts, and the bounds between them."""
-    bounds = np.fromiter((0, *map(len, texts)), np.int64, len(texts) + 1).cumsum()
-    return code_points("".join(texts)), bounds
+    if not (joined := "".join(texts)):
+        return _NO_CODES, np.zeros(len(texts) + 1, np.int64)
+    return code_points(joined), np.fromiter(
+        accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1
+    )
+
+
+def unpack(
+    codes: NDArray[np.uint32], starts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> list[str]:
+    whole = str(codes[: ends.max(initial=0)].data, "utf-32-le", "surrogatepass")
+    return [whole[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
 def every_character() -> str:
@@ -51,4 +68,32 @@ def _tables() -> tuple[NDArray[np.uint8], NDArray[np.uint32], NDArray[np.bool_]]
     return kinds, lower, is_emoji
 
 
+def _base(letter: str) -> int:
+    return ord(unicodedata.normalize("NFD", letter)[0])
+
+
+def _caseless() -> NDArray[np.uint32]:
+    """Capitals lose what tells some small letters apart: the dot of Turkish i, and Greek's stress."""
+    caseless = LOWER.copy()
+    for letter in "άέήίόύώ":
+        caseless[ord(letter) == LOWER] = _base(letter)
+    caseless[ord("ı")] = ord("i")
+    return caseless
+
+
+def _plain() -> NDArray[np.uint32]:
+    """Each letter without its accents, or as the Latin letter that it is borrowed for."""
+    text, plain = every_character(), np.arange(LAST + 1, dtype=np.uint32)
+    # These scripts have the shapes of Latin letters, and far more readers of those than of their own.
+    borrowed = r"[\p{Latin}\p{Cherokee}\p{Canadian_Aboriginal}\p{Yi}\p{Lisu}\p{Ethiopic}\p{Coptic}]"
+    # The letters with accents of Russian and its neighbours are letters in their own right.
+    for letter in regex.findall(r"[\p{Latin}\p{Greek}\u04c1-\u04f9]", text):
+        plain[ord(letter)] = _base(letter)
+    for letter in regex.findall(borrowed, text):
+        if plain[ord(letter)] > 127 and letter not in "ßþæœ" and (twin := latin_twin(letter)):
+            plain[ord(letter)] = ord(twin)
+    return plain
+
+
 KINDS, LOWER, IS_EMOJI = _tables()
+CASELESS, PLAIN = _caseless(), _plain()

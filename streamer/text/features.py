@@ -1,8 +1,7 @@
 """Turns a batch of documents into hashed features and style measures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
@@ -11,15 +10,45 @@ import regex
 
 from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
-from streamer.text.alphabet import KINDS, LOWER, pack
+from streamer.text.alphabet import CASELESS, KINDS, PLAIN, pack, unpack
 from streamer.text.document import Document
-from streamer.text.hashing import GROUPS, hash_batch
+from streamer.text.folded import KnownWords, Seen, fold_batch
+from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
-from streamer.text.unicode import fold_unicode
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
-# Normalising shrinks spaced letters, repeats and links, so its input may exceed the limit.
-_RAW_LENGTH_FACTOR = 8
+
+
+class Spans(NamedTuple):
+    """Span i is `codes[starts[i]:ends[i]]`, which lies in the text `rows[i]`."""
+
+    rows: Ints
+    starts: Ints
+    ends: Ints
+
+    def only(self, places: np.ndarray) -> "Spans":
+        return Spans(self.rows[places], self.starts[places], self.ends[places])
+
+
+class Normalised(NamedTuple):
+    """Documents that are ready to hash. Row i's text is `codes[bounds[i]:bounds[i + 1]]`."""
+
+    codes: Codes
+    bounds: Ints
+    traits: Codes
+    trait_bounds: Ints
+    communities: Codes  # a hash for each row, which is 0 where it has none
+    style: Floats
+    disguised: Mapping[int, Seen]  # by row
+
+    @property
+    def whole(self) -> Spans:
+        return Spans(np.arange(len(self.style)), self.bounds[:-1], self.bounds[1:])
+
+    def texts(self, spans: Spans) -> list[str]:
+        """With placeholders spelt out."""
+        texts = unpack(self.codes, spans.starts, spans.ends)
+        return [text.strip().replace("\1", "<link>").replace("\2", "<address>") for text in texts]
 
 
 class Features(NamedTuple):
@@ -34,42 +63,45 @@ class Features(NamedTuple):
 
 
 class Featuriser:
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._steps = frozenset(settings.normalise)
-        self._step_bits = sum(STEPS.get(step, 0) for step in self._steps)
-        self._group_bits = sum(GROUPS[group] for group in set(settings.features))
+    def __init__(self, settings: ModelSettings, words: KnownWords | None = None) -> None:
+        self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
+        self.steps = frozenset(settings.normalise)
+        self.words = words if "digit_swaps" in self.steps else None
+        self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
+        groups = sum(GROUPS[group] for group in set(settings.features))
+        unaccented = UNACCENTED if "accents" in self.steps else 0
+        self._groups = groups | unaccented | DISGUISED
+        self._brief_groups = (groups & (WORDS | BIGRAMS) or groups & ~TRAITS) | unaccented
         self._reword = _rewording(settings)
 
     def __call__(self, documents: Sequence[Document]) -> Features:
-        text, bounds, style = self._normalise([document.text for document in documents])
-        traits = pack([document.traits for document in documents])
-        communities = np.array(
-            [crc32(name.encode()) if (name := d.community) else 0 for d in documents], np.uint32
-        )
-        ngrams = self._settings.ngram_min, self._settings.ngram_max
-        hashes, ends = hash_batch(
-            text, bounds, *traits, communities, style, KINDS, self._group_bits, *ngrams
-        )
-        return Features(hashes, ends, style)
+        text = self.normalise(documents)
+        return Features(*self.hash(text, text.whole), text.style)
 
     def normalised(self, texts: Sequence[str]) -> list[str]:
-        """The texts as the kernel hashes them, with placeholders spelt out."""
-        codes, bounds, _ = self._normalise(list(texts))
-        whole = codes[: bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
-        rows = (whole[start:end] for start, end in pairwise(bounds))
-        return [row.strip().replace("\1", "<link>").replace("\2", "<address>") for row in rows]
+        """The texts as the kernel hashes them."""
+        text = self.normalise(list(map(Document, texts)))
+        return text.texts(text.whole)
 
-    def _normalise(self, texts: list[str]) -> tuple[Codes, Ints, Floats]:
-        style = np.zeros((len(texts), len(STYLE)))
-        limit = self._settings.max_characters
-        room = limit * _RAW_LENGTH_FACTOR
-        for row, text in enumerate(texts):
-            if len(text) > room or not text.isascii():
-                texts[row], style[row, DISGUISES] = fold_unicode(text, self._steps, room)
+    def normalise(self, documents: Sequence[Document]) -> Normalised:
+        texts, style = [d.text for d in documents], np.zeros((len(documents), len(STYLE)))
+        codes, bounds, disguised = fold_batch(texts, documents, self.steps, self.words)
+        for row, seen in disguised.items():
+            style[row, DISGUISES] = len(seen.disguises)
         if self._reword:
-            texts = [_WORD.sub(self._reword, text) for text in texts]
-        return *normalise_batch(*pack(texts), KINDS, LOWER, self._step_bits, limit, style), style
+            texts = unpack(codes, bounds[:-1], bounds[1:])
+            codes, bounds = pack([_WORD.sub(self._reword, text) for text in texts])
+        text = normalise_batch(codes, bounds, KINDS, CASELESS, self._step_bits, style)
+        names = [crc32(name.encode()) if (name := d.community) else 0 for d in documents]
+        traits = pack([document.traits for document in documents])
+        return Normalised(*text, *traits, np.array(names, np.uint32), style, disguised)
+
+    def hash(self, text: Normalised, spans: Spans, is_brief: bool = False) -> tuple[Codes, Ints]:
+        """Each span's features, with those of its row's traits and community. Brief ones are a
+        quarter as many, and tell well enough where the worst of a text is."""
+        groups = self._brief_groups if is_brief else self._groups
+        rows = text.traits, text.trait_bounds, text.communities, text.style
+        return hash_batch(text.codes, *spans, *rows, KINDS, PLAIN, groups, *self._sizes)
 
 
 def _rewording(settings: ModelSettings) -> Callable[[regex.Match], str] | None:

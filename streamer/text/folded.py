@@ -1,39 +1,116 @@
-"""A batch's whole texts, as rules and raids read them. No model setting changes this.
+"""Texts as a person sees them: markup rendered, lettering made plain, and links unwrapped."""
 
-The result is that of `fold_unicode`. Most texts need only a character swapped or dropped here and
-there, which a kernel does in a tenth of the time.
-"""
-
-import unicodedata
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import regex
 
-from streamer.compiled import Bytes, Codes, Ints, kernel
-from streamer.text.alphabet import LAST, every_character, pack
+from streamer.compiled import Bytes, Codes, Ints
+from streamer.text import survey
+from streamer.text.alphabet import pack, unpack
 from streamer.text.document import Document
-from streamer.text.lookalikes import FOREIGN, LATIN
+from streamer.text.links import unwrap_links
+from streamer.text.markup import render
 from streamer.text.sketches import sketch
-from streamer.text.unicode import INVISIBLE, fold_unicode
+from streamer.text.survey import MAX_CHARACTERS
+from streamer.text.unicode import FONT, INVISIBLE, fold_unicode
 
-MAX_CHARACTERS = 1_000_000  # A longer text loses its middle.
-_STEPS = frozenset({"invisible", "compatibility", "accents", "lookalikes"})
-# A text needs `fold_unicode` if its characters have both of these bits between them.
-_IS_LATIN, _IS_FOREIGN, _BOTH = 1, 2, 3
-_DROPPED = LAST
-_COMBINES = regex.compile(r"[\p{M}\p{Block=Hangul_Jamo}]+")
+# The steps of `model.normalise` that are taken here. Markup counts as `invisible`.
+ALL_STEPS = frozenset({"invisible", "compatibility", "accents", "lookalikes", "placeholders"})
+MARKUP, MASKED = "markup inside a word", "masked letters"
+_BLANKS = regex.compile(r"[\s\p{Cc}]{3,}")
 
 
-def fold(text: str) -> str:
-    if text.isascii() and len(text) <= MAX_CHARACTERS:
-        return text
-    return fold_unicode(text, _STEPS, MAX_CHARACTERS)[0]
+class Seen(NamedTuple):
+    text: str
+    disguises: list[str]  # a name for each time that one was undone
+    hidden_links: Sequence[str]  # see `markup.Rendered`
+
+
+class Folded(NamedTuple):
+    """Row i is `codes[bounds[i]:bounds[i + 1]]`."""
+
+    codes: Codes
+    bounds: Ints
+    disguised: dict[int, Seen]  # the rows that were
+
+
+class KnownWords(Protocol):
+    """See `training.lexicon`."""
+
+    def unmasked(self, text: str) -> str: ...
+    def respelt(self, text: str) -> str: ...
+
+
+def fold(
+    text: str,
+    steps: frozenset[str] = ALL_STEPS,
+    words: KnownWords | None = None,
+    needs: int = survey.EVERYTHING,
+) -> Seen:
+    """`needs` can leave out what is known to change nothing."""
+    text, disguises = _shortened(text) if len(text) > MAX_CHARACTERS else text, []
+    hidden_links: Sequence[str] = ()
+    if needs & survey.UNMASKING and words and (unmasked := words.unmasked(text)) != text:
+        text, disguises = unmasked, [MASKED]
+    if needs & survey.RENDERING and "invisible" in steps:
+        shown, inside_words, hidden_links = render(text)
+        disguises += [MARKUP] * inside_words
+        needs |= survey.LETTERING if shown != text else 0  # An entity may be any character.
+        text = shown
+    if needs & survey.LETTERING and not text.isascii():
+        text, undone = fold_unicode(text, steps)
+        text = _shortened(text)  # Compatibility forms can be many times longer.
+        text = words.respelt(text) if words and FONT in undone else text
+        disguises += undone
+    if needs & survey.UNWRAPPING and "placeholders" in steps:
+        text = unwrap_links(text)
+    return Seen(text, disguises, hidden_links)
+
+
+def fold_batch(
+    texts: list[str],
+    documents: Sequence[Document],
+    steps: frozenset[str] = ALL_STEPS,
+    words: KnownWords | None = None,
+) -> Folded:
+    """As `fold`. `texts` has one for each document, and is changed in place."""
+    codes, bounds = pack(texts)
+    rows, needs, has_swaps = survey.needs(codes, bounds, steps >= ALL_STEPS)
+    disguised, is_changed = {}, False
+    for row, need in zip(rows.tolist(), needs.tolist(), strict=True):
+        if documents[row].traits:
+            need &= ~survey.RENDERING  # No mail client renders Markdown.
+        if (seen := fold(texts[row], steps, words, need)).disguises:
+            disguised[row] = seen
+        if seen.text != texts[row]:
+            texts[row], is_changed = seen.text, True
+    if is_changed:
+        codes, bounds = pack(texts)
+    return Folded(*(survey.swapped(codes, bounds) if has_swaps else (codes, bounds)), disguised)
+
+
+def unread(text: str) -> int:
+    """How many characters of its middle are past the limit."""
+    return max(0, len(_condensed(text)) - MAX_CHARACTERS)
+
+
+def _condensed(text: str) -> str:
+    """What cannot be seen must not push the rest past the limit."""
+    return _BLANKS.sub("  ", INVISIBLE.sub("", text)) if len(text) > MAX_CHARACTERS else text
+
+
+def _shortened(text: str) -> str:
+    if len(text := _condensed(text)) > MAX_CHARACTERS:
+        return f"{text[: MAX_CHARACTERS // 2]} {text[1 - MAX_CHARACTERS // 2 :]}"
+    return text
 
 
 class FoldedBatch:
-    """Each form is worked out once, and only if something asks for it."""
+    """A batch's whole texts, as rules and raids read them. No model setting changes this. Each
+    form is worked out once, and only if something asks for it."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
@@ -41,69 +118,24 @@ class FoldedBatch:
 
     @cached_property
     def written(self) -> list[str]:
-        # Only a mail, which always has traits, can have been cut.
+        # Only a mail, which always has traits, can have a part left out.
         return [d.text + d.left_out if d.traits else d.text for d in self.documents]
 
     @cached_property
+    def folded(self) -> Folded:
+        return fold_batch(self.written.copy(), self.documents)
+
+    @property
     def packed(self) -> tuple[Codes, Ints]:
-        (codes, bounds), (swaps, bits) = pack(self.written), _tables()
-        if len(hard := _hard_rows(codes, bounds, bits)):
-            texts = self.written.copy()
-            for row in hard.tolist():
-                texts[row] = fold(texts[row])
-            codes, bounds = pack(texts)
-        return _swapped(codes, bounds, swaps)
+        return self.folded[:2]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        codes, bounds = self.packed
+        return unpack(codes, bounds[:-1], bounds[1:])
 
     def sketches(self, min_letters: int) -> tuple[Bytes, np.ndarray]:
         """See `sketch`. Rules and raids share these arrays, so neither may change them."""
         if min_letters not in self._sketches:
             self._sketches[min_letters] = sketch(*self.packed, min_letters)
         return self._sketches[min_letters]
-
-    def text(self, row: int) -> str:
-        if (written := self.written[row]).isascii() and len(written) <= MAX_CHARACTERS:
-            return written
-        codes, bounds = self.packed
-        return str(codes[bounds[row] : bounds[row + 1]].data, "utf-32-le", "replace")
-
-
-@cache
-def _tables() -> tuple[Codes, Bytes]:
-    """For each code point: the one that it folds to, and its bits."""
-    every = every_character()
-    swaps, bits = np.arange(LAST + 1, dtype=np.uint32), np.zeros(LAST + 1, np.uint8)
-    for pattern, bit in ((LATIN, _IS_LATIN), (FOREIGN, _IS_FOREIGN), (_COMBINES, _BOTH)):
-        for run in pattern.finditer(every):
-            bits[run.start() : run.end()] = bit
-    for character in regex.findall(r"\p{NFKC_Quick_Check=No}", every):
-        folded, code = unicodedata.normalize("NFKC", character), ord(character)
-        if len(folded) == 1 and ord(folded) < LAST:
-            swaps[code], bits[code] = ord(folded), bits[ord(folded)]
-        else:
-            bits[code] = _BOTH
-    for run in INVISIBLE.finditer(every):
-        swaps[run.start() : run.end()], bits[run.start() : run.end()] = _DROPPED, 0
-    bits[LAST] = _BOTH
-    return swaps, bits
-
-
-@kernel
-def _hard_rows(codes: Codes, bounds: Ints, bits: Bytes) -> Ints:
-    is_hard = bounds[1:] - bounds[:-1] > MAX_CHARACTERS
-    for row in range(len(is_hard)):
-        found = 0
-        for code in codes[bounds[row] : bounds[row + 1]]:
-            found |= bits[min(code, LAST)]
-        is_hard[row] |= found == _BOTH
-    return is_hard.nonzero()[0]
-
-
-@kernel
-def _swapped(codes: Codes, bounds: Ints, swaps: Codes) -> tuple[Codes, Ints]:
-    out, ends, size = np.empty(len(codes), np.uint32), np.zeros(len(bounds), np.int64), 0
-    for row in range(len(bounds) - 1):
-        for code in codes[bounds[row] : bounds[row + 1]]:
-            out[size] = swaps[code] if code < LAST else code
-            size += code >= LAST or swaps[code] != _DROPPED
-        ends[row + 1] = size
-    return out[:size], ends

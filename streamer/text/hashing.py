@@ -8,7 +8,7 @@ from streamer.text.normalise import BLANK, DISGUISES
 
 GROUPS = {"characters": 1, "words": 2, "bigrams": 4, "skip_bigrams": 8, "traits": 16}
 CHARACTERS, WORDS, BIGRAMS, SKIP_BIGRAMS, TRAITS = GROUPS.values()
-DISGUISED, COMMUNITY = 32, 64
+DISGUISED, COMMUNITY, UNACCENTED = 32, 64, 128
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -124,38 +124,75 @@ def _cross(out: Codes, start: int, end: int, community: np.uint32) -> int:
 
 
 @kernel
+def _both_ends(text: Codes, limit: int, room: Codes) -> Codes:
+    if len(text) <= limit:
+        return text
+    for at in range(limit):
+        room[at] = text[at if at < limit - limit // 3 else at + len(text) - limit]
+    return room[:limit]
+
+
+@kernel
+def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> bool:
+    """Returns whether it differs from the text. `room` may be the text's own array."""
+    highest, differs = np.uint32(0), False
+    for at in range(len(text)):
+        highest |= text[at]
+    for at in range(len(text) if highest > 127 else 0):
+        code = text[at]
+        room[at] = plain[code] if code < LAST else code
+        differs |= room[at] != code
+    return differs
+
+
+@kernel
+def _text_features(
+    text: Codes, kinds: Bytes, groups: int, shortest: int, longest: int, out: Codes, size: int
+) -> int:
+    if groups & CHARACTERS:
+        size = _characters(text, kinds, shortest, longest, out, size)
+    return _words(text, kinds, groups, out, size)
+
+
+@kernel
 def hash_batch(
     text: Codes,
-    bounds: Ints,
+    rows: Ints,
+    starts: Ints,
+    ends: Ints,
     traits: Codes,
     trait_bounds: Ints,
     communities: Codes,
     style: Floats,
     kinds: Bytes,
+    plain: Codes,
     groups: int,
     shortest: int,
     longest: int,
+    limit: int,
 ) -> tuple[Codes, Ints]:
-    """`communities` has a hash for each row, which is 0 where it has none."""
-    count, per_character, most = len(bounds) - 1, longest - shortest + 4, 0
-    for row in range(count):
-        letters = bounds[row + 1] - bounds[row]
-        trait_size = trait_bounds[row + 1] - trait_bounds[row]
-        most = max(most, per_character * letters + trait_size + 2)
-    room = per_character * bounds[count] + len(traits) + 2 * count
+    """For each span: see `features.Spans`. One that is longer than `limit` gives its start and its
+    end. One that has accents gives its features both with and without them."""
+    count, per_character, most, room = len(rows), 2 * (longest - shortest + 4), 0, 0
+    for span, row in enumerate(rows):
+        trait_size = trait_bounds[row + 1] - trait_bounds[row] if groups & TRAITS else 0
+        size = per_character * min(ends[span] - starts[span], limit) + trait_size + 3
+        most, room = max(most, size), room + size
     out = np.empty(room * (2 if communities.any() else 1), np.uint32)
-    seen = np.empty(8 * most + 64, np.uint32)
-    ends = np.zeros(count + 1, np.int64)
-    for row in range(count):
-        size, row_text = ends[row], text[bounds[row] : bounds[row + 1]]
-        if groups & CHARACTERS:
-            size = _characters(row_text, kinds, shortest, longest, out, size)
-        size = _words(row_text, kinds, groups, out, size)
+    seen, copy = np.empty(8 * most + 64, np.uint32), np.empty(most, np.uint32)
+    bounds = np.zeros(count + 1, np.int64)
+    for span, row in enumerate(rows):
+        form = _both_ends(text[starts[span] : ends[span]], limit, copy)
+        size = _text_features(form, kinds, groups, shortest, longest, out, bounds[span])
+        if groups & UNACCENTED and _write_unaccented(form, plain, copy):
+            size = _text_features(copy[: len(form)], kinds, groups, shortest, longest, out, size)
         if groups & TRAITS:
             size = _traits(traits[trait_bounds[row] : trait_bounds[row + 1]], out, size)
-        if style[row, DISGUISES]:
+        if groups & DISGUISED and style[row, DISGUISES]:
             out[size] = _feature(_seed(DISGUISED))
             size += 1
-        size = _keep_distinct(out, ends[row], size, seen)
-        ends[row + 1] = _cross(out, ends[row], size, communities[row]) if communities[row] else size
-    return out[: ends[count]], ends
+        size = _keep_distinct(out, bounds[span], size, seen)
+        if communities[row]:
+            size = _cross(out, bounds[span], size, communities[row])
+        bounds[span + 1] = size
+    return out[: bounds[count]], bounds

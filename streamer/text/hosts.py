@@ -9,7 +9,9 @@ import regex
 
 from streamer.compiled import Codes, Ints, kernel
 from streamer.text.document import Document
-from streamer.text.folded import MAX_CHARACTERS, FoldedBatch
+from streamer.text.folded import FoldedBatch
+from streamer.text.links import unwrap_links
+from streamer.text.markup import render
 from streamer.text.normalise import DOT, ZERO
 from streamer.text.unicode import fold_unicode
 
@@ -37,7 +39,11 @@ class TopLevels:
 
     def possible_rows(self, batch: FoldedBatch) -> set[int]:
         mails = (row for row, document in enumerate(batch.documents) if document.traits)
-        return {*_possible_rows(*batch.packed, self._starts).tolist(), *mails}
+        return {
+            *_possible_rows(*batch.packed, self._starts).tolist(),
+            *mails,
+            *batch.folded.disguised,
+        }
 
 
 @kernel
@@ -57,15 +63,17 @@ def _possible_rows(codes: Codes, bounds: Ints, starts: np.ndarray) -> Ints:
 
 def hosts_of(document: Document) -> list[str]:
     """With those of a mail's links, images and sender."""
-    return hosts_in(f"{document.text}{document.left_out} {document.links}")
+    text = document.text + document.left_out
+    shown = text if document.traits else render(text).text  # Markup may split a host.
+    return hosts_in(f"{text} {'' if shown == text else shown} {document.links}")
 
 
 def hosts_in(text: str) -> list[str]:
     """Lower-case, in order. A file's name in a link's path is no host, and nor is a mailbox's."""
-    plain = unquote(text).replace("[.]", ".")
+    plain = unquote(unwrap_links(text)).replace("[.]", ".")
     text = " ".join(token for token in plain.split() if "." in token or not token.isascii())
     if not text.isascii():
-        text = fold_unicode(text, _STEPS, MAX_CHARACTERS)[0].replace("。", ".")
+        text = fold_unicode(text, _STEPS)[0].replace("。", ".")
         text += " " + _UNSPACED.sub(" ", text) if _UNSPACED.search(text) else ""
     hosts: list[str] = []
     for token in text.lower().split():

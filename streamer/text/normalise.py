@@ -222,9 +222,9 @@ def _rewrite(
 
 @kernel
 def normalise_batch(
-    raw: Codes, bounds: Ints, kinds: Bytes, lower: Codes, steps: int, limit: int, style: Floats
+    raw: Codes, bounds: Ints, kinds: Bytes, lower: Codes, steps: int, style: Floats
 ) -> tuple[Codes, Ints]:
-    """Each text with a blank at both ends, and its middle cut out if long. Fills in `style`."""
+    """Each text with a blank at both ends. Fills in `style`."""
     count, longest = len(bounds) - 1, 0
     for row in range(count):
         longest = max(longest, bounds[row + 1] - bounds[row])
@@ -246,10 +246,5 @@ def normalise_batch(
         for share in (CAPITALS, DIGITS, MARKS):
             style[row, share] /= max(length, end - MARGIN)
         style[row, LENGTH] = np.log(length)
-        if length > limit:
-            tail = limit // 3
-            for at in range(tail):
-                out[start + limit - tail + at] = out[size - tail + at]
-            size = start + limit
         ends[row + 1] = size
     return out, ends

@@ -5,12 +5,20 @@ blanks, punctuation, numbers, emoji, accents, repeats and mentions. The share of
 bytes that two sketches have in common estimates the Jaccard index of those 4-grams.
 """
 
-import unicodedata
-
 import numpy as np
 
 from streamer.compiled import Bytes, Codes, Ints, kernel
-from streamer.text.alphabet import DIGIT, IS_EMOJI, KINDS, LAST, LETTER, LOWER, SPACE, WIDE
+from streamer.text.alphabet import (
+    CASELESS,
+    DIGIT,
+    IS_EMOJI,
+    KINDS,
+    LAST,
+    LETTER,
+    PLAIN,
+    SPACE,
+    WIDE,
+)
 from streamer.text.hashing import MULTIPLIER, WIDE_WIDTH, extend
 from streamer.text.normalise import AT, COLON, DOT, QUERY, SLASH, SWAPS
 
@@ -26,10 +34,7 @@ _FACTORS = np.random.RandomState(0).randint(0, 2**31, SKETCH_BYTES, np.uint32) *
 
 def _plain_letters() -> Codes:
     """For each code point, the letter that it counts as, or 0."""
-    letters = np.where((KINDS == LETTER) | ((KINDS == WIDE) & ~IS_EMOJI), LOWER, 0)
-    for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00)):
-        if letters[code]:
-            letters[code] = ord(unicodedata.normalize("NFD", chr(letters[code]))[0])
+    letters = np.where((KINDS == LETTER) | ((KINDS == WIDE) & ~IS_EMOJI), PLAIN[CASELESS], 0)
     letters[:128] |= SWAPS
     letters[letters == ord("l")] = ord("i")  # A 1 may stand for either.
     return letters.astype(np.uint32)

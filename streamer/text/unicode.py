@@ -1,10 +1,12 @@
-"""The normalising steps that short ASCII text never needs."""
+"""The normalising steps that ASCII text never needs."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import regex
 
+from streamer.text.direction import as_displayed, turn_upright
+from streamer.text.fonts import ENCLOSED, INDICATOR, fold_enclosed, fold_fonts
 from streamer.text.lookalikes import fold_lookalikes
 
 _ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\ufe20-\ufe2f]"
@@ -14,44 +16,68 @@ INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]+")
 _HIDDEN_IN_A_WORD = regex.compile(
     rf"(?<={_ALPHABETIC})[^\P{{Default_Ignorable_Code_Point}}\xad]++(?={_ALPHABETIC})"
 )
-_FANCY_WORD = regex.compile(r"[\U0001d400-\U0001d7cb\u24b6-\u24e9\U0001f130-\U0001f149]{2,}")
+FANCY = r"[\U0001d400-\U0001d7cb\u24b6-\u24e9\U0001f130-\U0001f149]"
+_FANCY_WORD = regex.compile(FANCY + "{2,}")
+_HAS_ENCLOSED = regex.compile(f"{ENCLOSED}|{INDICATOR}").search
 # Unicode normalisation takes quadratic time over a run of marks. U+FF9E and U+FF9F become marks.
 _ENDLESS_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{8})[\p{M}\uff9e\uff9f]+")
-_BLANKS = regex.compile(r"[\s\p{Cc}]{3,}")
 _LOOSE_ACCENT = regex.compile(_ACCENT)
 _STACKED = regex.compile(rf"{_ACCENT}{{2}}|[\u0332-\u0338]")
 _TOKEN = regex.compile(r"\S+")
 
-
-def _shorten(text: str, room: int) -> str:
-    """Keeps a long text's start and end, to bound the cost. Runs of blanks are shrunk first."""
-    if len(text) > room and len(text := _BLANKS.sub("  ", text)) > room:
-        return f"{text[: room // 2]} {text[-(room // 2) :]}"
-    return text
+BACKWARDS, UPSIDE_DOWN, FONT = "written backwards", "upside down", "a look-alike font"
 
 
-def fold_unicode(text: str, steps: Collection[str], room: int) -> tuple[str, int]:
-    """The text as a reader sees it, and how many disguises were undone."""
-    disguises = 0
-    if "invisible" in steps and INVISIBLE.search(text):
-        disguises += len(_HIDDEN_IN_A_WORD.findall(text))
-        text = INVISIBLE.sub("", text)
-    text = _ENDLESS_MARKS.sub(r"\1", _shorten(text, room))
-    if "compatibility" in steps and not unicodedata.is_normalized("NFKC", text):
-        disguises += len(_FANCY_WORD.findall(text))
-        text = _shorten(unicodedata.normalize("NFKC", text), room)
-    if "accents" in steps and _LOOSE_ACCENT.search(text):
-        disguises += len(_STACKED.findall(text))
-        text = _TOKEN.sub(_without_loose_accents, text)
-    if "lookalikes" in steps:
-        text, mixed = fold_lookalikes(text)
-        disguises += mixed
+def fold_unicode(text: str, steps: Collection[str]) -> tuple[str, list[str]]:
+    """The text as a reader sees it, and the name of a disguise for each time that it was undone."""
+    disguises: list[str] = []
+    for step, name, undo in _STEPS:
+        if step in steps and not text.isascii():
+            text, count = undo(text)
+            disguises += [name] * count
     return text, disguises
 
 
-def _without_loose_accents(token: regex.Match) -> str:
+def _without_enclosed(text: str) -> tuple[str, int]:
+    return fold_enclosed(text) if _HAS_ENCLOSED(text) else (text, 0)
+
+
+def _without_invisible(text: str) -> tuple[str, int]:
+    if not INVISIBLE.search(text):
+        return text, 0
+    return INVISIBLE.sub("", text), len(_HIDDEN_IN_A_WORD.findall(text))
+
+
+def _compatible(text: str) -> tuple[str, int]:
+    text = _ENDLESS_MARKS.sub(r"\1", text)
+    if unicodedata.is_normalized("NFKC", text):
+        return text, 0
+    return unicodedata.normalize("NFKC", text), len(_FANCY_WORD.findall(text))
+
+
+def _without_loose_accents(text: str) -> tuple[str, int]:
     """Normal accents are part of their letters by now. A word with any others loses them all."""
+    if not _LOOSE_ACCENT.search(text):
+        return text, 0
+    return _TOKEN.sub(_bare, _ENDLESS_MARKS.sub(r"\1", text)), len(_STACKED.findall(text))
+
+
+def _bare(token: regex.Match) -> str:
     word: str = token[0]
     if not _LOOSE_ACCENT.search(word):
         return word
     return unicodedata.normalize("NFC", _LOOSE_ACCENT.sub("", unicodedata.normalize("NFD", word)))
+
+
+# Each has its step in `model.normalise`, and its name in a verdict's reasons. The first two need
+# the invisible characters, and the next two the letters that compatibility would replace.
+_STEPS: list[tuple[str, str, Callable[[str], tuple[str, int]]]] = [
+    ("invisible", BACKWARDS, as_displayed),
+    ("lookalikes", "letters in boxes", _without_enclosed),
+    ("invisible", "invisible characters", _without_invisible),
+    ("lookalikes", UPSIDE_DOWN, turn_upright),
+    ("lookalikes", FONT, fold_fonts),
+    ("compatibility", "decorative letters", _compatible),
+    ("accents", "stacked accents", _without_loose_accents),
+    ("lookalikes", "look-alike letters", fold_lookalikes),
+]

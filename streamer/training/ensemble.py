@@ -39,9 +39,18 @@ class Ensemble(Saved):
         return [self.mix, self.second.alone, self.second.mix] if self.second else [self.mix]
 
     def logits(self, batch: Batch) -> Floats:
+        return self._with_second(self.hashed_logits(batch), batch)
+
+    def hashed_logits(self, batch: Batch) -> Floats:
+        """Without the second opinion's inputs."""
         for name, learner in zip(self._running_order, self.learners, strict=True):
             batch.logits[name] = learner.logits(batch)
         return self._gathered(batch)
+
+    def evidence(self, batch: Batch) -> Floats | None:
+        """That of the last learner that has any, which builds on the others."""
+        found = [each for learner in self.learners if (each := learner.evidence(batch)) is not None]
+        return found[-1] if found else None
 
     def learn(self, batch: Batch, targets: Targets, goals: Floats | None = None) -> Floats:
         """Returns each learner's log odds from before it learnt each row. `goals` are for the mix,
@@ -56,7 +65,7 @@ class Ensemble(Saved):
             self.second.learn(
                 [None if again else vector for vector, again in pairs], targets.answers
             )
-        return self._gathered(batch)
+        return self._with_second(self._gathered(batch), batch)
 
     def unlearn(self, batch: Batch, targets: Targets, logits_before: Floats | None) -> None:
         self.logits(batch)  # A learner may read those that it requires.
@@ -65,7 +74,9 @@ class Ensemble(Saved):
             learner.unlearn(batch, targets._replace(goals=before.get(name)))
 
     def _gathered(self, batch: Batch) -> Floats:
-        logits = np.array([batch.logits[name] for name in self.names])
+        return np.array([batch.logits[name] for name in self.names])
+
+    def _with_second(self, logits: Floats, batch: Batch) -> Floats:
         return (
             np.concatenate([logits, self.second.logits(batch.vectors)]) if self.second else logits
         )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.compiled import Floats, kernel
+from streamer.compiled import Floats, Ints, kernel
 from streamer.models.heads import UNKNOWN, Answers, Heads, sigmoid, softmax
 from streamer.models.state import Saved
 from streamer.settings import ModelSettings
@@ -63,6 +63,11 @@ class Mix(Saved):
         # A lead learner with no say cannot help.
         needed: Floats = rest / np.where(self.weights[:, 0] > 0, self.weights[:, 0], np.nan)
         return needed
+
+    def move(self, logits: Floats, rows: Ints, by: Floats) -> None:
+        """Change the lead learner's log odds, in place, so that the mix's change by this much."""
+        lead = self.weights[:, 0]
+        logits[self._places[0], rows] += by / np.where(lead > 0, lead, np.inf)
 
     def restart(self, heads: list[int], start: Floats) -> None:
         """Give these heads these weights, and hold their later fits near them."""

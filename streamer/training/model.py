@@ -14,10 +14,14 @@ from streamer.models.state import Saved, from_arrays, to_arrays
 from streamer.settings import ModelSettings
 from streamer.task import Label, Task
 from streamer.text.document import Document
-from streamer.text.features import Featuriser
+from streamer.text.features import Featuriser, Normalised
+from streamer.text.hosts import hosts_in
+from streamer.text.windows import LONG
 from streamer.training.approvals import Approvals
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
+from streamer.training.lexicon import Lexicon
+from streamer.training.passages import Passages
 from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
 from streamer.training.rows import TrainingRow, batch_of, targets_of
@@ -46,6 +50,9 @@ class Model(Saved):
         "reputations",
         "approvals",
         "vocabulary",
+        "lexicon",
+        "passages",
+        "_last_refit",
         "_answer_counts",
         "_starter",
         "_is_seeding",
@@ -54,7 +61,8 @@ class Model(Saved):
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         settings.check_against(task)
         self.task, self.settings, self.heads = task, settings, Heads(task)
-        self.featurise = Featuriser(settings)
+        self.lexicon = Lexicon()
+        self.featurise = Featuriser(settings, self.lexicon)
         self.ensemble = Ensemble(self.heads, settings)
         self.mix = self.ensemble.mix
         self._trainer = Trainer(self.ensemble, self.heads)
@@ -63,7 +71,8 @@ class Model(Saved):
         self.vocabulary = Vocabulary()
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
         self._starter = StarterWeights(self.ensemble, self.heads)
-        self._is_seeding = False
+        self.passages = Passages(self.ensemble, self.heads, self.featurise)
+        self._is_seeding, self._last_refit = False, 0
 
     @property
     def ready(self) -> bool:
@@ -82,19 +91,48 @@ class Model(Saved):
         names, second = self.ensemble.names, self.ensemble.second
         for start in range(0, max(len(documents), 1), size):
             rows = slice(start, start + size)
-            batch = self._batch(documents[rows], signals and signals[rows])
+            text, batch = self._batch(documents[rows], signals and signals[rows])
             own.append(self.ensemble.logits(batch))
+            if worst := self.passages.worst(text, batch.context):
+                self.passages.raise_to(worst, own[-1])
+            if text.disguised:
+                self._count_hidden_links(text, documents[rows], batch, own[-1])
             mixed.append(self.mix(own[-1]))
             self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
             if second:
                 second.overrule(batch, own[-1], mixed[-1])
         if len(own) == 1 and not second:  # Joining would add a twentieth to one message's cost.
-            return Assessment({name: batch.logits[name] for name in names}, mixed[0])
+            return Assessment(dict(zip(names, own[0], strict=True)), mixed[0])
         logits = np.concatenate(own, axis=1)
         by_model, read = dict(zip(names, logits, strict=False)), []
         if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):
             by_model[PRETRAINED] = second.alone(logits)
         return Assessment(by_model, np.concatenate(mixed), read)
+
+    def _count_hidden_links(
+        self, text: Normalised, documents: Sequence[Document], batch: Batch, logits: Floats
+    ) -> None:
+        """Their hosts' names can count against a text, and never for it. The mere presence of a
+        link does not count, since nobody is asked to follow it."""
+        hidden = {row: seen for row, seen in text.disguised.items() if seen.hidden_links}
+        if not (hidden and self.task.flags):
+            return
+        rows, named = np.array(list(hidden)), []
+        for row, seen in hidden.items():
+            names = (host.rpartition(".")[0] for host in hosts_in(" ".join(seen.hidden_links)))
+            named.append(documents[row]._replace(text=" ".join([seen.text, *names])))
+        _, other = self._batch(named, None)
+        other.context = batch.context[rows]
+        worse = self.mix(self.ensemble.hashed_logits(other)) - self.mix(logits)[rows]
+        self.mix.move(logits, rows, worse * (worse[:, :1] > 0))
+
+    def deciding_passage(self, document: Document, signals: Signals = NO_SIGNALS) -> str | None:
+        """Normalised. None unless the text is long, and that passage makes its score."""
+        text, batch = self._batch([document], [signals])
+        worst = self.passages.worst(text, batch.context)
+        if not (worst and len(self.passages.raise_to(worst, self.ensemble.logits(batch)))):
+            return None
+        return text.texts(worst.spans)[0]
 
     def _past_thresholds(self, assessment: Assessment) -> Floats:
         """The log odds, shifted so that their sign decides."""
@@ -128,9 +166,11 @@ class Model(Saved):
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, and not under the first message or label."""
+        self.deciding_passage(Document("a*b\u200b " * LONG))
         self.assess([Document("")])
         self._trainer.corrections.warm_up()
         self.vocabulary.add(np.zeros(0, np.uint32))
+        self.lexicon.add(self.featurise.normalise([Document("")]), [False], 0)
 
     def learn(self, examples: Sequence[Example]) -> None:
         """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
@@ -169,15 +209,35 @@ class Model(Saved):
         while start < len(examples):
             due = _next_refit(self._rows_counted())
             size = min(due - self._rows_counted(), self.ensemble.batch_rows)
-            block, start = examples[start : start + size], start + size
+            # A text that the passages' penalty is fitted on must meet all the labels before it.
+            later = range(start + 1, min(start + size, len(examples)))
+            end = next((at for at in later if self._is_long_and_normal(examples[at])), start + size)
+            block, start = examples[start:end], end
             self._is_seeding = block[-1].seed
             documents, signals = [e.document for e in block], [e.signals for e in block]
-            self.planner.learn(block, batch := self._batch(documents, signals))
+            text, batch = self._batch(documents, signals)
+            if self._is_long_and_normal(block[0]) and self.ready:
+                self._note_passage(text, batch)
+            self.planner.learn(block, batch)
+            flagged = [e.truth is not None and self.task.is_flagged(e.truth) for e in block]
+            self.lexicon.add(text, flagged, self.settings.max_characters)
             self.vocabulary.add(batch.hashes)
             for example in block:
                 self._count(example)
             if self._rows_counted() == due:
                 self._refit()
+
+    def _is_long_and_normal(self, example: Example) -> bool:
+        if len(example.document.text) <= LONG or example.starter or example.truth is None:
+            return False
+        return self.task.is_normal(example.truth) and example.truth != example.replaces
+
+    def _note_passage(self, text: Normalised, batch: Batch) -> None:
+        """For the first row of the batch."""
+        first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
+        worst = self.passages.worst(text._replace(bounds=text.bounds[:2]), first.context)
+        if worst and self.mix(self.ensemble.hashed_logits(first))[0, 0] + self.mix.offsets[0] <= 0:
+            self.passages.note_normal(worst)
 
     def _rows_counted(self) -> int:
         """Refits are frequent again for the first real labels."""
@@ -190,15 +250,18 @@ class Model(Saved):
             self._trainer.refresh()
             self._starter.apply(real_labels=0)
 
-    def _batch(self, documents: Sequence[Document], signals: Sequence[Signals] | None) -> Batch:
-        hashes, bounds, style = self.featurise(documents)
+    def _batch(
+        self, documents: Sequence[Document], signals: Sequence[Signals] | None
+    ) -> tuple[Normalised, Batch]:
+        text = self.featurise.normalise(documents)
+        hashes, bounds = self.featurise.hash(text, text.whole)
         context = np.zeros((len(documents), len(CONTEXT)))
-        context[:, : -len(SENDER_SIGNALS)] = style
+        context[:, : -len(SENDER_SIGNALS)] = text.style
         if signals and any(row is not NO_SIGNALS for row in signals):
             values = np.fromiter(chain.from_iterable(signals), float)
             context[:, -len(SENDER_SIGNALS) :] = values.reshape(len(context), -1)
         vectors = [document.vector for document in documents] if self.ensemble.second else ()
-        return Batch(hashes, bounds, context, vectors=vectors)
+        return text, Batch(hashes, bounds, context, vectors=vectors)
 
     def _count(self, example: Example) -> None:
         for truth, times in ((example.replaces, -1), (example.truth, 1)):
@@ -213,6 +276,9 @@ class Model(Saved):
 
     def _refit(self) -> None:
         self._trainer.refresh()
+        self.lexicon.refresh()
+        self.passages.refit(self._trainer.false_alarms, self.planner.labels - self._last_refit)
+        self._trainer.false_alarms, self._last_refit = 0, self.planner.labels
         self._starter.apply(self.planner.labels)
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:

@@ -25,7 +25,7 @@ class Trainer(Saved):
     served plays no part, since it may have come from a label that has been undone since.
     """
 
-    saved = ("corrections", "drift", "_drifts_handled")
+    saved = ("corrections", "drift", "false_alarms", "_drifts_handled")
 
     def __init__(self, ensemble: Ensemble, heads: Heads) -> None:
         self._ensemble, self._heads = ensemble, heads
@@ -33,6 +33,7 @@ class Trainer(Saved):
         self._queue: list[TrainingRow] = []
         self._is_replay: list[bool] = []
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
+        self.false_alarms = 0  # on normal labels, since it was last reset
         self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:
@@ -66,6 +67,7 @@ class Trainer(Saved):
         for place, row in enumerate(rows):
             if not is_replay[place]:
                 row.logits_before, row.vector = logits[:, place].copy(), None
+                self.false_alarms += not (row.pool or row.is_starter) and _is_wrong(gaps[place])
             if sample := feedback.get(place):
                 self.drift.add(sample, _is_wrong(gaps[place]))
 

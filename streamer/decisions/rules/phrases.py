@@ -12,6 +12,7 @@ from streamer.compiled import Codes, Ints
 from streamer.errors import Unreadable
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch, fold
+from streamer.text.survey import LETTERING
 from streamer.text.words import Words, words_of_batch
 
 # A letter that comes twice may make another word, as in "god" and "good". This often, it cannot.
@@ -42,7 +43,7 @@ def check_phrase(phrase: str) -> None:
 
 class PhraseMatcher:
     def __init__(self, phrases: Sequence[str]) -> None:
-        folded = list(map(fold, phrases))
+        folded = [fold(phrase, needs=LETTERING).text for phrase in phrases]
         # The words have no symbols, so those of `c++` or `f*ck` are sought in the text itself.
         self._with_symbols = {
             at: [word.strip(_PUNCTUATION) for word in phrase.lower().split() if _HAS_SYMBOL(word)]
@@ -86,7 +87,7 @@ class PhraseMatcher:
                 first = int(words.sources[start + 1]) - repeats[1] + 1
                 last = int(words.sources[end - 2]) + 1
                 if symbols := self._with_symbols.get(phrase):
-                    lowered[row] = lowered.get(row) or batch.text(row).lower()
+                    lowered[row] = lowered.get(row) or batch.texts[row].lower()
                     reach = max(map(len, symbols))
                     near = lowered[row][max(0, first - reach) : last + reach]
                     if not all(word in near for word in symbols):

@@ -1,0 +1,25 @@
+"""The Latin letter that another character passes for: by Unicode's names, or else by decancer."""
+
+import re
+import unicodedata
+from functools import cache
+
+import decancer_py
+
+_NAMED_LETTER = re.compile(
+    r"(?:LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL )?|SYMBOL LETTER )([A-Z])(?: WITH .+)?$"
+)
+# Fonts go by these shapes, and both sources by something else.
+_BY_SHAPE = {"ƚ": "t", "ɬ": "t", "∂": "d"}
+_AS_LETTERS = str.maketrans("056~", "osbs")
+
+
+@cache
+def latin_twin(character: str) -> str:
+    """In lower case. It is empty if there is none."""
+    if character in _BY_SHAPE:
+        return _BY_SHAPE[character]
+    if named := _NAMED_LETTER.search(unicodedata.name(character, "")):
+        return named[1].lower()
+    twin = str(decancer_py.parse(character)).translate(_AS_LETTERS)
+    return twin if len(twin) == 1 and "a" <= twin <= "z" else ""

@@ -1,0 +1,131 @@
+"""The commonest short words of the labelled texts, by which `m***n` is read as `moron`."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.models.state import Saved
+from streamer.text.alphabet import CASELESS, KINDS, LAST, LETTER, code_points
+from streamer.text.features import Normalised
+from streamer.text.hashing import extend
+from streamer.text.markup import MASKS
+from streamer.text.tokens import rewrite_tokens
+
+MIN_MASKED, MAX_LETTERS = 3, 12
+SLOTS = 4096  # for each length
+FLAGGED_WEIGHT = 4  # People mask the bad words.
+MAX_LOOKUPS = 200  # distinct words of one text
+_MASK = f"[{re.escape(MASKS)}@$]"
+_MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}](?<=[^\W\d_].)\S*+")
+_MASKED = re.compile(
+    rf"(?<![\w/*])[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
+)
+_WORD = re.compile(r"\b[a-z]{1,12}\b", re.IGNORECASE)
+_COUNT = MAX_LETTERS  # the row after the words' letters
+_I, _L = map(ord, "il")
+
+
+class Lexicon(Saved):
+    """Lookups see the words as of the last `refresh`, so batching cannot change what they find."""
+
+    saved = ("_counting", "_in_use")
+
+    def __init__(self) -> None:
+        self._counting = np.zeros((MAX_LETTERS + 1, MAX_LETTERS + 1, SLOTS), np.uint16)
+        self._in_use = self._counting.copy()
+
+    def add(self, text: Normalised, is_flagged: list[bool], limit: int) -> None:
+        weights = np.where(is_flagged, FLAGGED_WEIGHT, 1)
+        _add(self._counting, text.codes, text.bounds, limit, weights, KINDS)
+
+    def refresh(self) -> None:
+        np.copyto(self._in_use, self._counting)
+
+    def unmasked(self, text: str) -> str:
+        """Each masked word becomes the commonest that fits it, if any does."""
+        unmask = partial(_MASKED.sub, _within_limit(self._unmasked))
+        return rewrite_tokens(_MASKED_TAIL, unmask, text)
+
+    def respelt(self, text: str) -> str:
+        """For a text out of a look-alike font, of which a few letters may have been misread.
+        An upright stroke is read as l, and may be i."""
+        respell = _within_limit(lambda word: self._nearest(word, len(word) // 4, True)[0] or word)
+        return _WORD.sub(respell, text)
+
+    def _unmasked(self, word: str) -> str:
+        if len(word) < MIN_MASKED:
+            return word
+        filled, count = self._nearest(re.sub(_MASK, "\0", word))
+        # Its stars may be Markdown's, and then it is a word without them.
+        if word.count("*") > 1 or "_" in word:
+            bare, bare_count = self._nearest(re.sub("[*_]", "", word))
+            if bare_count > count or (bare_count and word.endswith("*") and len(bare) > 3):
+                return word if word.endswith("*") else bare
+        return filled or word
+
+    def _nearest(self, pattern: str, mistakes: int = 0, l_is_i: bool = False) -> tuple[str, int]:
+        """With its count. A NUL stands for any letter."""
+        if len(pattern) > MAX_LETTERS:
+            return "", 0
+        words = self._in_use[len(pattern)]
+        slot = _nearest(words, code_points(pattern), CASELESS, mistakes, l_is_i)
+        *letters, count = words[:, slot].tolist()
+        return ("".join(map(chr, letters[: len(pattern)])), count) if slot >= 0 else ("", 0)
+
+
+def _within_limit(replace: Callable[[str], str]) -> Callable[[re.Match[str]], str]:
+    known: dict[str, str] = {}
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[0] not in known and len(known) < MAX_LOOKUPS:
+            known[match[0]] = replace(match[0])
+        return known.get(match[0], match[0])
+
+    return replacement
+
+
+@kernel
+def _add(
+    table: np.ndarray, codes: Codes, bounds: Ints, limit: int, weights: Ints, kinds: Bytes
+) -> None:
+    """Words that share a slot cancel each other's counts, so the commonest keeps it."""
+    for row in range(len(weights)):
+        start, state = bounds[row], np.uint64(0)
+        for end in range(start, min(bounds[row + 1], start + limit)):
+            if codes[end] < 0x10000 and kinds[min(codes[end], LAST)] == LETTER:
+                state = extend(state, np.uint64(codes[end]))
+                continue
+            if 0 < end - start <= MAX_LETTERS:
+                slot, words = (state >> np.uint64(32)) % np.uint64(SLOTS), table[end - start]
+                is_same = True
+                for at in range(end - start):
+                    is_same &= words[at, slot] == codes[start + at]
+                count = np.int64(words[_COUNT, slot]) + (weights[row] if is_same else -weights[row])
+                for at in range(end - start if count < 0 else 0):
+                    words[at, slot] = codes[start + at]
+                words[_COUNT, slot] = min(abs(count), 0xFFFF)
+            start, state = end + 1, np.uint64(0)
+
+
+@kernel
+def _nearest(
+    words: np.ndarray, pattern: Codes, caseless: Codes, mistakes: int, l_is_i: bool
+) -> int:
+    """The slot of the commonest word among those with the fewest wrong letters, or -1."""
+    wrong = np.zeros(SLOTS, np.uint16)
+    for at in range(len(pattern)):
+        letter = np.uint16(caseless[min(pattern[at], LAST)])
+        twin = np.uint16(_I) if l_is_i and letter == _L else letter
+        for slot in range(SLOTS if pattern[at] else 0):
+            wrong[slot] += (words[at, slot] != letter) & (words[at, slot] != twin)
+    best, most = -1, 0
+    for slot in range(SLOTS):
+        if wrong[slot] <= mistakes and words[_COUNT, slot]:
+            if wrong[slot] < mistakes:
+                mistakes, most = np.int64(wrong[slot]), 0
+            if words[_COUNT, slot] > most:
+                best, most = slot, np.int64(words[_COUNT, slot])
+    return best

@@ -1,0 +1,96 @@
+"""Judge a long text by its worst passage too, so that padding cannot dilute what is bad in it.
+
+Among many windows, some look bad by chance. So a window's log odds pay a penalty: half the log of
+how many it was chosen from, and a part that is fitted to the normal texts that have been labelled.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.compiled import Floats, Ints
+from streamer.models.heads import Heads, sigmoid
+from streamer.models.learner import Batch
+from streamer.models.state import Saved
+from streamer.text.features import Featuriser, Normalised, Spans
+from streamer.text.normalise import LENGTH
+from streamer.text.windows import LONG, segments_of, worst_windows
+from streamer.training.ensemble import Ensemble
+
+# Passages may add this share to the model's other false alarms, and this many more.
+EXTRA_SHARE, EXTRA_ALARMS = 0.08, 1.5
+MIN_PENALTY = 0.5
+HALF_LIFE = 10_000  # labels
+_STEP, _STEPS = 0.05, 300
+_MARGINS = np.arange(_STEPS) * _STEP - 2.0  # Lower ones are too far from any penalty to count.
+_PENALTIES = _MARGINS[_MARGINS >= MIN_PENALTY]
+# A text near a penalty counts in part on both sides of it, which steadies the fit.
+_SHARES_OVER = sigmoid(2 * (_MARGINS - _PENALTIES[:, None]))
+
+
+class Worst(NamedTuple):
+    """The worst passage of each long text. Its log odds are by text and head."""
+
+    spans: Spans
+    mixed: Floats
+    margins: Floats  # how far past the thresholds, before the fitted penalty
+
+
+class Passages(Saved):
+    saved = ("penalty", "_normal_margins", "_false_alarms")
+
+    def __init__(self, ensemble: Ensemble, heads: Heads, featuriser: Featuriser) -> None:
+        self._ensemble, self._heads, self._featuriser = ensemble, heads, featuriser
+        self.penalty = MIN_PENALTY
+        self._normal_margins, self._false_alarms = np.zeros(_STEPS), 0.0
+
+    def worst(self, text: Normalised, context: Floats) -> Worst | None:
+        """None if no text is long, or none has a window that could be bad."""
+        if len(text.codes) <= LONG or not self._heads.task.flags:
+            return None
+        if not len((segments := segments_of(text)).rows):
+            return None
+        brief = Batch(*self._featuriser.hash(text, segments, is_brief=True), context)
+        if (evidence := self._ensemble.evidence(brief)) is None:
+            return None
+        windows, choices = worst_windows(segments, evidence)
+        if not len(rows := windows.rows):
+            return None
+        batch, mix = Batch(*self._featuriser.hash(text, windows), context[rows]), self._ensemble.mix
+        batch.context[:, LENGTH] = np.log(windows.ends - windows.starts)
+        mixed = mix(self._ensemble.hashed_logits(batch))
+        # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
+        margins = (mixed + batch.logits[mix.voters[0]] - np.log(choices)[:, None]) / 2 + mix.offsets
+        if margins[:, 0].max() < _MARGINS[0]:
+            return None
+        worst_first = np.lexsort((-margins[:, 0], rows))
+        best = worst_first[np.unique(rows, return_index=True)[1]]
+        return Worst(windows.only(best), mixed[best], margins[best])
+
+    def raise_to(self, worst: Worst, logits: Floats) -> Ints:
+        """Where a passage is past a threshold and worse than its text, raise the lead learner's
+        log odds, in place, until the mix says so. Returns those places in `worst`."""
+        mix, rows, over = self._ensemble.mix, worst.spans.rows, worst.margins - self.penalty
+        if over[:, 0].max() <= 0:
+            return rows[:0]
+        whole, independent = mix(logits)[rows], self._heads.independent
+        # A passage is weaker evidence than its odds suggest, so the score stays near the threshold.
+        raised = np.where(over > 0, np.log1p(over.clip(0)) / 2 - mix.offsets, -np.inf)
+        wanted = np.maximum(whole, raised)
+        wanted[:, independent:] = worst.mixed[:, independent:]
+        (places,) = (wanted[:, 0] > whole[:, 0]).nonzero()
+        mix.move(logits, rows[places], (wanted - whole)[places])
+        return places
+
+    def note_normal(self, worst: Worst) -> None:
+        """For one text that its whole does not flag, from before its label was learnt."""
+        self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
+
+    def refit(self, false_alarms: int, labels: int) -> None:
+        """Both counts are since the last refit."""
+        kept = round(0.5 ** (labels / HALF_LIFE), 6)
+        self._normal_margins *= kept
+        self._false_alarms = (self._false_alarms + false_alarms) * kept
+        alarms = (_SHARES_OVER @ self._normal_margins).round(6)
+        too_low = np.count_nonzero(alarms[:-1] > EXTRA_SHARE * self._false_alarms + EXTRA_ALARMS)
+        self.penalty = float(_PENALTIES[too_low])
