@@ -32,7 +32,11 @@ _BLOCKS = frozenset({
     "details", "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form",
     "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "legend", "li", "main", "menu", "nav",
     "ol", "option", "p", "pre", "section", "summary", "table", "td", "textarea", "th", "tr", "ul",
+    "mx-reply",
 })  # fmt: skip
+_QUOTES = frozenset({"blockquote", "mx-reply"})
+# Marks the line breaks that show, as the source's own do not. The parser leaves no NUL in a text.
+_BREAK = "\0"
 _NEVER_SHOWN = frozenset({"script", "style", "title", "template", "iframe", "noembed", "noframes"})
 _STYLE_ATTRIBUTES = frozenset(
     {"style", "color", "text", "bgcolor", "background", "hidden", "size", "class", "id"}
@@ -49,7 +53,9 @@ _DEFAULT = Appearance()
 
 
 class Page(NamedTuple):
-    """`hidden` names the ways in which text was hidden. `links` and `images` are URLs."""
+    """`text` has a line for each block. A quote's lines start with `> `, however deep it is, and
+    a blank line follows them. `hidden` names the ways in which text was hidden. `links` and
+    `images` are URLs."""
 
     text: str
     hidden: list[str]
@@ -75,7 +81,7 @@ class HtmlReader:
             for sheet in tree.tags("style"):
                 self._styles.add_sheet(sheet.text())
             page.read(tree.root)
-        return Page("".join(page.text), list(page.hidden), page.links, page.images, list(page.tags))
+        return Page(page.text(), list(page.hidden), page.links, page.images, list(page.tags))
 
     def _pieces(self, markup: str) -> Iterator[str]:
         self._tags += markup.count("<")
@@ -104,29 +110,40 @@ def _shortened(tag: re.Match[str]) -> str:
 class _PageReader:
     def __init__(self, styles: Styles) -> None:
         self.styles = styles
-        self.text: list[str] = []
+        self.passages: list[str] = []
+        self.pending: list[str] = []  # the text since the last start or end of a quote
         self.hidden: dict[str, None] = {}
         self.links: list[str] = []
         self.images: list[str] = []
         self.tags: dict[str, None] = {}
 
+    def text(self) -> str:
+        self._end_passage(is_quote=False)
+        return "\n".join(self.passages)
+
     def read(self, node: LexborNode | None) -> None:
         """Depth first, with an explicit stack, since pages nest deeper than Python recurses."""
-        write = self.text.append
+        write = self.pending.append
         # For each open element: its next sibling, its parent's appearance, and if it is a block.
         stack: list[tuple[LexborNode | None, Appearance, bool]] = []
         appearance = _DEFAULT
+        quote_depth = pre_depth = None  # of the outermost one that is open
         while node is not None or stack:
             if node is None:
                 node, appearance, is_block = stack.pop()
                 if is_block:
-                    write(" ")
+                    write(_BREAK)
+                    if len(stack) == quote_depth:
+                        self._end_passage(is_quote=True)
+                        quote_depth = None
+                    elif len(stack) == pre_depth:
+                        pre_depth = None
                 continue
             tag = node.tag or "-"
             if tag == "-text":
                 text = node.text_content or ""
                 if not appearance.hidden_by:
-                    write(text)
+                    write(text if pre_depth is None else text.replace("\n", _BREAK))
                 elif not text.isspace():
                     self.hidden[appearance.hidden_by] = None
                 elif appearance.hidden_by in ("colour", "visibility"):  # the gap still shows
@@ -138,11 +155,23 @@ class _PageReader:
                     inner = self._enter(node, tag, appearance)
                     is_block = tag in _BLOCKS and inner.removed_by != "display"
                     if is_block:
-                        write(" ")
+                        write(_BREAK)
+                        if tag in _QUOTES and quote_depth is None:
+                            self._end_passage(is_quote=False)
+                            quote_depth = len(stack)
+                        elif tag == "pre" and pre_depth is None:
+                            pre_depth = len(stack)
                     stack.append((node.next, appearance, is_block))
                     node, appearance = node.first_child, inner
                     continue
             node = node.next
+
+    def _end_passage(self, is_quote: bool) -> None:
+        collapsed = " ".join("".join(self.pending).split())
+        self.pending.clear()
+        lines = list(filter(None, map(str.strip, collapsed.split(_BREAK))))
+        if lines:
+            self.passages.append("> " + "\n> ".join(lines) + "\n" if is_quote else "\n".join(lines))
 
     def _enter(self, node: LexborNode, tag: str, parent: Appearance) -> Appearance:
         """Notes the element's link or image, and returns its appearance."""

@@ -26,6 +26,25 @@ def test_blocks_part_words_and_inline_elements_do_not(markup, text):
 
 
 @pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<p>one\n  two</p><div><p>three<br>four</div>", "one two\nthree\nfour"),
+        ("a<blockquote>b\nc<p>d</p></blockquote>e", "a\n> b c\n> d\n\ne"),
+        ("<blockquote>a<blockquote>b</blockquote>c</blockquote>d", "> a\n> b\n> c\n\nd"),
+        ("<blockquote>a</blockquote><blockquote>b</blockquote>", "> a\n\n> b\n"),
+        ("<mx-reply><blockquote>a<br>b</blockquote></mx-reply>c", "> a\n> b\n\nc"),
+        ("<mx-reply>a</mx-reply>b", "> a\n\nb"),
+        ("a<blockquote> </blockquote>b<blockquote hidden>c</blockquote>d", "a\nbd"),
+        ("<p>5\n&gt; 4\r&gt; 3&#10;&gt; 2\u2028> 1\0> 0&#0;", "5 > 4 > 3 > 2 > 1> 0\ufffd"),
+        ("<pre>&gt; a\nb</pre>c\nd", "> a\nb\nc d"),
+        ("<blockquote><pre>a\nb</pre></blockquote>c\nd", "> a\n> b\n\nc d"),
+    ],
+)
+def test_blocks_are_lines_and_quotes_are_marked(markup, text):
+    assert HtmlReader().read(markup).text == text
+
+
+@pytest.mark.parametrize(
     ("markup", "how"),
     [
         ("<p hidden>decoy</p>", "display"),
