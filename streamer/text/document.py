@@ -39,7 +39,7 @@ class Document(NamedTuple):
 
     @property
     def left_out(self) -> str:
-        """The parts of a mail that were too long for `text`. Rules read them, and nothing else."""
+        """A mail's alternatives that a client does not show. Rules read them, and nothing else."""
         return ""
 
 

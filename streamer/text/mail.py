@@ -1,26 +1,27 @@
 """A raw email as the text that a person sees, and traits of the rest."""
 
-import re
 from typing import NamedTuple
 
 from streamer.events import storable
-from streamer.text import mail_traits
+from streamer.text import mail_calendar, mail_traits
 from streamer.text.document import Document, extracted
 from streamer.text.html import HtmlReader
+from streamer.text.mail_fields import bare_message_id, parse_field
+from streamer.text.mail_layout import excerpt, joined, laid_out, one_line, unflowed
 from streamer.text.mail_parts import MimeReader, Part
 
-MAX_CHARACTERS = 20_000
 MAX_TRAITS = 1000
-_MAX_SUBJECT = 500
 _UNSEEN_ALTERNATIVE = 300
-
-_INVISIBLE_PADDING = re.compile(r"[ \xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff]{8,}")
 
 
 class Mail(NamedTuple):
+    """`message_id` is the bare `<...>`. `message_id_header` is the header as written, comments
+    and all, which is the id that Streamer 0.1 stored."""
+
     document: Document
     sender: str | None
     message_id: str
+    message_id_header: str
 
 
 def parse_mail(raw: bytes, note: str = "") -> Mail:
@@ -34,22 +35,25 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     sender = mail_traits.address_in(root.header("from"))
     name = from_header.rpartition("<")[0] or from_header.partition("(")[2]
     body = _Body(mime)
-    texts = body.texts(root)
-    text = _share(texts, MAX_CHARACTERS - len(subject) - 1)
-    left_out = [whole for whole in texts + body.unseen if whole not in text]
-    traits = mail_traits.header_traits(root.headers, subject, sender, name)
+    text = joined(dict.fromkeys(body.texts(root)))
+    id_header = storable(root.header("message-id"))
+    message_id = bare_message_id(id_header)
+    headers = (
+        root.headers if message_id == id_header else root.headers | {"message-id": [message_id]}
+    )
+    traits = mail_traits.header_traits(headers, subject, sender, name)
     traits += ["broken:" + fault for fault in mime.faults]
     traits += sorted(set(body.hidden)) + body.traits
-    joined = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
+    facts = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
     text = f"{note}\n{subject}\n{text}" if note else f"{subject}\n{text}"
     # The origin leaves out line endings, which programs that save or pass on a mail change.
     received = raw.replace(b"\r", b"").rstrip(b"\n"), note.encode()
-    document = extracted(Document(storable(text), storable(joined)), *received)
+    document = extracted(Document(storable(text), storable(facts)), *received)
     document.links = storable(" ".join([sender, *body.links]))
-    document.left_out = storable("\n".join(["", *left_out]))
+    document.left_out = storable("\n".join(["", *body.unseen]))
     written = root.header("from").encode("latin-1").decode(errors="replace")
     author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
-    return Mail(document, author or None, storable(root.header("message-id")))
+    return Mail(document, author or None, message_id, id_header)
 
 
 class _Body:
@@ -72,16 +76,37 @@ class _Body:
             if part.media_type.startswith("message/"):
                 texts.insert(0, _subject(self.mime, part.children[0]))
             return list(filter(None, texts))
-        filename = mail_traits.filename_of(part)
+        filename = self.mime.words(part.filename, part.charset)
         is_text = part.media_type.startswith("text/")
         if filename or not is_text:
-            self.traits += mail_traits.attachment_traits(part.media_type, self.mime.words(filename))
-        if not is_text or part.media_type == "text/rfc822-headers":
-            return []
-        text = self.mime.text(part)
-        text = _collapse(self._visible(text) if part.media_type == "text/html" else text)
-        self.traits += mail_traits.link_traits("link", text)
-        return [text] if text else []
+            self.traits += mail_traits.attachment_traits(part.media_type, filename)
+        texts = []
+        if _is_invitation(part, filename) and (invitation := self._invitation(part)):
+            texts.append(invitation)
+            # Whatever its name, a client may also show the part as its type says.
+            is_text = part.media_type == "text/html" or _is_inline_text(part)
+        if is_text and part.media_type != "text/rfc822-headers" and (text := self._text(part)):
+            texts.append(text)
+        for text in texts:
+            self.traits += mail_traits.link_traits("link", text)
+        return texts
+
+    def _text(self, part: Part) -> str:
+        text = self.mime.text(part.body, part.charset)
+        if part.media_type == "text/html":
+            return laid_out(self._visible(text))
+        if part.media_type == "text/plain" and _says(part, "format", "flowed"):
+            text = unflowed(text, delete_space=_says(part, "delsp", "yes"))
+        return laid_out(text)
+
+    def _invitation(self, part: Part) -> str:
+        calendar = self.mime.text(mail_calendar.unfolded(self.mime.content(part)), part.charset)
+        fields = dict.fromkeys(mail_calendar.shown_fields(calendar))
+        # One page for all, since an invitation can hold any number of fields.
+        markup = "<br>".join(text for text, is_html in fields if is_html)
+        texts = [text for text, is_html in fields if not is_html]
+        texts.append(self._visible(markup) if markup else "")
+        return joined(dict.fromkeys(map(one_line, texts)))
 
     def _visible(self, markup: str) -> str:
         page = self.html.read(storable(markup))
@@ -93,35 +118,48 @@ class _Body:
         return page.text
 
     def _alternatives(self, parts: list[Part]) -> list[str]:
-        """A client shows the HTML, so the others get little room, and none if they repeat it."""
-        ranked = sorted(parts, key=_has_html)[::-1]
-        versions = [texts for part in ranked if (texts := self.texts(part))]
-        if len(versions) < 2:
-            return versions[0] if versions else []
-        shown = set(" ".join(versions[0]).split())
-        others = " ".join(text for texts in versions[1:] for text in texts)
-        words = set(others.split())
-        if len(words - shown) * 5 <= len(words):
-            return versions[0]
-        self.traits.append("alternatives:differ")
-        self.unseen.append(others)
-        return [*versions[0], keep_ends(others, _UNSEEN_ALTERNATIVE)]
+        """A client shows the HTML, so the others get little room, and none if they repeat it. It
+        shows an invitation as well."""
+        invitations = [part for part in parts if part.media_type in mail_calendar.MEDIA_TYPES]
+        bodies = [part for part in parts if part.media_type not in mail_calendar.MEDIA_TYPES]
+        versions = [
+            texts for part in sorted(bodies, key=_has_html)[::-1] if (texts := self.texts(part))
+        ]
+        shown = versions[0] if versions else []
+        others = joined(text for texts in versions[1:] for text in texts)
+        if others and not _repeats(others, shown):
+            self.traits.append("alternatives:differ")
+            self.unseen.append(others)
+            shown.append(excerpt(others, _UNSEEN_ALTERNATIVE))
+        return shown + [text for part in invitations for text in self.texts(part)]
+
+
+def _repeats(text: str, shown: list[str]) -> bool:
+    words = set(text.split())
+    return len(words.difference(" ".join(shown).split())) * 5 <= len(words)
 
 
 def _has_html(part: Part) -> bool:
     return any(inner.media_type == "text/html" for inner in part.walk())
 
 
+def _is_invitation(part: Part, filename: str) -> bool:
+    is_named = filename.rstrip(". ").lower().endswith(mail_calendar.EXTENSIONS)
+    return is_named or part.media_type in mail_calendar.MEDIA_TYPES
+
+
+def _is_inline_text(part: Part) -> bool:
+    disposition = parse_field(part.header("content-disposition")).value
+    return part.media_type == "text/plain" and disposition != "attachment"
+
+
+def _says(part: Part, parameter: str, value: str) -> bool:
+    return part.parameters.get(parameter, "").strip(" '").lower() == value
+
+
 def _subject(mime: MimeReader, part: Part) -> str:
-    subject = _collapse(mime.words(part.header("subject"), part.charset))
-    return keep_ends(mail_traits.untagged(subject).strip(), _MAX_SUBJECT)
-
-
-def _collapse(text: str) -> str:
-    text = " ".join(text.replace("\0", "").split())
-    if text.isascii():
-        return text
-    return _INVISIBLE_PADDING.sub(lambda run: " " if " " in run[0] else run[0][0], text).strip()
+    subject = one_line(mime.words(part.header("subject"), part.charset))
+    return one_line(mail_traits.untagged(subject))
 
 
 def keep_ends(text: str, room: int) -> str:
@@ -130,16 +168,3 @@ def keep_ends(text: str, room: int) -> str:
         return text
     half = (room - 1) // 2
     return f"{text[:half].rstrip()} {text[len(text) - half :].lstrip()}"
-
-
-def _share(texts: list[str], room: int) -> str:
-    """Join the texts. They share the room equally, and a short one leaves its share to the rest."""
-    if len(texts) == 1:
-        return keep_ends(texts[0], room)
-    texts = list(dict.fromkeys(texts))
-    room -= len(texts)
-    shortest_first = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-    for done, index in enumerate(shortest_first):
-        texts[index] = keep_ends(texts[index], room // (len(texts) - done))
-        room -= len(texts[index])
-    return " ".join(texts)

@@ -7,18 +7,17 @@ headers, and has no limits on depth or parts.
 """
 
 import binascii
+import codecs
 import re
-from collections.abc import Iterator
-from email.errors import HeaderParseError
-from email.header import decode_header
-from encodings.aliases import aliases
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
-import webencodings
-
 from streamer.errors import Unreadable
+from streamer.text.mail_base64 import salvage_base64
+from streamer.text.mail_charsets import codec_of, decode
+from streamer.text.mail_fields import parse_field, without_comments
 
 MAX_DEPTH = 30
 MAX_PARTS = 1000
@@ -26,38 +25,36 @@ MAX_HEADER_LENGTH = 4000
 
 Headers = dict[str, list[str]]
 
-# A closed list, since Python also has codecs, such as punycode, that take quadratic time.
-_PYTHON_CODECS = aliases | {codec: codec for codec in aliases.values()}
+# Padding in these could hide what a person sees, or how to decode it.
+_NEVER_CUT = {"subject", "content-type", "content-transfer-encoding", "content-disposition"}
 _IS_HEADER_NAME = re.compile(r"[!-9;-~]+").fullmatch
-_ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
-_MEDIA_TYPE = re.compile(r"""["']?([\w.+-]{1,30}/[\w.+-]{1,80})""", re.ASCII)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.ASCII | re.IGNORECASE)
-_BOUNDARY = re.compile(r'boundary\s*=\s*(?:"([^"]+)"|([^\s;"]+))', re.IGNORECASE)
-_BASE64_RUN = re.compile(rb"([^=]*)(=*)")
-_UPPER_CASE = bytes(range(ord("A"), ord("Z") + 1))
-_NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
+_ENCODED_WORD = re.compile(r"=\?([^?\s*]++)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+_ENCODED_WORDS = re.compile(r"((?:=\?[^?\s*][^?\s]*+\?[bBqQ]\?[^?]*+\?=(?:\s++(?==\?))?)++)")
+_MEDIA_TYPE = re.compile(r"([\w.+-]{1,30})\s*+/\s*+([\w.+-]{1,80})", re.ASCII)
+_TOKEN = re.compile(r"[\w.:-]{1,40}", re.ASCII)
+_META_TAG = re.compile(rb"<(?:!--.*?(?:-->|\Z)|meta[\s/]([^>]*+))", re.DOTALL | re.IGNORECASE)
+_BOUNDARY_AS_WRITTEN = re.compile(r'boundary\s*+=\s*+(?:"([^"]++)"|([^\s;"]++))', re.IGNORECASE)
 
 
 class Part(NamedTuple):
+    """`parameters` are those of Content-Type. A text's `body` has its transfer encoding undone."""
+
     headers: Headers
     media_type: str
+    parameters: Mapping[str, str]
+    charset: str
+    transfer_encoding: str
     body: bytes
     children: list["Part"]
 
     def header(self, name: str) -> str:
-        values = self.headers.get(name)
-        return values[0] if values else ""
+        return _first(self.headers, name)
 
     @property
-    def charset(self) -> str:
-        found = _CHARSET.search(self.header("content-type"))
-        if not found and self.media_type == "text/html":
-            found = _CHARSET.search(self.body[:1024].decode("latin-1"))
-        return found[1].lower() if found else ""
-
-    @property
-    def transfer_encoding(self) -> str:
-        return self.header("content-transfer-encoding").strip('"; ').lower()
+    def filename(self) -> str:
+        disposition = self.header("content-disposition")
+        named = disposition and parse_field(disposition).parameters.get("filename")
+        return named or self.parameters.get("name") or self.parameters.get("filename", "")
 
     def walk(self) -> Iterator["Part"]:
         yield self
@@ -72,7 +69,9 @@ class MimeReader:
         self.faults: list[str] = []
 
     def parse(self, raw: bytes) -> Part:
-        raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
+        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raw = raw.decode("utf-16", "replace").encode()
+        raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()
         if b"\r" in raw:
             raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
         if raw.startswith(b"From ") and not raw.startswith(b"From :"):
@@ -93,40 +92,70 @@ class MimeReader:
             waiting += [(section, depth + 1, inner, part.children) for section in sections[::-1]]
         return roots[0]
 
-    def text(self, part: Part) -> str:
-        return self._decode(self._content(part), part.charset)
+    def content(self, part: Part) -> bytes:
+        """Attachments are decoded only here, since most are never read."""
+        if part.media_type.startswith("text/"):
+            return part.body
+        return self._transfer_decoded(part.body, part.transfer_encoding)
+
+    def text(self, content: bytes, charset: str) -> str:
+        if charset and not codec_of(charset):
+            self.faults.append("charset")
+        return decode(content, charset)
 
     def words(self, value: str, charset: str = "") -> str:
         """A header's value with its 8-bit bytes and its encoded words decoded."""
-        if not value.isascii():
-            value = self._decode(value.encode("latin-1"), charset)
-        return _ENCODED_WORDS.sub(self._decode_words, value) if "=?" in value else value
-
-    def _decode_words(self, words: re.Match[str]) -> str:
-        try:
-            runs = decode_header(words[0])
-        except (HeaderParseError, UnicodeError):
-            self.faults.append("encoded-word")
-            return words[0]
+        if value.isascii() and "=?" not in value and "\x1b" not in value:
+            return value
+        # An ASCII piece is not in the body's charset, which may be UTF-16.
         return "".join(
-            run if isinstance(run, str) else self._decode(run, (charset or "").partition("*")[0])
-            for run, charset in runs
+            self._encoded_words(piece)
+            if at % 2
+            else self.text(piece.encode("latin-1"), "" if piece.isascii() else charset)
+            for at, piece in enumerate(_ENCODED_WORDS.split(value))
         )
+
+    def _encoded_words(self, run: str) -> str:
+        """Neighbours in one charset are joined first, since a character may be cut between them.
+        The standard library's `decode_header` takes quadratic time to do that."""
+        texts = []
+        for charset, words in groupby(
+            _ENCODED_WORD.findall(run), lambda word: word[0][:40].lower()
+        ):
+            content = (self._word(kind, text.encode("latin-1")) for _, kind, text in words)
+            texts.append(self.text(b"".join(content), charset))
+        return "".join(texts)
+
+    def _word(self, kind: str, encoded: bytes) -> bytes:
+        if kind in "qQ":
+            return binascii.a2b_qp(encoded, header=True)
+        try:
+            return binascii.a2b_base64(encoded + b"==")
+        except binascii.Error:
+            self.faults.append("encoded-word")
+            return salvage_base64(encoded)
 
     def _part(self, raw: bytes, default_type: str) -> tuple[Part, list[bytes]]:
         """A part without its children, and their bytes."""
         headers, body = self._split(raw)
-        content_type = headers["content-type"][0] if "content-type" in headers else ""
-        declared = _MEDIA_TYPE.match(content_type)
-        part = Part(headers, declared[1].lower() if declared else default_type, body, [])
-        if part.media_type in ("message/rfc822", "message/global"):
-            return part._replace(body=b""), [self._content(part).replace(b"\r\n", b"\n")]
-        if not part.media_type.startswith("multipart/"):
-            return part, []
-        if sections := list(islice(_sections(body, content_type), MAX_PARTS)):
-            return part._replace(body=b""), sections
-        self.faults.append("boundary")
-        return part._replace(media_type="text/html" if b"</" in body else "text/plain"), []
+        content_type = _first(headers, "content-type")
+        read = _short_content_type if len(content_type) < 100 else _content_type
+        media_type, parameters, charset = read(content_type)
+        media_type, encoding = media_type or default_type, _transfer_encoding(headers)
+        sections = []
+        if media_type in ("message/rfc822", "message/global"):
+            sections = [self._transfer_decoded(body, encoding).replace(b"\r\n", b"\n")]
+        elif media_type.startswith("multipart/"):
+            sections = _parts_of(body, parameters.get("boundary", ""), content_type)
+            if not sections:
+                self.faults.append("boundary")
+                media_type = "text/html" if b"</" in body else "text/plain"
+        if media_type.startswith("text/"):
+            body = self._transfer_decoded(body, encoding)
+            if media_type == "text/html" and not codec_of(charset):
+                charset = _meta_charset(body) or charset
+        body = b"" if sections else body
+        return Part(headers, media_type, parameters, charset, encoding, body, []), sections
 
     def _split(self, raw: bytes) -> tuple[Headers, bytes]:
         """Headers as Latin-1, under lower-case names. Any other line is moved to the body."""
@@ -139,8 +168,7 @@ class MimeReader:
         for line in unfolded.split("\n"):
             name, colon, value = line.partition(":")
             if colon and len(name) < 100 and (name := _header_name(name)) and value[:2] != "//":
-                # Content-Type is never cut short, or padding could hide its boundary or charset.
-                length = None if name == "content-type" else MAX_HEADER_LENGTH
+                length = None if name in _NEVER_CUT else MAX_HEADER_LENGTH
                 headers.setdefault(name, []).append(value.strip(" \t")[:length])
             elif line:
                 strays.append(line)
@@ -149,39 +177,59 @@ class MimeReader:
         self.faults.append("headers")
         if not headers:
             return {}, raw
-        if body and "base64" in headers.get("content-transfer-encoding", [""])[0].lower():
+        if body and _transfer_encoding(headers) == "base64":
             return headers, body
         return headers, "\n".join(strays).encode("latin-1") + b"\n" + body
 
-    def _content(self, part: Part) -> bytes:
-        encoding = part.transfer_encoding
+    def _transfer_decoded(self, body: bytes, encoding: str) -> bytes:
         if encoding == "quoted-printable":
-            return binascii.a2b_qp(part.body)
+            # White space at the end of a line was added on the way, even after a soft break's `=`.
+            return binascii.a2b_qp(b"\n".join(map(bytes.rstrip, body.split(b"\n"))))
         if encoding != "base64":
-            return part.body
+            return body
         try:
-            return binascii.a2b_base64(part.body.replace(b"\n", b""), strict_mode=True)
+            return binascii.a2b_base64(body.replace(b"\n", b""), strict_mode=True)
         except binascii.Error:
             self.faults.append("base64")
-            return _salvage_base64(part.body)
+            return salvage_base64(body)
 
-    def _decode(self, content: bytes, charset: str) -> str:
-        # Bytes that are valid UTF-8 are hardly ever anything else, and a mail that travelled as a
-        # JSON string is UTF-8 whatever its headers still say.
-        if not content.isascii():
-            try:
-                return content.decode().removeprefix("\ufeff")
-            except UnicodeDecodeError:
-                pass
-        encoding = webencodings.lookup(charset or "ascii")
-        # Browsers refuse a few old charsets, such as UTF-7 and HZ, that some mail clients show.
-        if encoding and encoding.name != "replacement":
-            return str(webencodings.decode(content, encoding)[0])
-        try:
-            return content.decode(_PYTHON_CODECS[charset.replace("-", "_")], "replace")
-        except LookupError:
-            self.faults.append("charset")
-            return content.decode("cp1252", "replace")
+
+def _first(headers: Headers, name: str) -> str:
+    values = headers.get(name)
+    return values[0] if values else ""
+
+
+def _content_type(header: str) -> tuple[str, Mapping[str, str], str]:
+    """The media type, the parameters and the charset."""
+    value, parameters = parse_field(header)
+    declared = _MEDIA_TYPE.match(value)
+    media_type = "/".join(declared.groups()) if declared else ""
+    return media_type, parameters, _token(parameters.get("charset", ""))
+
+
+_short_content_type = lru_cache(maxsize=1024)(_content_type)  # most recur from mail to mail
+
+
+def _token(value: str) -> str:
+    found = _TOKEN.search(value)
+    return found[0].lower() if found else ""
+
+
+def _transfer_encoding(headers: Headers) -> str:
+    return _token(without_comments(_first(headers, "content-transfer-encoding")))
+
+
+def _meta_charset(page: bytes) -> str:
+    for tag in _META_TAG.finditer(page):
+        if not tag[1] or b"charset" not in (attributes := tag[1].lower()):
+            continue
+        named = parse_field(attributes.decode("latin-1").replace("'", '"')).parameters
+        if "http-equiv" in named:
+            named = parse_field(named.get("content", "")).parameters | named
+        if codec := codec_of(charset := _token(named.get("charset", ""))):
+            # The tag could be read as ASCII, so the page is not in UTF-16, whatever it says.
+            return "utf-8" if codec.startswith(("utf_16", "utf_32")) else charset
+    return ""
 
 
 @lru_cache(maxsize=4096)
@@ -190,11 +238,18 @@ def _header_name(text: str) -> str:
     return name.lower() if _IS_HEADER_NAME(name) else ""
 
 
-def _sections(body: bytes, content_type: str) -> Iterator[bytes]:
-    found = _BOUNDARY.search(content_type)
-    if not found:
+def _parts_of(body: bytes, boundary: str, content_type: str) -> list[bytes]:
+    if sections := list(islice(_sections(body, boundary.rstrip()), MAX_PARTS)):
+        return sections
+    # Careless senders leave brackets and backslashes unquoted, and lenient clients follow them.
+    found = _BOUNDARY_AS_WRITTEN.search(content_type)
+    return list(islice(_sections(body, found[1] or found[2]), MAX_PARTS)) if found else []
+
+
+def _sections(body: bytes, boundary: str) -> Iterator[bytes]:
+    if not boundary:
         return
-    delimiter = b"\n--" + (found[1] or found[2]).encode("latin-1")
+    delimiter = b"\n--" + boundary.encode("latin-1")
     section: list[bytes] | None = None
     for piece in islice((b"\n" + body).split(delimiter), 1, None):
         rest_of_line, _, content = piece.partition(b"\n")
@@ -208,34 +263,3 @@ def _sections(body: bytes, content_type: str) -> Iterator[bytes]:
         section = None if ending else [content]
     if section is not None:
         yield delimiter.join(section)
-
-
-def _salvage_base64(body: bytes) -> bytes:
-    """Decode base64 that has stray characters or padding. Paragraphs of plain words, such as a
-    list's footer or a body that was never encoded, are kept as they are."""
-    content = []
-    digits = bytearray()
-    for paragraph in body.split(b"\n\n"):
-        if _is_prose(paragraph):
-            content += [_decode_digits(digits), b"\n", paragraph, b"\n"]
-            digits.clear()
-            continue
-        for run in _BASE64_RUN.finditer(paragraph.translate(None, _NOT_BASE64)):
-            digits += run[1]
-            if 0 < -len(digits) % 4 <= min(len(run[2]), 2):
-                content.append(_decode_digits(digits))
-                digits.clear()
-    return b"".join(content) + _decode_digits(digits)
-
-
-def _decode_digits(digits: bytearray) -> bytes:
-    return binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
-
-
-def _is_prose(paragraph: bytes) -> bool:
-    """Base64 mixes the two cases about evenly, and words do not."""
-    if b" " not in paragraph.strip():
-        return False
-    upper = len(paragraph) - len(paragraph.translate(None, _UPPER_CASE))
-    lower = len(paragraph) - len(paragraph.translate(None, _UPPER_CASE.lower()))
-    return min(upper, lower) * 5 <= upper + lower

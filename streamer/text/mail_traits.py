@@ -36,7 +36,6 @@ WHOLE_ADDRESS = re.compile(r"(?<![^\s<>(),;:\"])[^\s<>(),;:\"@]{1,64}@[\w.-]{1,2
 _NOT_THE_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)')
 _HOP_TOKEN = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _LINK_HOST = re.compile(r"://(?:[^\s/@<>\"]{0,100}@)?([\w.%-]{1,100})")
-_FILENAME = re.compile(r'name[*\d]{0,4}\s*=\s*(?:"([^"]*)"|([^\s;]+))', re.IGNORECASE)
 _AUTHENTICATION = re.compile(r"\b(?:spf|dkim|dmarc)=[a-z]{1,12}")
 _SIGNER = re.compile(r"\bd=([\w.-]{1,100})")
 _ZONE = re.compile(r":\d\d +([+-]\d{4}|[a-z]{1,5}\b)")
@@ -91,22 +90,15 @@ def header_traits(headers: Headers, subject: str, sender: str, sender_name: str)
 
 def part_traits(part: Part) -> list[str]:
     traits = ["type:" + part.media_type]
-    if charset := part.charset:
-        traits.append("charset:" + charset)
-    if encoding := part.transfer_encoding.split():
-        traits.append("encoding:" + encoding[0][:20])
+    if part.charset:
+        traits.append("charset:" + part.charset)
+    if part.transfer_encoding:
+        traits.append("encoding:" + part.transfer_encoding[:20])
     return traits
 
 
-def filename_of(part: Part) -> str:
-    found = _FILENAME.findall(part.header("content-disposition")) or _FILENAME.findall(
-        part.header("content-type")
-    )
-    return "".join(quoted or bare for quoted, bare in found)[-1000:]
-
-
 def attachment_traits(media_type: str, filename: str) -> list[str]:
-    extensions = unquote(filename).split(".")[1:][-2:]
+    extensions = unquote(filename[-1000:]).split(".")[1:][-2:]
     return ["attachment:" + media_type] + [
         "extension:" + found[0] for name in extensions if (found := _WORD.search(name))
     ]

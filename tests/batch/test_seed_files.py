@@ -160,6 +160,6 @@ def test_seed_mail_is_erased_by_its_sender(streamer, source):
 
 def test_mail_that_now_reads_differently_is_not_checked_as_new(streamer, monkeypatch):
     streamer("bootstrap", write(mails()))
-    monkeypatch.setattr("streamer.text.mail._collapse", str.upper)
+    monkeypatch.setattr("streamer.text.mail_layout._collapse", str.upper)
     again = streamer("bootstrap", "rows.jsonl", "--json").json
     assert (again["present"], again["agreement"]) == (60, None)

@@ -168,8 +168,7 @@ def test_rules_read_a_whole_mail_with_its_links_and_its_sender():
         assert matches("domain", "evil.example", document)
     assert matches("domain", "evil.example", Document(*mail(link)))  # as it is stored
     assert not matches("domain", "evil.example", mail(decoys))
-    assert "scum" not in (long := mail(f"{padding} scum {padding}")).text
-    assert matches("phrase", "scum", long)
+    assert matches("phrase", "scum", mail(f"{padding} scum {padding}"))
 
 
 def test_a_regex_reads_the_text_as_written_and_as_folded():

@@ -2,13 +2,14 @@ import base64
 import email
 import json
 import re
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamer.errors import Unreadable
-from streamer.text.mail import MAX_CHARACTERS, MAX_TRAITS, parse_mail
+from streamer.text.mail import MAX_TRAITS, parse_mail
 from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
 
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
@@ -173,11 +174,77 @@ def test_a_decoy_alternative_gets_little_room():
     assert "alternatives:differ" in traits
 
 
-def test_padding_hides_neither_the_ends_nor_a_short_part():
-    padded = b"\nfirst " + b"padding " * 9000 + b"last"
-    text = read_mail(multipart(b"mixed", padded, b"\n" + PITCH, padded + b"ly")).text
-    assert MAX_CHARACTERS - 50 < len(text) <= MAX_CHARACTERS
-    assert f"last {PITCH.decode()} first" in text
+def test_rules_still_get_the_whole_of_an_unseen_alternative_and_nothing_else():
+    decoy = b"minutes " * 500 + b"middle " + b"minutes " * 500 + b"end"
+    document = read_mail(multipart(b"alternative", b"\n" + decoy, HTML + PITCH))
+    assert "middle" not in document.text
+    assert document.left_out == "\n" + decoy.decode()
+    assert read_mail(b"\n" + decoy * 10).left_out == ""
+
+
+def test_long_parts_and_a_long_subject_are_read_whole():
+    padded = b"padding " * 9000 + PITCH + b" padding" * 9000
+    raw = b"Subject: " + padded + b"\n" + multipart(b"mixed", b"\n" + padded, HTML + padded + b"s")
+    assert read_mail(raw).text == "{0}\n{0} {0}s".format(padded.decode())
+
+
+@pytest.mark.parametrize(
+    ("raw", "text"),
+    [
+        (
+            b"\nAna wrote:\n> a  b \n>\n>>c\nNo,\nthanks",
+            "\nAna wrote:\n> a b\n>\n>>c\n\nNo, thanks",
+        ),
+        (b"\n> a\n\n> b\n", "\n> a\n\n> b"),
+        (BASE64 + base64.b64encode(b"a\r\n> b\r\n> c\r\nd"), "\na\n> b\n> c\n\nd"),
+        (b"\n5\n > 4 \x0b> 3", "\n5 > 4 > 3"),
+        (HTML + b"a<br>b<blockquote>c<br>d</blockquote>e\n&gt; f", "\na b\n> c\n> d\n\ne > f"),
+        (multipart(b"mixed", b"\na", b"\n> b", b"\nc", b"\n > d"), "\na\n> b\n\nc > d"),
+        (b"Subject: > a\n\n > b", " > a\n > b"),
+        (b"Subject: =?utf-8?q?a=0A>_b?=\n\n> c\n > d", "a > b\n> c\n\n > d"),
+    ],
+)
+def test_only_quotes_are_on_lines_that_start_with_the_mark(raw, text):
+    assert read_mail(raw).text == text
+
+
+@given(st.lists(st.sampled_from([">", "> ", "\n", " ", "word"]), max_size=40).map("".join))
+def test_plain_text_keeps_its_words_and_marks_and_which_are_quoted(body):
+    def quoted(text):
+        return [line.split() for line in text.split("\n") if line.startswith(">")]
+
+    text = read_mail(b"To: a@b\n\n" + body.encode()).text
+    assert (text.split(), quoted(text)) == (body.split(), quoted(body))
+
+
+@pytest.mark.parametrize("is_quoted", [True, False])
+def test_cutting_an_unseen_alternative_neither_makes_nor_ends_a_quote(is_quoted):
+    plain = b"\n" + (b"> " if is_quoted else b"") + b"x>>>>>>" * 200
+    lines = read_mail(multipart(b"alternative", plain, HTML + PITCH)).text.split("\n")
+    assert {line.startswith(">") for line in lines if "x" in line} == {is_quoted}
+
+
+HOSTILE = {
+    "comments": (b"Content-Type: text/plain; ", b"(a)(", b""),
+    "parameters": (b"Content-Type: text/plain; ", b'a b=c d*1*="\\" ', b""),
+    "spaces": (b"Content-Type: multipart/mixed; boundary=a", b" ", b"b"),
+    "encoded words": (b"Subject: ", b"=?utf-8?q?aaaaaaaa?= ", b""),
+    "broken words": (b"Subject: ", b"=?a?q?", b""),
+    "padding": (b"Content-Transfer-Encoding: quoted-printable\n\n=", b" ", b"x"),
+    "flowed": (b"Content-Type: text/plain; format=flowed\n\n", b"> word \n", b""),
+    "quotes": (b"\n", b"> a\nb\n", b""),
+    "blockquotes": (HTML, b"<blockquote>a", b""),
+    "meta": (HTML, b"<meta <!--", b""),
+    "japanese": (b"Content-Type: text/plain; charset=iso-2022-jp\n\n\x1b$B", b"-!\x0e", b""),
+    "calendar": (b"Content-Type: text/calendar\n\nSUMMARY;", b'a="', b""),
+}
+
+
+@pytest.mark.parametrize(("start", "unit", "end"), HOSTILE.values(), ids=HOSTILE)
+def test_a_hostile_mail_takes_linear_time(start, unit, end):
+    began = time.process_time()
+    read_mail(start + unit * (1_000_000 // len(unit)) + end)
+    assert time.process_time() - began < 10  # under a second if linear, and minutes if not
 
 
 def test_padding_does_not_hide_a_boundary():
@@ -210,7 +277,6 @@ def test_depth_and_parts_are_limited():
 
 
 def assert_well_formed(document):
-    assert len(document.text) <= MAX_CHARACTERS
     assert b"\0" not in (document.text + document.traits).encode()
     assert document.traits == document.traits.lower()
     traits = document.traits.split(" ")
