@@ -53,7 +53,7 @@ class Reader:
 
             keys, records = read_parquet(name, raw)
             return self._table(name, Table(records, self.hints, label, header=keys))
-        if suffix(path) == ".eml" or (suffix(path) not in _TABLES and has_headers(raw)):
+        if suffix(path) == ".eml" or (suffix(path) not in _TABLES and _is_mail(raw)):
             place = files.folder_label(path.resolve().parent.name)
             named = files.file_label(path) if _is_mailbox(path, raw) else place
             return self._messages(path, raw, label or named)
@@ -147,7 +147,7 @@ class Reader:
         if _is_mailbox(path, raw):
             for line, message in split_mbox(raw):
                 yield self._mail(message, label, f"{path}:{line}")
-        elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or has_headers(raw)):
+        elif raw.strip() and (kind == ".eml" or path.parent.name == "cur" or _is_mail(raw)):
             yield self._mail(raw, label, str(path))
         else:
             yield self._text("".join(decode(raw, self.hints.encoding)), label, str(path))
@@ -192,6 +192,11 @@ def _parse(source: str) -> tuple[str | None, Path]:
     if not rest or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a locked folder
         raise UsageError(f"{rest}: no such file or folder")
     return label.strip() or None, path
+
+
+def _is_mail(raw: bytes) -> bool:
+    """One header could be a line of prose, but not after an mbox's separator."""
+    return has_headers(raw) or is_mbox(raw, at_least=1)
 
 
 def _is_mailbox(path: Path, raw: bytes) -> bool:

@@ -12,6 +12,7 @@ from streamer.text.mail import parse_mail
 
 HAM = b"From: one@example.com\nSubject: Lunch\n\nShall we?\n\nFrom noon I am free.\n"
 SPAM = b"From: win@prizes.example\nSubject: Prize\n\nClaim it now.\n"
+ONE_HEADER = (Path(__file__).parents[1] / "inputs/mail/one-header.mbox").read_bytes()
 EXPECTED = [(parse_mail(HAM).document, "ham"), (parse_mail(SPAM).document, "spam")]
 
 
@@ -59,6 +60,26 @@ def test_mailboxes(kind, ending):
         EXPECTED[0],
         (parse_mail(SPAM).document, "junk"),
     ]
+
+
+@pytest.mark.parametrize("name", ["ham.mbox", "ham.MBOX", "ham/0001", "ham/mbox"])
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_an_mbox_of_one_message_with_one_header(name, start, ending):
+    write(name, start + ONE_HEADER.replace(b"\n", ending))
+    write("spam/1.eml", SPAM)
+    for source in (name, f"ham={name}", name.partition("/")[0]):
+        texts = [(document.text, label) for document, label in pairs(source, "spam")]
+        assert texts == [
+            ("hi\nok From now on we meet at ten", "ham"),
+            ("Prize\nClaim it now.", "spam"),
+        ]
+
+
+def test_an_mbox_may_have_no_dates():
+    write("ham.mbox", b"From x\n" + HAM + b"\nFrom x\n" + HAM)
+    write("spam.mbox", b"From -\n" + SPAM)
+    assert pairs("ham.mbox", "spam.mbox") == [EXPECTED[0], *EXPECTED]
 
 
 def test_rows_may_carry_mail():
