@@ -1,55 +1,46 @@
 """`streamer score`, `feedback` and `explain`: the service's work without Kafka."""
 
-import codecs
 import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
-from io import BufferedIOBase
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, BinaryIO, cast
+from typing import Annotated, BinaryIO
 
 import orjson
 import typer
-import webencodings
 
 from streamer.cli.options import Cases, Json, State, settings_with
 from streamer.cli.output import answer, note, print_json, print_table, say
-from streamer.errors import Unreadable, UsageError
+from streamer.cli.streams import chunks_of, line_batches, opened
+from streamer.errors import Unreadable
 
-_BLANK = "\ufeff \t\r".encode()
 Lines = Annotated[Path | None, typer.Argument(help="JSON Lines.  [default: standard input]")]
 
-# Damage becomes the byte FF, which no UTF-8 has, so that the reader refuses just that line.
-codecs.register_error("mark-damage", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
+def score(
+    cases: Cases,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="JSON Lines, .eml files or mboxes.  [default: standard input]"),
+    ] = None,
+    show_source: Annotated[
+        bool, typer.Option("--show-source", help="Add each message's file and line, as `source`.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Message lines or mails in, verdict lines out, in order. Changes nothing."""
+    from streamer.cli.messages import MessageFiles
 
-def score(cases: Cases, file: Lines = None, as_json: Json = False) -> None:
-    """Message lines in, verdict lines out, in order. Changes nothing."""
-    from streamer.intake.reader import Reader
-
-    unreadable = 0
-    with _opened(file) as stream:
-        reader = Reader(cases.settings.input.model_copy(update={"format": "json"}))
-        for lines in _batches(stream):
-            batch = []
-            for number, line in lines:
-                try:
-                    batch.append(reader.message(line, key=str(number).encode()))
-                except Unreadable as problem:
-                    note(f"line {number}: {problem}")
-                    unreadable += 1
-            for verdict in cases.preview(list(filter(None, batch)), is_traffic=True):
-                sys.stdout.buffer.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
-            sys.stdout.buffer.flush()
-    if unreadable:
-        raise UsageError(
-            f"{unreadable:,} of the lines got no verdict. "
-            'Each line must be a JSON message, such as {"id": "m1", "text": "hello"}'
-        )
+    inputs = MessageFiles(cases.settings.input, files or [Path("-")])
+    for batch in inputs.batches():
+        verdicts = cases.preview([message for _, message in batch], is_traffic=True)
+        for (source, _), verdict in zip(batch, verdicts, strict=True):
+            line = {"source": source, **verdict} if show_source else verdict
+            sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        sys.stdout.buffer.flush()
+    inputs.raise_if_any_failed()
 
 
 def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> None:
@@ -62,11 +53,11 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
 
     settings, counts = settings_with(state), dict.fromkeys(FATES, 0)
     model = wanted_model(settings)
-    with _opened(file) as stream, Store(settings) as store:
+    with opened(file) as stream, Store(settings) as store:
         cases, origin = UseCases(store, settings), f"{COMMAND} {_input_version(stream)}"
         reader = Reader(settings.input)
         store.configure(settings.task.declared(), model, time.time())
-        for lines in _batches(stream):
+        for lines in line_batches(chunks_of(stream)):
             batch, problems = {}, {}
             for number, line in lines:
                 source = Source(origin, 0, number, time.time(), None, line)
@@ -127,10 +118,6 @@ def explain(
     return print_table(["word", f"weight for {label}"], why["weights"].items())
 
 
-def _opened(file: Path | None) -> AbstractContextManager[BinaryIO]:
-    return nullcontext(sys.stdin.buffer) if file is None or str(file) == "-" else file.open("rb")
-
-
 def _input_version(stream: BinaryIO) -> str:
     """The same for a file until it is written again. A pipe gets a new one every time."""
     with suppress(OSError):
@@ -138,16 +125,3 @@ def _input_version(stream: BinaryIO) -> str:
         if stat.S_ISREG(facts.st_mode):
             return f"{facts.st_mtime_ns}-{facts.st_size}"
     return str(time.time_ns())
-
-
-def _batches(stream: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:
-    """The numbered lines that are not blank, in UTF-8, as soon as they arrive."""
-    chunks = iter(lambda: cast(BufferedIOBase, stream).read1(1 << 18), b"")
-    texts, _ = webencodings.iter_decode(chunks, "utf-8", "mark-damage")
-    number, pending = 0, bytearray()
-    for text in chain(texts, ["\n"]):
-        pending += text.encode(errors="surrogateescape")
-        if "\n" in text:
-            *lines, rest = bytes(pending).split(b"\n")
-            yield [(n, line) for n, line in enumerate(lines, number + 1) if line.strip(_BLANK)]
-            number, pending = number + len(lines), bytearray(rest)

@@ -1,3 +1,5 @@
+import gzip
+import hashlib
 import json
 import os
 import subprocess
@@ -93,6 +95,69 @@ def test_score_answers_each_line_while_the_pipe_is_open(encoding):
             score.stdin.flush()
             assert json.loads(score.stdout.readline())["id"] == id
     assert score.returncode == 0
+
+
+def mail(text, id=None):
+    return (f"Message-ID: <{id}@example.org> (relay)\n" if id else "") + f"Subject: \n\n{text}\n"
+
+
+def mbox(*mails):
+    return "".join(f"From a@example.org Mon Jan  1 00:00:00 2024\n{one}\n" for one in mails)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_score_reads_saved_mails(streamer, encoding):
+    Path("a.EML").write_text(mail(SPAM, 1), encoding=encoding, newline="\r\n")
+    Path("b.eml").write_text(mail(HAM))
+    ran = streamer("score", "a.EML", "b.eml")
+    assert [(v["id"], v["label"]) for v in verdicts(ran)] == [
+        ("<1@example.org>", "spam"),
+        (hashlib.sha256(mail(HAM).encode()).hexdigest(), "ham"),
+    ]
+    assert (ran.code, ran.err) == (0, "")
+    Path("c.Mbox").write_text(mbox(mail(SPAM, 1), mail(HAM, 2)), encoding=encoding, newline="\r\n")
+    assert [v["label"] for v in verdicts(streamer("score", "c.Mbox"))] == ["spam", "ham"]
+
+
+def test_score_can_say_where_each_message_was(streamer):
+    Path("in.mbox.gz").write_bytes(gzip.compress(mbox(mail(SPAM, 1), mail(HAM, 2)).encode()))
+    Path("1700000000.M1").write_text(mail(HAM, 3))
+    Path("one.eml").write_text(mbox(mail(HAM, 4), mail(HAM, 5)))
+    names = "in.mbox.gz", "1700000000.M1", "one.eml", "-"
+    ran = streamer("score", "--show-source", *names, stdin=lines({"id": "m", "text": HAM}))
+    assert [(v["source"], v["id"][:2]) for v in map(json.loads, ran.out.splitlines())] == [
+        ("in.mbox.gz:1", "<1"),
+        ("in.mbox.gz:7", "<2"),
+        ("1700000000.M1", "<3"),
+        ("one.eml", "<4"),
+        ("-:1", "m"),
+    ]
+
+
+def test_score_names_unreadable_mails_and_goes_on(streamer):
+    Path("in.mbox").write_text(mbox("Content-Type: message/rfc822\n\n" * 40, mail(HAM, 1)))
+    Path("empty.eml").write_text("")
+    Path("bad.jsonl").write_text(f"error: none\n{MESSAGES}")
+    ran = streamer("score", "gone.eml", "gone.jsonl", "empty.eml", "in.mbox", "bad.jsonl")
+    assert (ran.code, len(verdicts(ran))) == (2, 4)
+    starts = [line.partition(": ")[0] for line in ran.err.splitlines()]
+    assert starts == ["gone.eml", "gone.jsonl", "empty.eml", "in.mbox:1", "bad.jsonl", "streamer"]
+
+
+def test_standard_input_may_be_mail_if_the_topic_is(streamer, monkeypatch):
+    as_json = streamer("score", stdin=f"not json\n{MESSAGES}")
+    assert streamer("score", stdin=mail(SPAM, 1)).code == 2
+    monkeypatch.setenv("STREAMER_INPUT__FORMAT", "email")
+    assert streamer("score", stdin=f"not json\n{MESSAGES}") == as_json
+    assert streamer("score") == (0, "", "")
+    for raw in (mail(SPAM, 1), "\ufeff" + mail(SPAM, 1), mbox(mail(SPAM, 1))):
+        assert [v["id"] for v in verdicts(streamer("score", stdin=raw))] == ["<1@example.org>"]
+
+
+def test_a_preset_does_not_apply_to_saved_mail(streamer, monkeypatch):
+    monkeypatch.setenv("STREAMER_INPUT__PRESET", "slack")
+    Path("a.eml").write_text(mail(SPAM, 1))
+    assert [v["label"] for v in verdicts(streamer("score", "a.eml"))] == ["spam"]
 
 
 def test_feedback_says_what_became_of_each_line(streamer):
