@@ -66,16 +66,17 @@ class Page(NamedTuple):
 
 class HtmlReader:
     """Reads the HTML parts of one email. The size limits apply to their sum, or many small parts
-    could each cost the parser's worst case."""
+    could each cost the parser's worst case. With `one_line_quotes`, a quote has a single mark."""
 
-    def __init__(self) -> None:
+    def __init__(self, one_line_quotes: bool = False) -> None:
+        self._quote_break = " " if one_line_quotes else "\n> "
         self._tags = 0
         self._characters = 0
         self._styles = Styles()
 
     def read(self, markup: str) -> Page:
         self._styles.start_page()
-        page = _PageReader(self._styles)
+        page = _PageReader(self._styles, self._quote_break)
         for piece in self._pieces(markup):
             tree = LexborHTMLParser(piece)
             for sheet in tree.tags("style"):
@@ -108,8 +109,9 @@ def _shortened(tag: re.Match[str]) -> str:
 
 
 class _PageReader:
-    def __init__(self, styles: Styles) -> None:
+    def __init__(self, styles: Styles, quote_break: str) -> None:
         self.styles = styles
+        self.quote_break = quote_break
         self.passages: list[str] = []
         self.pending: list[str] = []  # the text since the last start or end of a quote
         self.hidden: dict[str, None] = {}
@@ -170,8 +172,10 @@ class _PageReader:
         collapsed = " ".join("".join(self.pending).split())
         self.pending.clear()
         lines = list(filter(None, map(str.strip, collapsed.split(_BREAK))))
-        if lines:
-            self.passages.append("> " + "\n> ".join(lines) + "\n" if is_quote else "\n".join(lines))
+        if lines and is_quote:
+            self.passages.append(f"> {self.quote_break.join(lines)}\n")
+        elif lines:
+            self.passages.append("\n".join(lines))
 
     def _enter(self, node: LexborNode, tag: str, parent: Appearance) -> Appearance:
         """Notes the element's link or image, and returns its appearance."""

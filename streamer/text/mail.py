@@ -7,10 +7,11 @@ from streamer.text import mail_calendar, mail_traits
 from streamer.text.document import Document, extracted
 from streamer.text.html import HtmlReader
 from streamer.text.mail_fields import bare_message_id, parse_field
-from streamer.text.mail_layout import excerpt, joined, laid_out, one_line, unflowed
+from streamer.text.mail_layout import excerpt, joined, laid_out, laid_out_page, one_line, unflowed
 from streamer.text.mail_parts import MimeReader, Part
 
 MAX_TRAITS = 1000
+_SUBJECT_FOR_TRAITS = 500
 _UNSEEN_ALTERNATIVE = 300
 
 
@@ -29,10 +30,10 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     depth and parts."""
     mime = MimeReader()
     root = mime.parse(raw)
-    charset = root.charset
     subject = _subject(mime, root)
-    from_header = mime.words(root.header("from"), charset)
-    sender = mail_traits.address_in(root.header("from"))
+    raw_from = root.header("from")
+    from_header = mime.words(raw_from, root.charset)
+    sender = mail_traits.address_in(raw_from)
     name = from_header.rpartition("<")[0] or from_header.partition("(")[2]
     body = _Body(mime)
     text = joined(dict.fromkeys(body.texts(root)))
@@ -41,7 +42,10 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     headers = (
         root.headers if message_id == id_header else root.headers | {"message-id": [message_id]}
     )
-    traits = mail_traits.header_traits(headers, subject, sender, name)
+    # A stored seed is recognised by its traits, and those came from a subject's two ends.
+    traits = mail_traits.header_traits(
+        headers, keep_ends(subject, _SUBJECT_FOR_TRAITS), sender, name
+    )
     traits += ["broken:" + fault for fault in mime.faults]
     traits += sorted(set(body.hidden)) + body.traits
     facts = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
@@ -51,7 +55,7 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     document = extracted(Document(storable(text), storable(facts)), *received)
     document.links = storable(" ".join([sender, *body.links]))
     document.left_out = storable("\n".join(["", *body.unseen]))
-    written = root.header("from").encode("latin-1").decode(errors="replace")
+    written = raw_from.encode("latin-1").decode(errors="replace")
     author = storable(mail_traits.address_in(written, mail_traits.WHOLE_ADDRESS))
     return Mail(document, author or None, message_id, id_header)
 
@@ -65,7 +69,8 @@ class _Body:
         self.hidden: list[str] = []
         self.links: list[str] = []
         self.unseen: list[str] = []  # the alternatives that a client does not show
-        self.html = HtmlReader()
+        # Spam indents with blockquotes, and a mark on every line would make it look like a reply.
+        self.html = HtmlReader(one_line_quotes=True)
 
     def texts(self, part: Part) -> list[str]:
         self.traits += mail_traits.part_traits(part)
@@ -94,7 +99,7 @@ class _Body:
     def _text(self, part: Part) -> str:
         text = self.mime.text(part.body, part.charset)
         if part.media_type == "text/html":
-            return laid_out(self._visible(text))
+            return laid_out_page(self._visible(text))
         if part.media_type == "text/plain" and _says(part, "format", "flowed"):
             text = unflowed(text, delete_space=_says(part, "delsp", "yes"))
         return laid_out(text)
@@ -159,7 +164,8 @@ def _says(part: Part, parameter: str, value: str) -> bool:
 
 def _subject(mime: MimeReader, part: Part) -> str:
     subject = one_line(mime.words(part.header("subject"), part.charset))
-    return one_line(mail_traits.untagged(subject))
+    untagged = mail_traits.untagged(subject)
+    return subject if untagged == subject else one_line(untagged)
 
 
 def keep_ends(text: str, room: int) -> str:

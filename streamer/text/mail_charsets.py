@@ -35,7 +35,6 @@ _OTHER_NAMES = {
     "cp932": ("sjiswin", "cswindows31j", "mscp932"),
     "cp949": ("cp51949", "ksc56011992"),
     "gb18030": ("cp54936", "csgbk", "cngb"),
-    "big5": ("chinesebig5",),
     "koi8_r": ("cp20866",),
     "mac_latin2": ("macce",),
     "utf_7": ("cp65000", "unicode20utf7", "csunicode11utf7"),

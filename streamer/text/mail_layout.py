@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable
 
-_INVISIBLE_PADDING = re.compile(r"[ \xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff]{8,}")
+_INVISIBLE = r"\xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
+_HAS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").search  # much faster than a search for padding
+_INVISIBLE_PADDING = re.compile(f"[ {_INVISIBLE}]{{8,}}")
 _QUOTE = re.compile(r"\n(>.*+(?:\n>.*+)*+)")
 _SIGNATURE = "-- "
 
 
 def laid_out(text: str) -> str:
     """Each run of `>` lines is kept, with a blank line before any text that follows it."""
-    if ">" not in text:
+    if not _has_quote(text):
         return one_line(text)
     passages = _QUOTE.split("\n" + text.replace("\0", ""))
     passages[::2] = map(one_line, passages[::2])
@@ -18,23 +20,26 @@ def laid_out(text: str) -> str:
     return joined(passages)
 
 
+def laid_out_page(text: str) -> str:
+    """The same as `laid_out`, but faster for a page's text, whose spaces are collapsed already."""
+    if _has_quote(text):
+        return laid_out(text)
+    return _unquoted(_without_padding(text.replace("\n", " ")))
+
+
 def one_line(text: str) -> str:
-    """If it starts with `>`, a space is put first, so that it is not taken for a quote."""
-    line = _collapse(text.replace("\0", ""))
-    return " " + line if line.startswith(">") else line
+    return _unquoted(_collapse(text.replace("\0", "")))
 
 
 def joined(texts: Iterable[str]) -> str:
     """Texts that are laid out already, as one."""
     pieces: list[str] = []
-    ends_in_quote = False
     for text in filter(None, texts):
-        if ends_in_quote:
+        if pieces and _is_quoted(pieces[-1], len(pieces[-1])):
             pieces.append("\n\n")
         elif pieces and text[0] != " ":
             pieces.append("\n" if text[0] == ">" else " ")
         pieces.append(text)
-        ends_in_quote = text.startswith(">", text.rfind("\n") + 1)
     return "".join(pieces)
 
 
@@ -43,7 +48,7 @@ def excerpt(text: str, room: int) -> str:
     if len(text) <= room:
         return text
     cut = len(text) - room // 2
-    is_quoted = text.startswith(">", text.rfind("\n", 0, cut) + 1)
+    is_quoted = _is_quoted(text, cut)
     rest_of_line, _, rest = text[cut:].partition("\n")
     if is_quoted and rest_of_line:
         rest_of_line = "> " + rest_of_line
@@ -67,13 +72,29 @@ def unflowed(text: str, delete_space: bool) -> str:
     return "".join(pieces)
 
 
+def _has_quote(text: str) -> bool:
+    return ">" in text and (text[0] == ">" or "\n>" in text)
+
+
+def _is_quoted(text: str, at: int) -> bool:
+    return text.startswith(">", text.rfind("\n", 0, at) + 1)
+
+
+def _unquoted(line: str) -> str:
+    """A space goes before a `>` that is first only because lines were joined or stripped."""
+    return " " + line if line.startswith(">") else line
+
+
 def _quote(lines: str) -> str:
     # One pass over the run is much faster than one for each line.
     return _collapse(lines.replace("\n", "\0")).replace(" \0", "\0").replace("\0", "\n")
 
 
 def _collapse(text: str) -> str:
-    text = " ".join(text.split())
-    if text.isascii():
+    return _without_padding(" ".join(text.split()))
+
+
+def _without_padding(text: str) -> str:
+    if text.isascii() or not _HAS_INVISIBLE(text):
         return text
     return _INVISIBLE_PADDING.sub(lambda run: " " if " " in run[0] else run[0][0], text).strip()

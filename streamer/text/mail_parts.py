@@ -168,8 +168,10 @@ class MimeReader:
         for line in unfolded.split("\n"):
             name, colon, value = line.partition(":")
             if colon and len(name) < 100 and (name := _header_name(name)) and value[:2] != "//":
-                length = None if name in _NEVER_CUT else MAX_HEADER_LENGTH
-                headers.setdefault(name, []).append(value.strip(" \t")[:length])
+                value = value.strip(" \t")
+                if len(value) > MAX_HEADER_LENGTH and name not in _NEVER_CUT:
+                    value = value[:MAX_HEADER_LENGTH]
+                headers.setdefault(name, []).append(value)
             elif line:
                 strays.append(line)
         if not strays:
@@ -216,7 +218,8 @@ def _token(value: str) -> str:
 
 
 def _transfer_encoding(headers: Headers) -> str:
-    return _token(without_comments(_first(headers, "content-transfer-encoding")))
+    header = _first(headers, "content-transfer-encoding")
+    return header and _token(without_comments(header))
 
 
 def _meta_charset(page: bytes) -> str:

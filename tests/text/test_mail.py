@@ -198,7 +198,7 @@ def test_long_parts_and_a_long_subject_are_read_whole():
         (b"\n> a\n\n> b\n", "\n> a\n\n> b"),
         (BASE64 + base64.b64encode(b"a\r\n> b\r\n> c\r\nd"), "\na\n> b\n> c\n\nd"),
         (b"\n5\n > 4 \x0b> 3", "\n5 > 4 > 3"),
-        (HTML + b"a<br>b<blockquote>c<br>d</blockquote>e\n&gt; f", "\na b\n> c\n> d\n\ne > f"),
+        (HTML + b"a<br>b<blockquote>c<br>d</blockquote>e\n&gt; f", "\na b\n> c d\n\ne > f"),
         (multipart(b"mixed", b"\na", b"\n> b", b"\nc", b"\n > d"), "\na\n> b\n\nc > d"),
         (b"Subject: > a\n\n > b", " > a\n > b"),
         (b"Subject: =?utf-8?q?a=0A>_b?=\n\n> c\n > d", "a > b\n> c\n\n > d"),
