@@ -34,10 +34,11 @@ class MessageFiles:
             name = os.fsencode(file).decode(errors="replace")  # JSON cannot hold every file's name
             try:
                 yield from self._file(file, name)
-            except Unreadable as problem:
-                self._fail("files", name, problem)
-            except OSError as error:
-                self._fail("files", name, error.strerror)
+            except (Unreadable, OSError) as problem:
+                reason = problem.strerror if isinstance(problem, OSError) else problem
+                if len(self._files) == 1:
+                    raise UsageError(f"{name}: {reason}") from None
+                self._fail("files", name, reason)
 
     def raise_if_any_failed(self) -> None:
         if not self._failed:
