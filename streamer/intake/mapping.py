@@ -1,5 +1,8 @@
-"""Finds a message's fields in a platform's own event, by JMESPath."""
+"""Finds a message's fields in a platform's own event, by a preset and by JMESPaths."""
 
+import logging
+import math
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,12 +12,17 @@ from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 from streamer.errors import Unreadable, UsageError
-from streamer.events import Content, as_name
+from streamer.events import MAX_ID_LENGTH, Content, as_name
 from streamer.intake.decoding import key_parts
-from streamer.intake.presets import PLATFORMS, UNCHANGED_TEXT
+from streamer.intake.presets import PLATFORMS, debezium
+from streamer.intake.presets.fields import Reading
 from streamer.settings import InputSettings
 
+log = logging.getLogger("streamer.intake")
+
 KEY_FIELD = "_key"
+_BODY_FIELDS = "text", "email", "email_base64"
+_WARNING_SECONDS = 3600
 
 
 class _Interpreter(TreeInterpreter):  # type: ignore[misc]
@@ -67,38 +75,61 @@ def _check_functions(node: dict[str, Any]) -> None:
 
 class Mapping:
     def __init__(self, settings: InputSettings) -> None:
-        platform = PLATFORMS[settings.preset] if settings.preset else None
-        paths = platform.paths if platform else {name: name for name in Content.model_fields}
+        self._platform = PLATFORMS[settings.preset] if settings.preset else None
+        paths = {} if self._platform else {name: name for name in Content.model_fields}
         paths = dict((*paths.items(), *settings.paths.items()))
-        if paths["community"] == "channel":
-            paths["community"] = paths["channel"]
+        self._community_is_channel = paths.get("community") == "channel"
         self._paths = {name: Path(f"input.paths.{name}", path) for name, path in paths.items()}
-        self._inside = Path("input.preset", platform.inside) if platform else None
-        self._conditions = [Path("input.preset", platform.only)] if platform else []
-        if platform and platform.private and not settings.private_messages:
-            self._conditions.append(Path("input.preset", f"!({platform.private})"))
-        if settings.only is not None:
-            self._conditions.append(Path("input.only", settings.only))
+        self._only = None if settings.only is None else Path("input.only", settings.only)
+        self._reads_private = settings.private_messages
         self._uses_key = KEY_FIELD in f"{settings.paths} {settings.only}"
         self._is_debezium = settings.preset == "debezium"
+        self._next_warning = -math.inf
 
-    def fields(self, event: dict[str, Any], key: bytes | None) -> dict[str, Any] | None:
-        """None for an event that is not a message."""
-        if self._inside and isinstance(inner := self._inside.find(event), dict):
-            event = event | inner
+    def read(self, event: dict[str, Any], key: bytes | None) -> Reading | None:
+        """None for an event that is not a message. The ids are strings, if they can be."""
+        reading: Reading | None = Reading({})
+        if self._platform:
+            event = self._platform.unwrap(event)
+            reading = self._platform.read(event, key)
+        if reading is None or (reading.is_private and not self._reads_private):
+            return None
         if self._uses_key and key:
             event = event | {KEY_FIELD: _text_of_key(key)}
-        if not all(_is_true(condition.find(event)) for condition in self._conditions):
+        if self._only and not _is_true(self._only.find(event)):
             return None
-        fields = {name: path.find(event) for name, path in self._paths.items()}
-        if self._is_debezium and fields["text"] == UNCHANGED_TEXT:
+        fields = reading.fields
+        for name, path in self._paths.items():
+            fields[name] = path.find(event)
+        if self._community_is_channel:
+            fields["community"] = fields["channel"]
+        if self._is_debezium and self._is_row_without_text(event, fields):
             return None
         if isinstance(fields["id"], list):
             fields["id"] = composite_id(fields["id"])
         if isinstance(fields["text"], list):
             texts = [text for text in fields["text"] if isinstance(text, str)]
             fields["text"] = "\n".join(filter(None, texts)) if texts else None
-        return fields
+        if reading.warning and not fields["text"]:
+            self._warn(reading.warning, time.monotonic())
+        return self._with_other_ids(reading) if reading.former_id or reading.own_id else reading
+
+    def _is_row_without_text(self, event: dict[str, Any], fields: dict[str, Any]) -> bool:
+        finders = [self._paths[name].find for name in _BODY_FIELDS if name in self._paths]
+        return debezium.has_nothing_to_judge(event, list(map(fields.get, _BODY_FIELDS)), finders)
+
+    def _with_other_ids(self, reading: Reading) -> Reading:
+        """An id that a path gives is the only one."""
+        if "id" in self._paths:
+            return reading._replace(former_id=None, own_id=None)
+        return reading._replace(
+            former_id=_optional_id(reading.former_id), own_id=_optional_id(reading.own_id)
+        )
+
+    def _warn(self, warning: str, now: float) -> None:
+        if now >= self._next_warning:
+            self._next_warning = now + _WARNING_SECONDS
+            log.warning(warning)
 
 
 def composite_id(parts: list[Any]) -> str:
@@ -106,6 +137,13 @@ def composite_id(parts: list[Any]) -> str:
         return ":".join(map(as_name, parts))
     except ValueError:
         raise Unreadable("id: a part of it is missing, or no string or whole number") from None
+
+
+def _optional_id(parts: list[Any] | None) -> str | None:
+    with suppress(Unreadable):
+        if parts and len(joined := composite_id(parts)) <= MAX_ID_LENGTH:
+            return joined
+    return None
 
 
 def _text_of_key(key: bytes) -> str | None:

@@ -14,11 +14,13 @@ from streamer.events import (
     Message,
     as_optional_name,
     epoch_seconds,
+    storable,
 )
 from streamer.intake.decoding import exact_object, key_parts, quick_object
 from streamer.intake.mapping import Mapping, composite_id
+from streamer.intake.presets.fields import Reading
 from streamer.settings import InputSettings, describe
-from streamer.text.document import Document, extracted, in_community
+from streamer.text.document import Document, Extracted, extracted, in_community
 from streamer.text.mail import parse_mail
 
 _Record = TypeVar("_Record", bound=Content)
@@ -28,13 +30,22 @@ _new = tuple.__new__  # A named tuple's own constructor takes twice as long.
 
 
 class Incoming(NamedTuple):
-    """A message ready to judge. `timestamp` is in epoch seconds."""
+    """A message ready to judge. `timestamp` is in epoch seconds. Only the store can tell whether
+    one of the last two ids applies: see `streamer.store.messages.identity`."""
 
     id: str
     document: Document
     author: str | None = None
     channel: str | None = None
     timestamp: float | None = None
+    former_id: str | None = None  # the id that Streamer 0.1 gave it, if that was another
+    own_id: str | None = None  # an edit's id in case `id` names a message in another channel
+
+
+class Converted(Extracted):
+    """A document from an event. `verbatim` is the event's main text, with its markup."""
+
+    verbatim: str = ""
 
 
 class Reader:
@@ -55,8 +66,8 @@ class Reader:
         if self._is_email:
             return _whole_email(value, key)
         if self._mapping:
-            fields = self._mapping.fields(exact_object(value), key)
-            return None if fields is None else _mapped(fields, value, key)
+            reading = self._mapping.read(exact_object(value), key)
+            return None if reading is None else _mapped(reading, value, key)
         event = quick_object(value)
         if event is not None and (plain := _plain(event)):
             return plain
@@ -89,11 +100,14 @@ def document_of(content: Content) -> Document:
     return _document_and_author(content)[0]
 
 
-def _mapped(fields: dict[str, Any], value: bytes, key: bytes | None) -> Incoming:
-    message = incoming(_validated(Message, fields, key))
+def _mapped(reading: Reading, value: bytes, key: bytes | None) -> Incoming:
+    message = incoming(_validated(Message, reading.fields, key))
     if message.document.origin is not None:
         return message  # A mail is known by its own bytes, as it is in a label that brings it.
-    return message._replace(document=extracted(message.document, value, key or b""))
+    document = _new(Converted, message.document)
+    document.origin = extracted(document, value, key or b"").origin
+    document.verbatim = storable(reading.verbatim)
+    return _new(Incoming, (message.id, document, *message[2:5], reading.former_id, reading.own_id))
 
 
 def _plain(event: dict[str, Any]) -> Incoming | None:
@@ -123,6 +137,8 @@ def _plain(event: dict[str, Any]) -> Incoming | None:
         None if author is None else as_optional_name(author),
         None if channel is None else as_optional_name(channel),
         None if timestamp is None else epoch_seconds(timestamp),
+        None,
+        None,
     )
     return _new(Incoming, fields)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bootstrap.corpus import read_corpus
-from streamer.intake import presets
+from streamer.intake.presets import discord
 from streamer.store import erasing, schema
 from streamer.store.keys import digest
 from streamer.store.review import search
@@ -44,8 +44,8 @@ def change_readers(monkeypatch):
             return mark(Document(rewrite(read.text), f"{read.traits} x:y"), *received)
 
         monkeypatch.setattr(mail_module, "extracted", read_more)
-        paths = presets.PLATFORMS["discord"].paths
-        monkeypatch.setitem(paths, "text", f"[{paths['text']}, poll][]")
+        parts = discord._message
+        monkeypatch.setattr(discord, "_message", lambda event: [*parts(event), event["poll"]])
 
     return change
 
