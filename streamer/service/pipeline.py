@@ -53,7 +53,9 @@ class Pipeline:
             judged, stored = self._with_retry(
                 lambda: self.scoring.serve(replayer, batch, sent, time.time())
             )
-            keyed = list(zip([m.id.encode() for m in batch], stored.verdicts, strict=True))
+            # The store may have given a message another id than it was read with.
+            ids = [verdict["id"].encode() for verdict in judged.verdicts]
+            keyed = list(zip(ids, stored.verdicts, strict=True))
             refused = self._with_retry(lambda: self._outbox.deliver(self._topics.verdicts, keyed))
             rejects += [
                 Reject(sources[row], f"Kafka refused its verdict: {why}")

@@ -23,6 +23,7 @@ from streamer.store import policies
 from streamer.store.keys import audit_draws
 from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages.identity import with_final_ids
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.store import Store
 from streamer.text.document import Document
@@ -60,6 +61,7 @@ class ScoringService:
     ) -> Judgement:
         """Verdicts that are not stored, and so ask for no audit. Only traffic can be a raid."""
         self._refresh_if_due(replayer, now := time.time())
+        batch = with_final_ids(self._store, batch, [now] * len(batch))
         model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
         authors = [message.author for message in batch]
         signals = model.reputations.signals(authors)
@@ -78,6 +80,7 @@ class ScoringService:
         """Judge and store. `sent` is when each message was sent. Publish `Remembered.verdicts` and
         not the judgement's: a message that comes again must get its first verdict again."""
         self._refresh_if_due(replayer, now)
+        batch = with_final_ids(self._store, batch, sent)
         model, ids, documents = replayer.model, [m.id for m in batch], self._read(replayer, batch)
         authors, texts = [m.author for m in batch], [document.text for document in documents]
         store, hashed = self._store, self._store.keys.of_ids(ids)

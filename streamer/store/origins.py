@@ -9,12 +9,14 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
+from streamer.intake.reader import Converted
 from streamer.store.bulk import among, insert_rows
 from streamer.store.schema import aliases
 from streamer.text.document import Document
 
 # A better mail reader may change many words and traits, as when it mends a charset. A preset that
-# reads more fields only adds words, so an event that has lost one was edited.
+# reads more fields only adds words, and what it converts or drops is still in the verbatim text.
+# So an event that has lost a word was edited.
 _LEAST_KEPT_OF_MAIL, _LEAST_KEPT_OF_EVENT = 0.5, 1.0
 
 
@@ -33,12 +35,14 @@ def write_aliases(connection: Connection, subjects: dict[int, int]) -> None:
 def closest(document: Document, stored: dict[int, Document]) -> int | None:
     """The subject of the stored text that is most like this one, if any is alike enough."""
     words, is_mail = _words(document), bool(document.traits)
+    verbatim = document.verbatim if isinstance(document, Converted) else ""
+    words |= _words(Document(verbatim))
     least_kept = _LEAST_KEPT_OF_MAIL if is_mail else _LEAST_KEPT_OF_EVENT
     differences = {}
     for subject, old in stored.items():
         old_words = _words(old)
         if bool(old.traits) == is_mail and len(old_words & words) >= least_kept * len(old_words):
-            differences[subject] = len(old_words ^ words)
+            differences[subject] = old.text != verbatim, len(old_words ^ words)
     return min(differences, key=differences.__getitem__, default=None)
 
 
