@@ -1,6 +1,6 @@
 """A verdict: as it is published, and the part of it that is kept with a label."""
 
-from typing import Annotated, NamedTuple, NotRequired, Self, cast
+from typing import Annotated, Literal, NamedTuple, NotRequired, Self, cast
 
 import orjson
 from pydantic import ConfigDict, Field, with_config
@@ -43,6 +43,12 @@ class Verdict(TypedDict):
     reasons: NotRequired[
         Annotated[list[str], Field(description="If enabled: the telling words, then any remarks")]
     ]
+    quote: NotRequired[
+        Annotated[
+            Literal["excused", "counted"],
+            Field(description="A quote was left out of the score, or is all that is flagged"),
+        ]
+    ]
     community: NotRequired[str]
     rules: NotRequired[
         Annotated[list[str], Field(description="The names of the rules that matched, if any did")]
@@ -72,6 +78,7 @@ class Served(NamedTuple):
     audit_chance: float | None = None  # set if the verdict asked for an audit
     ready: bool = True
     final_action: str | None = None  # set if a rule or a raid overruled the model's `action`
+    has_suspect_quote: bool = False  # the verdict had `quote`
 
     @classmethod
     def of(
@@ -83,7 +90,16 @@ class Served(NamedTuple):
             normal, scores = task.normal or flagged, verdict["models"]
             votes = {name: flagged if score > 0.5 else normal for name, score in scores.items()}
         label, ready = label_of(verdict), verdict["ready"]
-        return cls(label, verdict["score"], verdict["action"], votes, chance, ready)
+        return cls(
+            label,
+            verdict["score"],
+            verdict["action"],
+            votes,
+            chance,
+            ready,
+            None,
+            "quote" in verdict,
+        )
 
     def with_model_action(self, action: str | None) -> Self:
         """The figures count what the model would have done, had nothing overruled it."""

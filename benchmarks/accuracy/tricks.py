@@ -90,7 +90,7 @@ TRICKS = {
 
 
 def padded(texts, normal_texts, words, place="after", shuffled=False):
-    """Each text with that many words of other normal texts: whole ones, or their words at random."""
+    """Each text with that many words of normal texts: whole ones, or their words at random."""
     chance, pool = random.Random(0), [text.split() for text in normal_texts if text.strip()]
     every_word = [word for text in pool for word in text]
     for text in texts:

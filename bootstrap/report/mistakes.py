@@ -8,9 +8,9 @@ import numpy as np
 
 from bootstrap.report.data import ReportData
 from bootstrap.splits import normalised_texts
-from streamer.decisions.explain import WORD, words_of
 from streamer.task import classes_in
 from streamer.text.normalise import DISGUISES
+from streamer.text.written import placed_words, words_of
 
 SHOWN, SHORT_WORDS, UNSEEN_SHARE, SURE = 8, 3, 1 / 3, 0.97
 CAUSES = {
@@ -80,7 +80,7 @@ def _rows_by_cause(data: ReportData) -> dict[str, list[int]]:
 def _cause(data: ReportData, row: int, text: str, seen_words: set[str]) -> str:
     if data.model.featurise([data.test[row].document]).style[0, DISGUISES]:
         return DISGUISE
-    if len(WORD.findall(text)) <= SHORT_WORDS:
+    if len(list(placed_words(text))) <= SHORT_WORDS:
         return SHORT
     words, predictions = words_of(text), data.predictions
     if sum(word not in seen_words for word in words) >= UNSEEN_SHARE * max(len(words), 1):

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 
 from bootstrap.report.data import ReportData
-from streamer.decisions.explain import word_weights, words_of
+from streamer.decisions.explain import word_weights
 from streamer.task import classes_in
+from streamer.text.written import words_of
 
 _MOST_ROWS, _CANDIDATES, _FEWEST_ROWS, _LEAST_WEIGHT = 20_000, 1000, 3, 0.1
 

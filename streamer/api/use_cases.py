@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast, get_args
 
-from streamer.decisions.explain import remarks, telling_words
+from streamer.decisions.explain import as_judged, remarks, telling_words
 from streamer.intake.reader import Incoming
 from streamer.service.model_manager import current_model
 from streamer.service.reading_time import ReadingTime
@@ -72,11 +72,10 @@ class UseCases:
                 message = message._replace(document=replayer.encoder.read([message.document])[0])
             judged = self.scoring.preview(replayer, [message])
             (verdict,), (signals,) = judged.verdicts, judged.signals
-            weights = dict(
-                telling_words(model, message.document, label_of(verdict), _EXPLAINED_WORDS)
-            )
+            document = as_judged(message.document, verdict)
+            weights = dict(telling_words(model, document, label_of(verdict), _EXPLAINED_WORDS))
             details = {
-                "reasons": [*weights, *remarks(model, message.document, signals)],
+                "reasons": [*weights, *remarks(model, document, verdict, signals, [*weights])],
                 "weights": weights,
                 "normalised": model.featurise.normalised([text])[0],
                 "approved": model.is_approved(message.document),

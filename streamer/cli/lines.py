@@ -91,6 +91,7 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show the verdict on a text, each model's score, and the words that weighed most."""
+    from streamer.decisions.explain import strength
     from streamer.events import Message
     from streamer.intake.reader import incoming
     from streamer.task import label_text
@@ -115,7 +116,8 @@ def explain(
     print_table(["model", "score"], why["models"].items())
     if not why["weights"]:
         return say(f"No word weighs for {label}.")
-    return print_table(["word", f"weight for {label}"], why["weights"].items())
+    words = [(word, strength(weight)) for word, weight in why["weights"].items()]
+    return print_table(["word", f"points to {label}"], words)
 
 
 def _input_version(stream: BinaryIO) -> str:

@@ -5,26 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
+from streamer.decisions.disguises import describe, readings
 from streamer.task import Label, classes_in
 from streamer.text.document import Document
+from streamer.text.folded import unread
+from streamer.text.quotes import own_words
+from streamer.text.survey import MAX_CHARACTERS
+from streamer.text.written import words_of
 from streamer.training.example import Signals
 from streamer.training.model import Model
+from streamer.verdict import Verdict
 
-# Scripts that are written without spaces are taken two characters at a time.
-_DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}"
-WORD = regex.compile(rf"[{_DENSE}]{{1,2}}|[^\s{_DENSE}]{{1,60}}")
-_EDGES = ".,;:!?\"'()[]<>，。！？"
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
+_SHOWN_OF_A_PASSAGE = 200
 
 UNKNOWN_WORDS = "The labels so far have none of this text's words."
 SECOND_OPINION = "The second opinion decided: on its words alone it would be {}."
-
-
-def words_of(text: str, limit: int = 3000) -> list[str]:
-    """The distinct words at the start and the end, as they were written."""
-    if len(text) > limit:
-        text = f"{text[: limit - limit // 3]} {text[-(limit // 3) :]}"
-    return list(dict.fromkeys(filter(None, (w.strip(_EDGES) for w in WORD.findall(text)))))
+NO_TEXT = "The message has no text that can be read, so the model does not judge it."
+PASSAGE = 'One passage of this long text decided, which was read as "{}".'
+UNREAD = "The model read this text's first and last {:,} characters. The {:,} between went unread."
+QUOTE = {
+    "excused": "It quotes another author's message, which does not count against it.",
+    "counted": "Only what it quotes is flagged, and the model never blocks on a quote.",
+}
 
 
 def word_weights(
@@ -39,26 +42,59 @@ def word_weights(
     return weights
 
 
+def strength(weight: float) -> str:
+    """A word's weight, for people. The steps multiply the odds by 2 and by 7."""
+    return "strongly" if weight >= 2 else "clearly" if weight >= 0.7 else "slightly"
+
+
+def as_judged(document: Document, verdict: Verdict) -> Document:
+    return own_words(document) if verdict.get("quote") == "excused" else document
+
+
 def telling_words(
     model: Model, document: Document, label: Label, most: int = 5
 ) -> list[tuple[str, float]]:
-    words = words_of(document.text, model.settings.max_characters)
-    weights = word_weights(model, words, label, document.community)
-    weighed = sorted(zip(words, weights, strict=True), key=lambda w: -w[1])
-    return [(word, round(weight, 3)) for word, weight in weighed[:most] if weight > 0.01]
+    """As they were written. Where a passage decided, they are from that."""
+    text = document.text
+    passage = model.deciding_passage(document) if model.task.is_flagged(label) else None
+    limit = MAX_CHARACTERS if passage else model.settings.max_characters
+    words = readings(model, text, words_of(text, limit))
+    if passage:
+        normalised = model.featurise.normalised([word.plain for word in words])
+        words = [word for word, read in zip(words, normalised, strict=True) if read in passage]
+    weights = word_weights(model, [word.plain for word in words], label, document.community)
+    heaviest = sorted(zip(words, weights, strict=True), key=lambda pair: -pair[1])[:most]
+    return [(word.written, round(weight, 3)) for word, weight in heaviest if weight > 0.01]
 
 
-def remarks(model: Model, document: Document, signals: Signals) -> list[str]:
-    """Whole sentences, which follow the words in `reasons`."""
+def remarks(
+    model: Model, document: Document, verdict: Verdict, signals: Signals, words: Sequence[str]
+) -> list[str]:
+    """Whole sentences, which follow the telling `words` in `reasons`."""
+    found = unread_remark(document)
     if not model.ready:
-        return []
-    found = [UNKNOWN_WORDS] if _knows_no_word(model, document.text) else []
+        return found
+    if "quote" in verdict:
+        found.append(QUOTE[verdict["quote"]])
+    elif document.is_blank:
+        return [NO_TEXT]
+    found += filter(None, (describe(model, r) for r in readings(model, document.text, words)))
+    if passage := model.deciding_passage(document, signals):
+        is_cut = len(passage) > _SHOWN_OF_A_PASSAGE
+        found.append(PASSAGE.format(passage[:_SHOWN_OF_A_PASSAGE] + "…" * is_cut))
+    if _knows_no_word(model, document.text):
+        found.append(UNKNOWN_WORDS)
     if document.vector is not None and not model.is_approved(document):
         both = [document, Document(*document)]
         label, hashed = model.decide(model.assess(both, [signals, signals]))
         if label != hashed:
             found.append(SECOND_OPINION.format(", ".join(classes_in(hashed)) or "normal"))
     return found
+
+
+def unread_remark(document: Document) -> list[str]:
+    count = unread(document.text)
+    return [UNREAD.format(MAX_CHARACTERS // 2, count)] if count else []
 
 
 def _knows_no_word(model: Model, text: str) -> bool:

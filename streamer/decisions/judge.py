@@ -8,10 +8,11 @@ import numpy as np
 
 from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
-from streamer.decisions.explain import remarks, telling_words
+from streamer.decisions.explain import remarks, telling_words, unread_remark
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import apply_rules, leave_rule_blocks_out_of_queue
 from streamer.decisions.policy import Limits
+from streamer.decisions.quoting import Quoting, excused
 from streamer.decisions.review import ReviewBudget
 from streamer.decisions.rules.rulebook import Ruling
 from streamer.models.registry import PRETRAINED
@@ -19,6 +20,8 @@ from streamer.quality.evidence import BlockingAudit, Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Action, Label
 from streamer.text.document import Document
+from streamer.text.quotes import own_words
+from streamer.text.survey import MAX_CHARACTERS
 from streamer.training.example import Signals
 from streamer.training.model import Assessment, Model
 from streamer.verdict import Verdict
@@ -37,6 +40,7 @@ class _Decided(NamedTuple):
     # For each flagged row: its `evidence_class`, or None if its class is never blocked there.
     suspects: dict[int, str | None]
     actions: list[Action]
+    uncertain: list[int]  # the unflagged rows that deserve a review, if the budget allows
 
 
 class Judge:
@@ -56,11 +60,21 @@ class Judge:
         audits: tuple[Auditor, Floats] | None = None,
         is_traffic: bool = True,
         rulings: Mapping[int, Ruling] | None = None,
+        quoting: Quoting | None = None,
     ) -> Judgement:
         """`audits` has a draw in [0, 1) for each message, which is audited if that is under its
         chance. Texts that are only being tried out are not traffic, and ignore the review budget.
         """
-        decided, rulings = self._decide(model, documents, signals, is_traffic), rulings or {}
+        decided, rulings = self._decide(model, documents, signals), rulings or {}
+        whole, suspect = documents, [*decided.suspects, *decided.uncertain]
+        shorter = excused(model, ids, whole, suspect, quoting) if quoting and suspect else {}
+        if shorter:
+            documents = [shorter.get(row, document) for row, document in enumerate(whole)]
+            decided = self._decide(model, documents, signals)
+        only_quotes = self._limit_quotes(model, documents, signals, decided)
+        uncertain, budget = decided.uncertain, self.policy.review_budget
+        for row in self._budget.spend(uncertain, len(ids), budget) if is_traffic else uncertain:
+            decided.actions[row] = "review"
         chances: list[float | None] = [None] * len(ids)
         candidates: list[BlockingAudit | None] = [None] * len(ids)
         if audits:
@@ -78,16 +92,16 @@ class Judge:
                 self.evidence.earned,
             )
         verdicts, votes = _verdicts(model, version, ids, documents, decided, chances)
-        if self.policy.reasons:
-            for row in decided.suspects:
-                words = telling_words(model, documents[row], decided.labels[row])
-                verdicts[row]["reasons"] = [word for word, _ in words]
-                verdicts[row]["reasons"] += remarks(model, documents[row], signals[row])
+        for row in shorter:
+            verdicts[row]["quote"] = "excused"
+        for row in only_quotes:
+            verdicts[row]["quote"] = "counted"
+        self._give_reasons(model, documents, signals, decided, verdicts)
         judgement = Judgement(verdicts, signals, decided.flagged, chances, votes, candidates)
         if rulings:
 
             def actions_on(rows: list[int], others: list[Document]) -> list[Action]:
-                again = self._decide(model, others, [signals[row] for row in rows], False)
+                again = self._decide(model, others, [signals[row] for row in rows])
                 pairs = zip(again.actions, again.flagged, others, strict=True)
                 return [
                     a if is_flagged and _has_word(d.text) else "allow" for a, is_flagged, d in pairs
@@ -99,12 +113,45 @@ class Judge:
                 leave_rule_blocks_out_of_queue(judgement, rulings, audits[1].tolist(), share)
         return judgement
 
-    def _decide(
+    def _limit_quotes(
         self,
         model: Model,
         documents: Sequence[Document],
         signals: Sequence[Signals],
-        is_traffic: bool,
+        decided: _Decided,
+    ) -> list[int]:
+        """A message with a quote is blocked only if it would be without it. Returns the rows whose
+        own words are not even flagged."""
+        own = {row: own_words(documents[row]) for row in decided.suspects}
+        if not (own := {row: words for row, words in own.items() if words is not documents[row]}):
+            return []
+        alone = self._decide(model, list(own.values()), [signals[row] for row in own])
+        for row, action in zip(own, alone.actions, strict=True):
+            if action != "block":
+                decided.suspects[row] = None
+                if decided.actions[row] == "block":
+                    decided.actions[row] = "review"
+        return [row for row, is_flagged in zip(own, alone.flagged, strict=True) if not is_flagged]
+
+    def _give_reasons(
+        self,
+        model: Model,
+        documents: Sequence[Document],
+        signals: Sequence[Signals],
+        decided: _Decided,
+        verdicts: list[Verdict],
+    ) -> None:
+        """What went unread is always said, since that quotes nothing."""
+        for row, document in enumerate(documents):
+            if len(document.text) > MAX_CHARACTERS and (remark := unread_remark(document)):
+                verdicts[row]["reasons"] = remark
+        for row in decided.suspects if self.policy.reasons else ():
+            words = [word for word, _ in telling_words(model, documents[row], decided.labels[row])]
+            told = remarks(model, documents[row], verdicts[row], signals[row], words)
+            verdicts[row]["reasons"] = words + told
+
+    def _decide(
+        self, model: Model, documents: Sequence[Document], signals: Sequence[Signals]
     ) -> _Decided:
         assessment = model.assess(documents, signals)
         scores, class_scores = (part.round(6) for part in model.heads.scores(assessment.mixed))
@@ -122,15 +169,8 @@ class Judge:
             actions[row], suspects[row] = limits[community].action_on(
                 labels[row], scores[row], class_scores[row], row in read
             )
-        uncertain_rows = uncertain.nonzero()[0].tolist()
-        if is_traffic:
-            share = self.policy.review_budget
-            uncertain_rows = self._budget.spend(uncertain_rows, len(scores), share)
-        for row in uncertain_rows:
-            actions[row] = "review"
-        return _Decided(
-            assessment, scores, class_scores, labels, flagged.tolist(), suspects, actions
-        )
+        by_row = labels, flagged.tolist(), suspects, actions, uncertain.nonzero()[0].tolist()
+        return _Decided(assessment, scores, class_scores, *by_row)
 
     def _labels(
         self, model: Model, assessment: Assessment, scores: Floats, documents: Sequence[Document]
@@ -145,7 +185,7 @@ class Judge:
             for row, label in self._by_own_thresholds(model, assessment, documents, labels):
                 labels[row], flagged[row], uncertain[row] = label, label != normal, False
         for row in (flagged | uncertain).nonzero()[0].tolist():
-            if model.is_approved(documents[row]):
+            if (flags and documents[row].is_blank) or model.is_approved(documents[row]):
                 labels[row], flagged[row], uncertain[row] = model.task.normal_label, False, False
         return labels, flagged, uncertain
 

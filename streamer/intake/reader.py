@@ -158,11 +158,12 @@ def _whole_email(value: bytes, key: bytes | None) -> Incoming:
     identifier = composite_id(key_parts(key)) if key else ""
     if len(identifier) > MAX_ID_LENGTH:
         raise Unreadable(f"id: the record's key is over the limit of {MAX_ID_LENGTH} characters")
-    mail = parse_mail(value)
+    mail, former = parse_mail(value), None
     if not identifier and len(mail.message_id) <= MAX_ID_LENGTH and mail.message_id.strip("<>"):
         identifier = mail.message_id
+        former = mail.message_id_header if mail.message_id_header != identifier else None
     identifier = identifier or hashlib.sha256(value).hexdigest()
-    return Incoming(identifier, mail.document, mail.sender)
+    return Incoming(identifier, mail.document, mail.sender, former_id=former)
 
 
 def _document_and_author(content: Content) -> tuple[Document, str | None]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from streamer.errors import UsageError
 from streamer.settings import ModelSettings
 from streamer.text.document import Document, Vector, encoded
+from streamer.text.folded import fold
 
 if TYPE_CHECKING:
     from streamer.pretrained.network import Network
@@ -60,7 +61,7 @@ class Encoder:
         """One text takes one core, and several take all."""
         recent = self._recent
         if new := [text for text in texts if hash(text) not in recent]:
-            vectors = self.load().vectors(new)
+            vectors = self.load().vectors([fold(text).text for text in new])
             recent.update(zip(map(hash, new), vectors, strict=True))
         vectors = [recent[hash(text)] for text in texts]
         for key in list(recent)[:-_REMEMBERED]:

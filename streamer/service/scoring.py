@@ -3,12 +3,14 @@
 import logging
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from streamer.compiled import Ints
 from streamer.decisions.audits import Auditor
 from streamer.decisions.judge import Judge
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import Blocking, block_thresholds, describe_blocking
+from streamer.decisions.quoting import Quoting
 from streamer.decisions.raids import Candidates, raid_candidates
 from streamer.decisions.rules.rulebook import Ruling
 from streamer.events import Feedback, believable
@@ -23,6 +25,7 @@ from streamer.store import policies
 from streamer.store.keys import audit_draws
 from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import Source, Submission
+from streamer.store.messages import quoted
 from streamer.store.messages.identity import with_final_ids
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.store import Store
@@ -48,6 +51,7 @@ class ScoringService:
         self._store, self._own_policy, self._reading_time = store, policy, reading_time
         self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
         self._activity, self._rules = Activity(), CurrentRules(store)
+        self._stored_posts = partial(quoted.candidates, store.db)
         self._local_raids: LocalRaids | None = None
         self._generation: int | None = None
         self._policy_due = self._evidence_due = 0.0
@@ -66,8 +70,9 @@ class ScoringService:
         authors = [message.author for message in batch]
         signals = model.reputations.signals(authors)
         rulings, raiders = self._screen(batch, authors, [now] * len(batch), now, is_traffic)
+        quoting = Quoting(authors, self._stored_posts)
         judgement = self._judge(
-            model, replayer.version, ids, documents, signals, None, is_traffic, rulings
+            model, replayer.version, ids, documents, signals, None, is_traffic, rulings, quoting
         )
         if raiders:
             self._local_raids = self._local_raids or LocalRaids()
@@ -92,8 +97,9 @@ class ScoringService:
                 authors, recent, store.first_seen.ages(authors, sent)
             )
             audits = self._auditor, audit_draws(hashed)
+            quoting = Quoting(authors, self._stored_posts)
             judgement = self._judge(
-                model, replayer.version, ids, documents, signals, audits, True, rulings
+                model, replayer.version, ids, documents, signals, audits, True, rulings, quoting
             )
             raids = raiders and (raiders, self.policy)
             stored = store.remember(batch, keys, known, sent, judgement, generation, now, raids)

@@ -73,7 +73,7 @@ def _base(letter: str) -> int:
 
 
 def _caseless() -> NDArray[np.uint32]:
-    """Capitals lose what tells some small letters apart: the dot of Turkish i, and Greek's stress."""
+    """As LOWER, but also without what capitals lose: Turkish i's dot, and Greek's stress."""
     caseless = LOWER.copy()
     for letter in "άέήίόύώ":
         caseless[ord(letter) == LOWER] = _base(letter)
@@ -84,7 +84,7 @@ def _caseless() -> NDArray[np.uint32]:
 def _plain() -> NDArray[np.uint32]:
     """Each letter without its accents, or as the Latin letter that it is borrowed for."""
     text, plain = every_character(), np.arange(LAST + 1, dtype=np.uint32)
-    # These scripts have the shapes of Latin letters, and far more readers of those than of their own.
+    # Whole fonts are made from one of these scripts, and no test can tell them from its language.
     borrowed = r"[\p{Latin}\p{Cherokee}\p{Canadian_Aboriginal}\p{Yi}\p{Lisu}\p{Ethiopic}\p{Coptic}]"
     # The letters with accents of Russian and its neighbours are letters in their own right.
     for letter in regex.findall(r"[\p{Latin}\p{Greek}\u04c1-\u04f9]", text):

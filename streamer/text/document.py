@@ -23,6 +23,11 @@ class Document(NamedTuple):
     community: str | None = None
 
     @property
+    def is_blank(self) -> bool:
+        """As for an image with no caption. All such messages read alike, whatever they show."""
+        return not (self.traits or self.text.strip())
+
+    @property
     def origin(self) -> int | None:
         """None for a text that came as it is: see `Extracted`."""
         return None

@@ -101,7 +101,17 @@ class Featuriser:
         quarter as many, and tell well enough where the worst of a text is."""
         groups = self._brief_groups if is_brief else self._groups
         rows = text.traits, text.trait_bounds, text.communities, text.style
-        return hash_batch(text.codes, *spans, *rows, KINDS, PLAIN, groups, *self._sizes)
+        return hash_batch(
+            text.codes,
+            spans.rows,
+            spans.starts,
+            spans.ends,
+            *rows,
+            KINDS,
+            PLAIN,
+            groups,
+            *self._sizes,
+        )
 
 
 def _rewording(settings: ModelSettings) -> Callable[[regex.Match], str] | None:

@@ -6,6 +6,7 @@ from streamer.events import storable
 from streamer.text import mail_calendar, mail_traits
 from streamer.text.document import Document, extracted
 from streamer.text.html import HtmlReader
+from streamer.text.links import unwrap_links
 from streamer.text.mail_fields import bare_message_id, parse_field
 from streamer.text.mail_layout import excerpt, joined, laid_out, laid_out_page, one_line, unflowed
 from streamer.text.mail_parts import MimeReader, Part
@@ -117,7 +118,9 @@ class _Body:
         page = self.html.read(storable(markup))
         self.links += [*page.links, *page.images]
         self.hidden += ["hidden:" + how for how in page.hidden]
-        self.traits += mail_traits.link_traits("link", " ".join(page.links))
+        self.traits += mail_traits.link_traits(
+            "link", unwrap_links(" ".join(dict.fromkeys(page.links)))
+        )
         self.traits += mail_traits.link_traits("image", " ".join(page.images))
         self.traits += ["tag:" + tag[:20] for tag in page.tags[:50] if tag.isalnum()]
         return page.text

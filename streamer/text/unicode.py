@@ -25,7 +25,8 @@ _LOOSE_ACCENT = regex.compile(_ACCENT)
 _STACKED = regex.compile(rf"{_ACCENT}{{2}}|[\u0332-\u0338]")
 _TOKEN = regex.compile(r"\S+")
 
-BACKWARDS, UPSIDE_DOWN, FONT = "written backwards", "upside down", "a look-alike font"
+BACKWARDS, UPSIDE_DOWN = "written backwards", "upside down"
+BOXED, FONT = "letters in boxes", "a look-alike font"
 
 
 def fold_unicode(text: str, steps: Collection[str]) -> tuple[str, list[str]]:
@@ -73,7 +74,7 @@ def _bare(token: regex.Match) -> str:
 # the invisible characters, and the next two the letters that compatibility would replace.
 _STEPS: list[tuple[str, str, Callable[[str], tuple[str, int]]]] = [
     ("invisible", BACKWARDS, as_displayed),
-    ("lookalikes", "letters in boxes", _without_enclosed),
+    ("lookalikes", BOXED, _without_enclosed),
     ("invisible", "invisible characters", _without_invisible),
     ("lookalikes", UPSIDE_DOWN, turn_upright),
     ("lookalikes", FONT, fold_fonts),

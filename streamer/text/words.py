@@ -2,7 +2,7 @@
 
 "You SCUUUM!" becomes " you scum ", with a note of how often each letter was repeated. A text that
 has emoji is read again without them. One that may hide a word, as in `5cum` or `sc.um`, is read
-once more with that undone.
+once more with that undone, and one that has accents once more without them.
 """
 
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from streamer.compiled import Bytes, Codes, Ints, kernel
 from streamer.text.alphabet import (
+    CASELESS,
     CONTROL,
     DIGIT,
     IS_EMOJI,
@@ -18,6 +19,7 @@ from streamer.text.alphabet import (
     LAST,
     LETTER,
     LOWER,
+    PLAIN,
     SPACE,
     WIDE,
 )
@@ -25,6 +27,7 @@ from streamer.text.normalise import AT, BLANK, DOLLAR, SWAPS, is_unspaced
 
 _NEWLINE, _BANG, _APOSTROPHE, _CURLY_APOSTROPHE, _I = map(ord, "\n!'’i")
 _CODE, _REPEATS, _SOURCE = range(3)
+_BARE = PLAIN[CASELESS]
 
 
 class Words(NamedTuple):
@@ -37,7 +40,7 @@ class Words(NamedTuple):
 
 
 def words_of_batch(codes: Codes, bounds: Ints, undisguise: bool = True) -> Words:
-    out, ends = _read_batch(codes, bounds, KINDS, LOWER, IS_EMOJI, undisguise)
+    out, ends = _read_batch(codes, bounds, KINDS, LOWER, _BARE, IS_EMOJI, undisguise)
     size = ends[-1] if len(ends) else 0
     text = str(out[_CODE, :size].data, "utf-32-le", "replace")
     return Words(text, ends, out[_REPEATS], out[_SOURCE])
@@ -45,11 +48,17 @@ def words_of_batch(codes: Codes, bounds: Ints, undisguise: bool = True) -> Words
 
 @kernel
 def _read_batch(
-    codes: Codes, bounds: Ints, kinds: Bytes, lower: Codes, is_emoji: np.ndarray, undisguise: bool
+    codes: Codes,
+    bounds: Ints,
+    kinds: Bytes,
+    lower: Codes,
+    bare: Codes,
+    is_emoji: np.ndarray,
+    undisguise: bool,
 ) -> tuple[Codes, Ints]:
     count = len(bounds) - 1
-    # Each of three readings may put a blank after every character, and three more around them.
-    out = np.empty((3, 6 * len(codes) + 9 * count), np.uint32)
+    # Each of four readings may put a blank after every character, and three more around them.
+    out = np.empty((3, 8 * len(codes) + 12 * count), np.uint32)
     ends, size = np.empty(count, np.int64), 0
     for row in range(count):
         text = codes[bounds[row] : bounds[row + 1]]
@@ -58,8 +67,18 @@ def _read_batch(
             size = _as_written(text, kinds, lower, is_emoji, False, out, size)[0]
         if is_suspect and undisguise:
             size = _undisguised(text, kinds, lower, is_emoji, out, size)
+        if undisguise and _differ(text, lower, bare):
+            size = _as_written(text, kinds, bare, is_emoji, True, out, size)[0]
         ends[row] = size
     return out, ends
+
+
+@kernel
+def _differ(text: Codes, one: Codes, other: Codes) -> bool:
+    for code in text:  # noqa: SIM110
+        if 127 < code < LAST and one[code] != other[code]:
+            return True
+    return False
 
 
 @kernel

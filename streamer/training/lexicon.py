@@ -125,7 +125,7 @@ def _nearest(
     for slot in range(SLOTS):
         if wrong[slot] <= mistakes and words[_COUNT, slot]:
             if wrong[slot] < mistakes:
-                mistakes, most = np.int64(wrong[slot]), 0
+                mistakes, most = int(wrong[slot]), 0
             if words[_COUNT, slot] > most:
-                best, most = slot, np.int64(words[_COUNT, slot])
+                best, most = slot, int(words[_COUNT, slot])
     return best

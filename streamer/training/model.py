@@ -12,14 +12,15 @@ from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
 from streamer.models.registry import PRETRAINED
 from streamer.models.state import Saved, from_arrays, to_arrays
 from streamer.settings import ModelSettings
-from streamer.task import Label, Task
+from streamer.task import Label, Task, Truth
 from streamer.text.document import Document
 from streamer.text.features import Featuriser, Normalised
-from streamer.text.hosts import hosts_in
+from streamer.text.quotes import own_words
 from streamer.text.windows import LONG
 from streamer.training.approvals import Approvals
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
+from streamer.training.hidden_links import count_hidden_links
 from streamer.training.lexicon import Lexicon
 from streamer.training.passages import Passages
 from streamer.training.planner import READY_LABELS, Planner
@@ -52,7 +53,6 @@ class Model(Saved):
         "vocabulary",
         "lexicon",
         "passages",
-        "_last_refit",
         "_answer_counts",
         "_starter",
         "_is_seeding",
@@ -72,7 +72,7 @@ class Model(Saved):
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
         self._starter = StarterWeights(self.ensemble, self.heads)
         self.passages = Passages(self.ensemble, self.heads, self.featurise)
-        self._is_seeding, self._last_refit = False, 0
+        self._is_seeding = False
 
     @property
     def ready(self) -> bool:
@@ -95,8 +95,9 @@ class Model(Saved):
             own.append(self.ensemble.logits(batch))
             if worst := self.passages.worst(text, batch.context):
                 self.passages.raise_to(worst, own[-1])
-            if text.disguised:
-                self._count_hidden_links(text, documents[rows], batch, own[-1])
+            if text.disguised and self.task.flags:
+                read_by = self.ensemble, self.featurise
+                count_hidden_links(*read_by, documents[rows], text, batch.context, own[-1])
             mixed.append(self.mix(own[-1]))
             self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
             if second:
@@ -108,23 +109,6 @@ class Model(Saved):
         if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):
             by_model[PRETRAINED] = second.alone(logits)
         return Assessment(by_model, np.concatenate(mixed), read)
-
-    def _count_hidden_links(
-        self, text: Normalised, documents: Sequence[Document], batch: Batch, logits: Floats
-    ) -> None:
-        """Their hosts' names can count against a text, and never for it. The mere presence of a
-        link does not count, since nobody is asked to follow it."""
-        hidden = {row: seen for row, seen in text.disguised.items() if seen.hidden_links}
-        if not (hidden and self.task.flags):
-            return
-        rows, named = np.array(list(hidden)), []
-        for row, seen in hidden.items():
-            names = (host.rpartition(".")[0] for host in hosts_in(" ".join(seen.hidden_links)))
-            named.append(documents[row]._replace(text=" ".join([seen.text, *names])))
-        _, other = self._batch(named, None)
-        other.context = batch.context[rows]
-        worse = self.mix(self.ensemble.hashed_logits(other)) - self.mix(logits)[rows]
-        self.mix.move(logits, rows, worse * (worse[:, :1] > 0))
 
     def deciding_passage(self, document: Document, signals: Signals = NO_SIGNALS) -> str | None:
         """Normalised. None unless the text is long, and that passage makes its score."""
@@ -175,7 +159,7 @@ class Model(Saved):
     def learn(self, examples: Sequence[Example]) -> None:
         """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
         nothing."""
-        kept = (screened for example in examples if (screened := self.approvals.screen(example)))
+        kept = filter(None, map(self._to_learn, examples))
         for is_starter, rows in groupby(kept, key=lambda example: example.starter):
             if not is_starter:
                 self._finish_starter()
@@ -204,6 +188,18 @@ class Model(Saved):
         """Into a new model of the same task and settings."""
         self.restore(from_arrays(snapshot))
 
+    def _to_learn(self, example: Example) -> Example | None:
+        if (screened := self.approvals.screen(example)) is None:
+            return None
+        served, truth = screened.served, screened.truth
+        if served and served.has_suspect_quote and truth and not self.task.is_flagged(truth):
+            # To approve a report is not to approve what it quotes.
+            screened = screened._replace(document=own_words(screened.document))
+        if screened.document.is_blank:
+            self._count_for_author(screened)
+            return None
+        return screened
+
     def _learn_between_refits(self, examples: list[Example]) -> None:
         start = 0
         while start < len(examples):
@@ -217,7 +213,7 @@ class Model(Saved):
             documents, signals = [e.document for e in block], [e.signals for e in block]
             text, batch = self._batch(documents, signals)
             if self._is_long_and_normal(block[0]) and self.ready:
-                self._note_passage(text, batch)
+                self.passages.note_normal(text, batch)
             self.planner.learn(block, batch)
             flagged = [e.truth is not None and self.task.is_flagged(e.truth) for e in block]
             self.lexicon.add(text, flagged, self.settings.max_characters)
@@ -231,13 +227,6 @@ class Model(Saved):
         if len(example.document.text) <= LONG or example.starter or example.truth is None:
             return False
         return self.task.is_normal(example.truth) and example.truth != example.replaces
-
-    def _note_passage(self, text: Normalised, batch: Batch) -> None:
-        """For the first row of the batch."""
-        first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
-        worst = self.passages.worst(text._replace(bounds=text.bounds[:2]), first.context)
-        if worst and self.mix(self.ensemble.hashed_logits(first))[0, 0] + self.mix.offsets[0] <= 0:
-            self.passages.note_normal(worst)
 
     def _rows_counted(self) -> int:
         """Refits are frequent again for the first real labels."""
@@ -264,21 +253,21 @@ class Model(Saved):
         return text, Batch(hashes, bounds, context, vectors=vectors)
 
     def _count(self, example: Example) -> None:
-        for truth, times in ((example.replaces, -1), (example.truth, 1)):
-            if truth is None:
-                continue
-            if example.starter:
-                self._starter.note(self.heads.answers(truth))
-            if example.author is not None:
+        self._count_for_author(example)
+        if example.starter and example.truth is not None:
+            self._starter.note(self.heads.answers(example.truth))
+        for truth, times in _changes(example) if self.task.is_multilabel else ():
+            self._answer_counts += times * (self.heads.answers(truth)[:, None] == (0, 1))
+
+    def _count_for_author(self, example: Example) -> None:
+        if example.author is not None:
+            for truth, times in _changes(example):
                 self.reputations.add(example.author, self.task.is_flagged(truth), times)
-            if self.task.is_multilabel:
-                self._answer_counts += times * (self.heads.answers(truth)[:, None] == (0, 1))
 
     def _refit(self) -> None:
         self._trainer.refresh()
         self.lexicon.refresh()
-        self.passages.refit(self._trainer.false_alarms, self.planner.labels - self._last_refit)
-        self._trainer.false_alarms, self._last_refit = 0, self.planner.labels
+        self.passages.refit(self.planner, self._trainer.false_alarms)
         self._starter.apply(self.planner.labels)
         rows = [row for row in self.planner.reference if row.weight]
         if self._is_seeding or not rows:
@@ -295,6 +284,12 @@ class Model(Saved):
         fresh = chain.from_iterable(self.ensemble.logits(each).swapaxes(0, 1) for each in batches)
         by_row = np.array([row.logits_before if row.is_learnt else next(fresh) for row in rows])
         return np.ascontiguousarray(by_row.swapaxes(0, 1))
+
+
+def _changes(example: Example) -> list[tuple[Truth, int]]:
+    """The label that it takes back and the one that it gives, each with what it adds to a count."""
+    pairs = (example.replaces, -1), (example.truth, 1)
+    return [(truth, times) for truth, times in pairs if truth is not None]
 
 
 def _next_refit(labels: int) -> int:

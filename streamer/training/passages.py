@@ -16,11 +16,16 @@ from streamer.text.features import Featuriser, Normalised, Spans
 from streamer.text.normalise import LENGTH
 from streamer.text.windows import LONG, segments_of, worst_windows
 from streamer.training.ensemble import Ensemble
+from streamer.training.planner import Planner
+from streamer.training.starter import WEIGHTS_HALF_LIFE
 
 # Passages may add this share to the model's other false alarms, and this many more.
 EXTRA_SHARE, EXTRA_ALARMS = 0.08, 1.5
 MIN_PENALTY = 0.5
+# Added after a starter set, whose short rows say little of long texts. Normal labels wear it off.
+STARTER_PENALTY = 2.0
 HALF_LIFE = 10_000  # labels
+# Normal texts' worst margins are counted in a histogram.
 _STEP, _STEPS = 0.05, 300
 _MARGINS = np.arange(_STEPS) * _STEP - 2.0  # Lower ones are too far from any penalty to count.
 _PENALTIES = _MARGINS[_MARGINS >= MIN_PENALTY]
@@ -37,12 +42,13 @@ class Worst(NamedTuple):
 
 
 class Passages(Saved):
-    saved = ("penalty", "_normal_margins", "_false_alarms")
+    saved = ("penalty", "_normal_margins", "_false_alarms", "_counts_at_refit")
 
     def __init__(self, ensemble: Ensemble, heads: Heads, featuriser: Featuriser) -> None:
         self._ensemble, self._heads, self._featuriser = ensemble, heads, featuriser
         self.penalty = MIN_PENALTY
         self._normal_margins, self._false_alarms = np.zeros(_STEPS), 0.0
+        self._counts_at_refit = 0, 0
 
     def worst(self, text: Normalised, context: Floats) -> Worst | None:
         """None if no text is long, or none has a window that could be bad."""
@@ -82,15 +88,27 @@ class Passages(Saved):
         mix.move(logits, rows[places], (wanted - whole)[places])
         return places
 
-    def note_normal(self, worst: Worst) -> None:
-        """For one text that its whole does not flag, from before its label was learnt."""
-        self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
+    def note_normal(self, text: Normalised, batch: Batch) -> None:
+        """For the first row, which has a normal label that is about to be learnt."""
+        first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
+        mix, worst = (
+            self._ensemble.mix,
+            self.worst(text._replace(bounds=text.bounds[:2]), first.context),
+        )
+        if worst and mix(self._ensemble.hashed_logits(first))[0, 0] + mix.offsets[0] <= 0:
+            self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
 
-    def refit(self, false_alarms: int, labels: int) -> None:
-        """Both counts are since the last refit."""
-        kept = round(0.5 ** (labels / HALF_LIFE), 6)
+    def refit(self, planner: Planner, false_alarms: int) -> None:
+        """Take the lowest penalty at which passages would have added few enough false alarms to
+        those on whole texts, of which there have been so many."""
+        labels_before, alarms_before = self._counts_at_refit
+        self._counts_at_refit = planner.labels, false_alarms
+        kept = round(0.5 ** ((planner.labels - labels_before) / HALF_LIFE), 6)
         self._normal_margins *= kept
-        self._false_alarms = (self._false_alarms + false_alarms) * kept
-        alarms = (_SHARES_OVER @ self._normal_margins).round(6)
-        too_low = np.count_nonzero(alarms[:-1] > EXTRA_SHARE * self._false_alarms + EXTRA_ALARMS)
+        self._false_alarms = (self._false_alarms + false_alarms - alarms_before) * kept
+        added = (_SHARES_OVER @ self._normal_margins).round(6)
+        too_low = np.count_nonzero(added[:-1] > EXTRA_SHARE * self._false_alarms + EXTRA_ALARMS)
         self.penalty = float(_PENALTIES[too_low])
+        if planner.starter:
+            share = WEIGHTS_HALF_LIFE / (WEIGHTS_HALF_LIFE + planner.standing[0])
+            self.penalty = max(self.penalty, MIN_PENALTY + share * STARTER_PENALTY)

@@ -33,7 +33,7 @@ class Trainer(Saved):
         self._queue: list[TrainingRow] = []
         self._is_replay: list[bool] = []
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
-        self.false_alarms = 0  # on normal labels, since it was last reset
+        self.false_alarms = 0  # the normal labels on texts that it would have flagged
         self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamer.decisions.explain import words_of
 from streamer.decisions.raids import campaign_id
 from streamer.decisions.rules.copies import entries_for
 from streamer.decisions.rules.rule import Rule
@@ -14,6 +13,7 @@ from streamer.store.review import campaigns, search
 from streamer.store.review.campaigns import Waiting
 from streamer.store.rules import from_campaigns
 from streamer.task import Action, Truth
+from streamer.text.written import words_of
 from streamer.web import cards, labelling
 from streamer.web.context import WebContext
 from streamer.web.grouping import likeness

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from streamer.decisions.explain import WORD, words_of
+from streamer.decisions.explain import as_judged
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import reports, search
 from streamer.task import Label, Task
 from streamer.text.hosts import hosts_of
+from streamer.text.written import placed_words, words_of
 from streamer.verdict import Verdict, decode_verdict, label_of
 from streamer.web.context import WebContext
 
@@ -67,8 +68,8 @@ def marked_card(context: WebContext, message: StoredMessage, characters: int) ->
     if plain.verdict is None:
         return plain
     label = suspected(plain.verdict, context.task)
-    words = dict(context.scorer.telling_words(message.document, label))
-    pieces, remarks = mark(plain.pieces[0].text, words), context.scorer.remarks(message)
+    words = dict(context.scorer.telling_words(as_judged(message.document, plain.verdict), label))
+    pieces, remarks = mark(plain.pieces[0].text, words), context.scorer.remarks(message, [*words])
     is_unflagged = plain.verdict["action"] == "allow" and not (plain.reporters or message.campaign)
     if message.queued and is_unflagged and context.scorer.has_few_labels:
         remarks.insert(0, _OFFERED)
@@ -113,11 +114,14 @@ def suspected(verdict: Verdict, task: Task) -> Label:
 
 
 def mark(text: str, words: Collection[str]) -> list[Piece]:
-    pieces, done = [], 0
-    for match in WORD.finditer(text) if words else ():
-        for word in words_of(match[0]):
-            if word in words:
-                start = text.index(word, match.start())
+    pieces: list[Piece] = []
+    done = 0
+    for word, start in placed_words(text) if words else ():
+        if word in words:
+            end = start + len(word)
+            if start < done:  # Pairs of Chinese characters overlap.
+                pieces[-1] = Piece(pieces[-1].text + text[done:end], True)
+            else:
                 pieces += [Piece(text[done:start]), Piece(word, True)]
-                done = start + len(word)
+            done = end
     return [*pieces, Piece(text[done:])]

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from streamer.api.use_cases import UseCases
-from streamer.decisions.explain import remarks, telling_words
+from streamer.decisions.explain import as_judged, remarks, telling_words
 from streamer.decisions.policy import Blocking
 from streamer.decisions.teaching import wants_teaching
 from streamer.errors import Unavailable, UsageError
@@ -87,15 +87,16 @@ class Scorer(UseCases):
             words = telling_words(model, document, label, _MARKED_WORDS)
         return [(word, weight) for word, weight in words if weight >= _MARKED_SHARE * words[0][1]]
 
-    def remarks(self, message: StoredMessage) -> list[str]:
-        """By today's model, as the marked words are."""
+    def remarks(self, message: StoredMessage, words: Sequence[str]) -> list[str]:
+        """By today's model, as the marked `words` are."""
         if not self._has_model():
             return []
         with self.replayer() as replayer:
-            document, encoder = message.document, replayer.encoder
-            if encoder and PRETRAINED in decode_verdict(message.verdict)["models"]:
+            verdict, encoder = decode_verdict(message.verdict), replayer.encoder
+            document, signals = as_judged(message.document, verdict), message.signals
+            if encoder and PRETRAINED in verdict["models"]:
                 (document,) = encoder.read([document])
-            return remarks(replayer.model, document, unpack_signals(message.signals))
+            return remarks(replayer.model, document, verdict, unpack_signals(signals), words)
 
     @property
     def lacks_labels(self) -> bool:

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from streamer.decisions.explain import strength
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
 from streamer.text.document import Document
@@ -36,7 +37,8 @@ def judge(request: Request, context: Context, moderator: SignedIn, form: Form) -
     except Unavailable as problem:
         return _show(request, text, 503, problem=str(problem))
     pieces, approved = cards.mark(text, dict(words)), verdict["approved"]
-    return _show(request, text, verdict=verdict, words=words, pieces=pieces, approved=approved)
+    told = [(word, strength(weight)) for word, weight in words]
+    return _show(request, text, verdict=verdict, words=told, pieces=pieces, approved=approved)
 
 
 def _show(request: Request, text: str, status: int = 200, **values: object) -> Response:

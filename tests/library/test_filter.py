@@ -40,7 +40,7 @@ def test_one_message_gets_one_verdict_and_any_iterable_a_list(opened):
         assert [verdict["label"] for verdict in verdicts] == ["spam", "ham", "spam"]
         assert len({verdict["id"] for verdict in verdicts}) == 3
     assert opened.score([]) == opened.explain([]) == []
-    assert [bool(why["reasons"]) for why in opened.explain([SPAM, {"text": ""}])] == [True, False]
+    assert [bool(why["weights"]) for why in opened.explain([SPAM, {"text": ""}])] == [True, False]
     long = [{"id": str(number), "text": HAM} for number in range(2500)]
     assert [verdict["id"] for verdict in opened.score(long)] == [m["id"] for m in long]
 

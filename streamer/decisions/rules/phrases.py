@@ -21,6 +21,7 @@ MAX_SPANS = 100  # for one phrase in one message
 # The letters that a phrase needs to match when it is spelt out, as in "s c u m"; and to do so even
 # amid other single letters, where a short one would be found in "c l a s s".
 MIN_SPELT_OUT, MIN_AMID_LETTERS = 3, 6
+_IN_CAPITALS = str.maketrans("ıάέήίόύώ", "iαεηιουω")
 _WORDS_OF_ONE_LETTER = "aiu"
 _PUNCTUATION = ".,;:!?\"'‘’“”«»()¿¡-–—…。、"
 _SPELT_OUT = re.compile(rf"( [^\W\d\u0e00-\U0010ffff]){{{MIN_SPELT_OUT},{MIN_AMID_LETTERS - 1}}} ")
@@ -50,7 +51,12 @@ class PhraseMatcher:
             for at, phrase in enumerate(folded)
             if _HAS_SYMBOL(phrase)
         }
+        self._is_plain = [phrase.isascii() for phrase in folded]
         forms = [*enumerate(folded)]
+        # In capitals, Turkish ı is written like i, and Greek has no stress marks.
+        capitals = ((at, phrase.translate(_IN_CAPITALS)) for at, phrase in enumerate(folded))
+        forms += [(at, form) for at, form in capitals if form != folded[at]]
+        self._dotless = {at for at, phrase in enumerate(folded) if "ı" in phrase}
         forms += [
             (at, " ".join(phrase))
             for at, phrase in enumerate(folded)
@@ -86,6 +92,8 @@ class PhraseMatcher:
                     continue
                 first = int(words.sources[start + 1]) - repeats[1] + 1
                 last = int(words.sources[end - 2]) + 1
+                if not self._is_same_word(phrase, batch.texts[row][first:last]):
+                    continue
                 if symbols := self._with_symbols.get(phrase):
                     lowered[row] = lowered.get(row) or batch.texts[row].lower()
                     reach = max(map(len, symbols))
@@ -96,6 +104,14 @@ class PhraseMatcher:
                 yield PhraseHit(
                     row, phrase, (first, last) if counts[row, phrase] <= MAX_SPANS else None
                 )
+
+    def _is_same_word(self, phrase: int, found: str) -> bool:
+        """One accent often makes another word, as in Spanish `año`. Several are a disguise."""
+        if phrase in self._dotless:
+            return "i" not in found or found.count("ı") > 0
+        if found.isascii() or not self._is_plain[phrase]:
+            return True
+        return sum(c > "\x7f" and c.isalpha() and c != "İ" for c in found) != 1
 
 
 def _packed(phrases: list[str]) -> tuple[Codes, Ints]:

@@ -14,6 +14,10 @@ from streamer.store.schema import aliases, labels
 from streamer.text.document import Document
 from streamer.training.example import Example
 
+# 0.1 got few words right in such mails, so only their other traits can identify them.
+_MISREAD = {"broken:charset", "type:text/calendar"}
+_DECODED = ("subject", "from-name:", "broken:", "charset:", "link:", "extension:", "alternatives:")
+
 
 def subjects_of(
     connection: Connection, examples: Sequence[Example], sources: Sequence[str | None]
@@ -77,7 +81,19 @@ def _match_by_text(connection: Connection, new: dict[int, Example]) -> dict[int,
         if candidates and (match := closest(document, candidates)):
             matched[at] = match
             del unpaired[match]
+    misread = defaultdict(list)
+    for subject, document in unpaired.items():
+        if "\ufffd" in document.text or not _MISREAD.isdisjoint(document.traits.split()):
+            misread[_envelope(document)].append(subject)
+    for at in sorted(new.keys() - matched.keys()):
+        if subjects := misread.get(_envelope(new[at].document)):
+            matched[at] = subjects.pop(0)
     return matched
+
+
+def _envelope(mail: Document) -> tuple[str, ...]:
+    """The traits that do not depend on how its texts were decoded."""
+    return tuple(trait for trait in mail.traits.split() if not trait.startswith(_DECODED))
 
 
 def _clues(mail: Document) -> tuple[str, str]:

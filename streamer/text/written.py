@@ -1,0 +1,33 @@
+"""A text's words as they were written, for showing to people."""
+
+from collections.abc import Iterator
+
+import regex
+
+_DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_PIECE = regex.compile(
+    rf"(?P<dense>[{_DENSE}]+)"
+    rf"|(?<!\S)[^\W{_DENSE}](?: [^\W{_DENSE}]){{3,40}}(?!\w)|[^\s{_DENSE}]{{1,200}}"
+)
+_PUNCTUATION = ".,;:!?\"'，。！？\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_BRACKETS = "()[]<>"
+_HAS_MARKUP = regex.compile(r"\]\(|\||</|\[/").search
+
+
+def placed_words(text: str) -> Iterator[tuple[str, int]]:
+    """Each word, and where it starts. S p a c e d letters are one word. In Chinese and Japanese a
+    word may start at any character, so every pair of them is one."""
+    for piece in _PIECE.finditer(text):
+        written: str = piece[0]
+        if piece["dense"]:
+            for at in range(max(1, len(written) - 1)):
+                yield written[at : at + 2], piece.start() + at
+        elif word := written.strip(_PUNCTUATION + ("" if _HAS_MARKUP(written) else _BRACKETS)):
+            yield word, piece.start() + written.index(word)
+
+
+def words_of(text: str, limit: int = 3000) -> list[str]:
+    """The distinct words at the start and the end."""
+    if len(text) > limit:
+        text = f"{text[: limit - limit // 3]} {text[-(limit // 3) :]}"
+    return list(dict.fromkeys(word for word, _ in placed_words(text)))
