@@ -84,17 +84,18 @@ class Featuriser:
         return text.texts(text.whole)
 
     def normalise(self, documents: Sequence[Document]) -> Normalised:
-        texts, style = [d.text for d in documents], np.zeros((len(documents), len(STYLE)))
-        codes, bounds, disguised = fold_batch(texts, documents, self.steps, self.words)
+        texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
+        codes, bounds, disguised = fold_batch(texts, traits, self.steps, self.words)
+        style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
+        if any(communities):
+            names[:] = [crc32(name.encode()) if name else 0 for name in communities]
         for row, seen in disguised.items():
             style[row, DISGUISES] = len(seen.disguises)
         if self._reword:
-            texts = unpack(codes, bounds[:-1], bounds[1:])
-            codes, bounds = pack([_WORD.sub(self._reword, text) for text in texts])
+            folded = unpack(codes, bounds[:-1], bounds[1:])
+            codes, bounds = pack([_WORD.sub(self._reword, text) for text in folded])
         text = normalise_batch(codes, bounds, KINDS, CASELESS, self._step_bits, style)
-        names = [crc32(name.encode()) if (name := d.community) else 0 for d in documents]
-        traits = pack([document.traits for document in documents])
-        return Normalised(*text, *traits, np.array(names, np.uint32), style, disguised)
+        return Normalised(*text, *pack(traits), names, style, disguised)
 
     def hash(self, text: Normalised, spans: Spans, is_brief: bool = False) -> tuple[Codes, Ints]:
         """Each span's features, with those of its row's traits and community. Brief ones are a

@@ -71,25 +71,30 @@ def fold(
 
 
 def fold_batch(
-    texts: list[str],
-    documents: Sequence[Document],
+    texts: Sequence[str],
+    traits: Sequence[str],
     steps: frozenset[str] = ALL_STEPS,
     words: KnownWords | None = None,
 ) -> Folded:
-    """As `fold`. `texts` has one for each document, and is changed in place."""
+    """As `fold`. A text that has `traits` is a mail's."""
     codes, bounds = pack(texts)
-    rows, needs, has_swaps = survey.needs(codes, bounds, steps >= ALL_STEPS)
-    disguised, is_changed = {}, False
-    for row, need in zip(rows.tolist(), needs.tolist(), strict=True):
-        if documents[row].traits:
+    needs, has_swaps = survey.needs(codes, bounds, steps >= ALL_STEPS)
+    disguised, changed = {}, {}
+    for row, need in needs.tolist():
+        if traits[row]:
             need &= ~survey.RENDERING  # No mail client renders Markdown.
         if (seen := fold(texts[row], steps, words, need)).disguises:
             disguised[row] = seen
         if seen.text != texts[row]:
-            texts[row], is_changed = seen.text, True
-    if is_changed:
+            changed[row] = seen.text
+    if changed:
+        texts = list(texts)
+        for row, text in changed.items():
+            texts[row] = text
         codes, bounds = pack(texts)
-    return Folded(*(survey.swapped(codes, bounds) if has_swaps else (codes, bounds)), disguised)
+    if has_swaps:
+        codes, bounds = survey.swapped(codes, bounds)
+    return Folded(codes, bounds, disguised)
 
 
 def unread(text: str) -> int:
@@ -123,7 +128,7 @@ class FoldedBatch:
 
     @cached_property
     def folded(self) -> Folded:
-        return fold_batch(self.written.copy(), self.documents)
+        return fold_batch(self.written, [document.traits for document in self.documents])
 
     @property
     def packed(self) -> tuple[Codes, Ints]:

@@ -16,6 +16,7 @@ _HALF = np.uint64(32)
 WHOLE_WORD = np.uint64(1)
 # An ideograph or syllable counts for this many letters of an n-gram.
 WIDE_WIDTH = 3
+_USUAL_GRAM = 4
 
 
 @kernel
@@ -34,9 +35,26 @@ def _feature(state: np.uint64) -> np.uint64:
 
 
 @kernel
+def _is_ascii(text: Codes) -> bool:
+    highest = np.uint32(0)
+    for at in range(len(text)):
+        highest |= text[at]
+    return bool(highest < 128)
+
+
+@kernel
 def _characters(
     text: Codes, kinds: Bytes, shortest: int, longest: int, out: Codes, size: int
 ) -> int:
+    if shortest == longest == _USUAL_GRAM and _is_ascii(text):
+        # With no branch in it, the processor does several grams at once.
+        grams = out[size : size + max(0, len(text) - _USUAL_GRAM + 1)]
+        for start in range(len(grams)):
+            state = _seed(CHARACTERS)
+            for step in range(_USUAL_GRAM):
+                state = extend(state, np.uint64(text[np.uint64(start + step)]))
+            grams[start] = _feature(state)
+        return size + len(grams)
     for start in range(len(text)):
         state, width = _seed(CHARACTERS), 0
         for at in range(start, len(text)):
@@ -52,19 +70,23 @@ def _characters(
 
 
 @kernel
-def _words(text: Codes, kinds: Bytes, groups: int, out: Codes, size: int) -> int:
-    """A word is a run of letters and digits, or any other single character but a blank."""
+def _split(text: Codes, kinds: Bytes, words: np.ndarray) -> int:
+    """Fills `words` with their hashes, and returns how many there are. A word is a run of letters
+    and digits, or any other single character but a blank. No branch here depends on the text."""
+    count, word, is_in_word = 0, _seed(WORDS), False
+    for code in text:
+        kind = kinds[min(code, LAST)]
+        goes_on, is_in_word = is_in_word & (kind >= DIGIT), kind >= DIGIT
+        count -= goes_on
+        words[count] = word = extend(word if goes_on else _seed(WORDS), np.uint64(code))
+        count += kind != SPACE
+    return count
+
+
+@kernel
+def _words(words: np.ndarray, groups: int, out: Codes, size: int) -> int:
     last = before_last = phrase = _seed(WORDS)
-    at = 0
-    while at < len(text):
-        kind = kinds[min(text[at], LAST)]
-        word = extend(_seed(WORDS), np.uint64(text[at]))
-        at += 1
-        if kind == SPACE:
-            continue
-        while kind >= DIGIT and at < len(text) and kinds[min(text[at], LAST)] >= DIGIT:
-            word = extend(word, np.uint64(text[at]))
-            at += 1
+    for word in words:
         if groups & WORDS:
             out[size] = _feature(word) | WHOLE_WORD
             size += 1
@@ -99,7 +121,7 @@ def _traits(traits: Codes, out: Codes, size: int) -> int:
 def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
     """Drops repeated features. `seen` is an open-addressed hash set, where 0 is a free slot."""
     slots = 64
-    while slots < 4 * (end - start):
+    while slots < 8 * (end - start):
         slots *= 2
     for slot in range(slots):
         seen[slot] = 0
@@ -135,10 +157,8 @@ def _both_ends(text: Codes, limit: int, room: Codes) -> Codes:
 @kernel
 def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> bool:
     """Returns whether it differs from the text. `room` may be the text's own array."""
-    highest, differs = np.uint32(0), False
-    for at in range(len(text)):
-        highest |= text[at]
-    for at in range(len(text) if highest > 127 else 0):
+    differs = False
+    for at in range(0 if _is_ascii(text) else len(text)):
         code = text[at]
         room[at] = plain[code] if code < LAST else code
         differs |= room[at] != code
@@ -147,11 +167,18 @@ def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> bool:
 
 @kernel
 def _text_features(
-    text: Codes, kinds: Bytes, groups: int, shortest: int, longest: int, out: Codes, size: int
+    text: Codes,
+    kinds: Bytes,
+    groups: int,
+    shortest: int,
+    longest: int,
+    words: np.ndarray,
+    out: Codes,
+    size: int,
 ) -> int:
     if groups & CHARACTERS:
         size = _characters(text, kinds, shortest, longest, out, size)
-    return _words(text, kinds, groups, out, size)
+    return _words(words[: _split(text, kinds, words)], groups, out, size)
 
 
 @kernel
@@ -179,13 +206,15 @@ def hash_batch(
         size = per_character * min(ends[span] - starts[span], limit) + trait_size + 3
         most, room = max(most, size), room + size
     out = np.empty(room * (2 if communities.any() else 1), np.uint32)
-    seen, copy = np.empty(8 * most + 64, np.uint32), np.empty(most, np.uint32)
-    bounds = np.zeros(count + 1, np.int64)
+    seen, copy = np.empty(16 * most + 64, np.uint32), np.empty(most, np.uint32)
+    words, bounds = np.empty(most, np.uint64), np.zeros(count + 1, np.int64)
     for span, row in enumerate(rows):
         form = _both_ends(text[starts[span] : ends[span]], limit, copy)
-        size = _text_features(form, kinds, groups, shortest, longest, out, bounds[span])
+        size = _text_features(form, kinds, groups, shortest, longest, words, out, bounds[span])
         if groups & UNACCENTED and _write_unaccented(form, plain, copy):
-            size = _text_features(copy[: len(form)], kinds, groups, shortest, longest, out, size)
+            size = _text_features(
+                copy[: len(form)], kinds, groups, shortest, longest, words, out, size
+            )
         if groups & TRAITS:
             size = _traits(traits[trait_bounds[row] : trait_bounds[row + 1]], out, size)
         if groups & DISGUISED and style[row, DISGUISES]:

@@ -30,8 +30,8 @@ _STAR, _BANG, _PERCENT, _AMPERSAND, _SEMICOLON, _BACKSLASH, _BLANK = map(ord, "*
 _ZERO, _NINE, _SMALL_A, _G, _L, _M, _T = map(ord, "09aglmt")
 
 
-def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, Ints, bool]:
-    """The rows that need some steps, those steps, and whether any row needs `swapped`."""
+def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, bool]:
+    """Pairs of a row and the steps that it needs, if it needs any. Also whether any row needs `swapped`."""
     return _needs(codes, bounds, _tables(has_all_steps)[1])
 
 
@@ -76,8 +76,8 @@ def _tables(has_all_steps: bool) -> tuple[Codes, np.ndarray]:
 
 
 @kernel
-def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, Ints, bool]:
-    out, size, in_any_row = np.empty((2, len(bounds)), np.int64), 0, 0
+def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, bool]:
+    out, size, in_any_row = np.empty((len(bounds), 2), np.int64), 0, 0
     for row in range(len(bounds) - 1):
         text, found = codes[bounds[row] : bounds[row + 1]], 0
         for code in text:
@@ -89,9 +89,9 @@ def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, Ints, bo
             steps |= LETTERING | UNWRAPPING
         if len(text) > MAX_CHARACTERS:
             steps = EVERYTHING
-        out[0, size], out[1, size] = row, steps
+        out[size, 0], out[size, 1] = row, steps
         size, in_any_row = size + (steps != 0), in_any_row | found
-    return out[0, :size], out[1, :size], in_any_row & _SWAPPED != 0
+    return out[:size], in_any_row & _SWAPPED != 0
 
 
 @kernel

@@ -14,7 +14,7 @@ from streamer.settings import ModelSettings
 from streamer.training.mixing import Mix
 from streamer.training.second_opinion import SecondOpinion
 
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 512
 
 
 class Ensemble(Saved):

@@ -103,7 +103,7 @@ class Model(Saved):
             if second:
                 second.overrule(batch, own[-1], mixed[-1])
         if len(own) == 1 and not second:  # Joining would add a twentieth to one message's cost.
-            return Assessment(dict(zip(names, own[0], strict=True)), mixed[0])
+            return Assessment({name: own[0][at] for at, name in enumerate(names)}, mixed[0])
         logits = np.concatenate(own, axis=1)
         by_model, read = dict(zip(names, logits, strict=False)), []
         if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):

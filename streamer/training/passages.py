@@ -50,8 +50,8 @@ class Passages(Saved):
         self._normal_margins, self._false_alarms = np.zeros(_STEPS), 0.0
         self._counts_at_refit = 0, 0
 
-    def worst(self, text: Normalised, context: Floats) -> Worst | None:
-        """None if no text is long, or none has a window that could be bad."""
+    def worst(self, text: Normalised, context: Floats, least: float | None = None) -> Worst | None:
+        """None unless some window's margin is over `least`, which is the penalty by default."""
         if len(text.codes) <= LONG or not self._heads.task.flags:
             return None
         if not len((segments := segments_of(text)).rows):
@@ -67,18 +67,16 @@ class Passages(Saved):
         mixed = mix(self._ensemble.hashed_logits(batch))
         # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
         margins = (mixed + batch.logits[mix.voters[0]] - np.log(choices)[:, None]) / 2 + mix.offsets
-        if margins[:, 0].max() < _MARGINS[0]:
+        if margins[:, 0].max() <= (self.penalty if least is None else least):
             return None
-        worst_first = np.lexsort((-margins[:, 0], rows))
-        best = worst_first[np.unique(rows, return_index=True)[1]]
+        order = np.lexsort((margins[:, 0], rows))
+        best = np.array([*dict(zip(rows[order].tolist(), order.tolist(), strict=True)).values()])
         return Worst(windows.only(best), mixed[best], margins[best])
 
     def raise_to(self, worst: Worst, logits: Floats) -> Ints:
         """Where a passage is past a threshold and worse than its text, raise the lead learner's
         log odds, in place, until the mix says so. Returns those places in `worst`."""
         mix, rows, over = self._ensemble.mix, worst.spans.rows, worst.margins - self.penalty
-        if over[:, 0].max() <= 0:
-            return rows[:0]
         whole, independent = mix(logits)[rows], self._heads.independent
         # A passage is weaker evidence than its odds suggest, so the score stays near the threshold.
         raised = np.where(over > 0, np.log1p(over.clip(0)) / 2 - mix.offsets, -np.inf)
@@ -91,10 +89,8 @@ class Passages(Saved):
     def note_normal(self, text: Normalised, batch: Batch) -> None:
         """For the first row, which has a normal label that is about to be learnt."""
         first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
-        mix, worst = (
-            self._ensemble.mix,
-            self.worst(text._replace(bounds=text.bounds[:2]), first.context),
-        )
+        worst = self.worst(text._replace(bounds=text.bounds[:2]), first.context, _MARGINS[0])
+        mix = self._ensemble.mix
         if worst and mix(self._ensemble.hashed_logits(first))[0, 0] + mix.offsets[0] <= 0:
             self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
 
