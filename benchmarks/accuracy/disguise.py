@@ -14,6 +14,7 @@ from benchmarks.accuracy.tricks import TRICKS, padded
 from streamer.text.document import Document
 
 SEEDS, FIGURES = (1000, 3500), ("recall", "false positives")
+PADDING_WORDS = {"sms": 200, "insults": 200, "youtube": 200, "spamassassin": 300, "enron1": 300}
 _CYRILLIC = dict(zip("aceopxyiABCEHKMOPTX", "асеорхуіАВСЕНКМОРТХ", strict=True))
 _chance = random.Random(0).random
 
@@ -57,17 +58,19 @@ def tricks():
 
 def padding():
     """Recall (and false positives), with normal words added to both classes."""
-    words = {"sms": 200, "insults": 200, "youtube": 200, "spamassassin": 300, "enron1": 300}
-    yield "padding", *words
-    runs = {name: _seeded_and_unseen(name) for name in words}
-    yield "none", *(_rates(m, rows, [r.document.text for r in rows]) for m, rows in runs.values())
+    yield "padding", *PADDING_WORDS
+    runs = map(_seeded_and_unseen, PADDING_WORDS)
+    yield "none", *(_rates(m, rows, [r.document.text for r in rows]) for m, rows in runs)
     for shuffled, place in product((False, True), ("after", "before", "around")):
-        cells = []
-        for name, (model, rows) in runs.items():
-            texts = [row.document.text for row in rows]
-            normal = [row.document.text for row in rows if row.truth == "normal"]
-            cells.append(_rates(model, rows, padded(texts, normal, words[name], place, shuffled)))
-        yield f"{'random words' if shuffled else 'whole texts'}, {place}", *cells
+        rates = (padded_rates(name, place, shuffled) for name in PADDING_WORDS)
+        yield f"{'random words' if shuffled else 'whole texts'}, {place}", *rates
+
+
+def padded_rates(name, place, shuffled):
+    model, rows = _seeded_and_unseen(name)
+    texts = [row.document.text for row in rows]
+    normal = [row.document.text for row in rows if row.truth == "normal"]
+    return _rates(model, rows, padded(texts, normal, PADDING_WORDS[name], place, shuffled))
 
 
 class Rates(NamedTuple):

@@ -10,7 +10,7 @@ from streamer.text.quotes import Quote, comparable, own_words, quotes_in, withou
 from streamer.training.model import Model
 
 MAX_QUOTES = 3  # Out of more, any text could be put together from other people's words.
-MAX_REPEATS = 2  # earlier messages by the same author that have the quote
+MAX_REPEATS = 2  # earlier quotes of it by the same author
 MAX_SEARCHES = 100  # in one batch
 _MAX_LINKS, _MAX_CLUE = 100, 40
 
@@ -39,11 +39,13 @@ class Search:
             return
         if self.clue.lower() not in document.text.lower():
             return
-        if self.words in comparable(document.text):
+        if self.words not in comparable(document.text):
+            return
+        if self.words not in comparable(own_words(document).text):
             self.repeats += post.author == quoter.author
-            # Where nobody has a name, only the limit on repeats stops people quoting themselves.
-            if post.author is None or post.author != quoter.author:
-                self.is_found |= self.words in comparable(own_words(document).text)
+        # Where nobody has a name, only the limit on repeats stops people quoting themselves.
+        elif post.author is None or post.author != quoter.author:
+            self.is_found = True
 
 
 # Yields the stored messages that have any of the searches' clues, a few at a time, from the newest

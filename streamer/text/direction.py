@@ -1,6 +1,8 @@
 """Text that is stored backwards: under right-to-left controls, or upside down."""
 
+import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 import regex
@@ -18,8 +20,8 @@ _TURNED = regex.compile(r"(?:LATIN \w+ LETTER TURNED|TURNED (?:SANS-SERIF )?CAPI
 # Unicode has no turned form of these, so the characters of that shape stand in.
 _STAND_INS = dict(
     zip(
-        "qbdpnuɔɟƃᵷɓɾıןʃꞁ∀ᗺƆᗡƎſꓘ⋊˥ԀΌꝹꓤᴚ⊥┴∩ΛMW¡¿˙‾⅋ƖᄅƐㄣϛㄥ96()",
-        "bqpduncfgggjilllABCDEJKKLPQQRRTTUVWM!?._&12345769)(",
+        "qbdpnuɔɟƃᵷɓɾıןʃꞁ∀ᗺƆᗡƎſꓘ⋊˥ԀΌꝹꓤᴚ⊥┴∩ΛMW¡¿˙‾⅋ƖᄅƐㄣϛㄥ96(),'",
+        "bqpduncfgggjilllABCDEJKKLPQQRRTTUVWM!?._&12345769)(',",
         strict=True,
     )
 )
@@ -64,13 +66,18 @@ def _upright_table() -> dict[int, str]:
     return {ord(old): new for old, new in (_STAND_INS | turned_letters()).items()}
 
 
+@cache
+def _has_turned_letter() -> Callable[[str], object]:
+    return re.compile(f"[{''.join(turned_letters())}]").search
+
+
 def upright(text: str) -> str:
     return text[::-1].translate(_upright_table())
 
 
 def turn_upright(text: str) -> tuple[str, int]:
     """Turns each run of upside-down words, and returns how many runs there were."""
-    if turned_letters().keys().isdisjoint(text):
+    if not _has_turned_letter()(text):
         return text, 0
     pieces, done = [], 0
     for start, end in _possible_runs(text):

@@ -58,13 +58,13 @@ def fold(
     if needs & survey.RENDERING and "invisible" in steps:
         shown, inside_words, hidden_links = render(text)
         disguises += [MARKUP] * inside_words
-        needs |= survey.LETTERING if shown != text else 0  # An entity may be any character.
-        text = shown
+        if shown != text:  # What markup hid may need the later steps.
+            text, needs = shown, survey.EVERYTHING
     if needs & survey.LETTERING and not text.isascii():
         text, undone = fold_unicode(text, steps)
         text = _shortened(text)  # Compatibility forms can be many times longer.
         text = words.respelt(text) if words and FONT in undone else text
-        disguises += undone
+        disguises, needs = disguises + undone, survey.EVERYTHING
     if needs & survey.UNWRAPPING and "placeholders" in steps:
         text = unwrap_links(text)
     return Seen(text, disguises, hidden_links)

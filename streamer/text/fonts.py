@@ -1,7 +1,8 @@
 """Letters in boxes, and "fonts" that are put together from small capitals or several scripts."""
 
+import re
 import unicodedata
-from functools import cache
+from functools import lru_cache
 
 import regex
 
@@ -16,6 +17,7 @@ _BLOOD_TYPE = regex.compile(r"(?:\p{Emoji}\ufe0f?){1,2}")
 _LETTER = regex.compile(r"\p{Latin}")
 _WORD = regex.compile(r"(?:[\p{L}\p{Sc}]|[^\p{ASCII}\p{Emoji}\p{Z}\p{C}\p{Common}]|[∂℘ℓ])+")
 EAST_ASIAN = r"[\p{scx=Han}\p{scx=Kana}\p{scx=Hira}\p{Hangul}]"
+_PAST_LATIN = re.compile(r"[^\0-\u017f]")
 _MIN_LETTERS = 3
 # Some words of a font happen to be in one script, the short ones most often. They are folded if
 # enough of the rest are.
@@ -50,6 +52,8 @@ def _are_flags(indicators: str) -> bool:
 
 def fold_fonts(text: str) -> tuple[str, int]:
     """The text with each word that no language would write in Latin letters, and their number."""
+    if sum(bool(script_of(c)) for c in set(_PAST_LATIN.findall(text))) < 2:
+        return text, 0
     words = [word for word in _WORD.findall(text) if not word.isascii()]
     in_font = {word for word in set(words) if _is_in_a_font(word)}
     if not in_font:
@@ -75,9 +79,8 @@ def _is_in_a_font(word: str) -> bool:
         return False
     scripts = list(odd.values())
     # A price may touch a word of any script, and a few real languages have one small capital.
-    is_mixed = len(set(scripts) - {"CURRENCY"}) > 1 or (
-        scripts.count("CURRENCY") > 1 and any(map(str.isalpha, word))
-    )
+    has_signs = scripts.count("CURRENCY") > 1 or {"CURRENCY", "LATIN"} <= set(scripts)
+    is_mixed = len(set(scripts) - {"CURRENCY"}) > 1 or (has_signs and any(map(str.isalpha, word)))
     is_decorated = sum(map(is_small_capital, odd)) > 1
     return (is_mixed or is_decorated) and sum(not latin_twin(c) for c in odd) * 4 <= len(odd)
 
@@ -86,7 +89,7 @@ def is_small_capital(letter: str) -> bool:
     return unicodedata.name(letter, "").startswith("LATIN LETTER SMALL CAPITAL")
 
 
-@cache
+@lru_cache(1 << 15)
 def script_of(character: str) -> str:
     """Empty for what honest words of other scripts may have: marks, and everyday Latin letters."""
     base, category = unicodedata.normalize("NFKD", character)[0], unicodedata.category(character)

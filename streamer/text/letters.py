@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import lru_cache
 
 import decancer_py
 
@@ -14,7 +14,7 @@ _BY_SHAPE = {"ƚ": "t", "ɬ": "t", "∂": "d"}
 _AS_LETTERS = str.maketrans("056~", "osbs")
 
 
-@cache
+@lru_cache(1 << 15)
 def latin_twin(character: str) -> str:
     """In lower case. It is empty if there is none."""
     if character in _BY_SHAPE:

@@ -31,7 +31,7 @@ _ZERO, _NINE, _SMALL_A, _G, _L, _M, _T = map(ord, "09aglmt")
 
 
 def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, bool]:
-    """Pairs of a row and the steps that it needs, if it needs any. Also whether any row needs `swapped`."""
+    """Each row that needs some steps, with those steps. Also whether any needs `swapped`."""
     return _needs(codes, bounds, _tables(has_all_steps)[1])
 
 
@@ -85,8 +85,8 @@ def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, bool]:
         steps = _by_signs(text, bits) if found & (_SIGN | _INVISIBLE) else 0
         scripts = found & _SCRIPTS
         is_mixed = scripts & (scripts - 1) or (found & _LIKE_LATIN and found & _LATIN)
-        if is_mixed or found & _ODD or (steps and found & _SWAPPED):
-            steps |= LETTERING | UNWRAPPING
+        if is_mixed or found & _ODD or (steps & UNWRAPPING and found & _SWAPPED):
+            steps |= LETTERING
         if len(text) > MAX_CHARACTERS:
             steps = EVERYTHING
         out[size, 0], out[size, 1] = row, steps
@@ -104,7 +104,7 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
             continue
         after = text[at + 1] if at + 1 < len(text) else np.uint32(_BLANK)
         follows_letter = at > 0 and bits[min(text[at - 1], LAST)] & _LETTER != 0
-        if here & _INVISIBLE and follows_letter:
+        if here & _INVISIBLE and follows_letter and after > _BLANK:
             steps |= LETTERING
         if here & _MASK and follows_letter:
             is_inside = bits[min(after, LAST)] & (_LETTER | _MASK) != 0
@@ -113,7 +113,7 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
         paired += code in _PAIRED
         is_entity = code == _SEMICOLON and _ends_an_entity(text, at)
         if paired > 1 or is_entity or code in _CLOSING or code == _BACKSLASH:
-            steps |= RENDERING | UNWRAPPING
+            steps |= RENDERING
         if code == _PERCENT and _ZERO <= after <= _NINE:
             steps |= UNWRAPPING
         if code in _SLASHES and after > _BLANK and not steps & UNWRAPPING:

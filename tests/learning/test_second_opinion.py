@@ -173,7 +173,10 @@ def test_reasons_say_when_it_decided_and_when_no_word_is_known():
         UNKNOWN_WORDS,
         "The second opinion decided: on its words alone it would be ham.",
     ]
-    assert remarks(model, meaning(example("THE quokka", "ham")).document, NO_SIGNALS) == []
+    assert (
+        remarks(model, meaning(example("THE quokka", "ham")).document, verdict, NO_SIGNALS, [])
+        == []
+    )
 
 
 class SlowEncoder:

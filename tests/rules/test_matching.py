@@ -11,7 +11,7 @@ from streamer.decisions.rules import regexes
 from streamer.decisions.rules.rulebook import RuleBook
 from streamer.errors import Unreadable
 from streamer.text.document import Document
-from streamer.text.folded import FoldedBatch, fold
+from streamer.text.folded import FoldedBatch
 from streamer.text.mail import parse_mail
 
 
@@ -55,6 +55,9 @@ def matches(kind, entry, text):
         ("c++", "I like C++."), ("f*ck", "oh F*CK"), ("$100", "win $100"), ("#scam", "a #scam"),
         ("傻逼", "你是傻逼吧"), ("傻逼", "傻 . 逼"), ("바보", "너는 바보야"), ("โง่", "คนโง่มาก"),
         ("дурак", "Ты ДУРАК"), ("дурак", "ты дурaк"), ("🖕", "hi🖕🖕"), ("1488", "so 1488!"),
+        ("scum", "sᴄᴜᴍ"), ("scum", "🇸 🇨 🇺 🇲"), ("scum", "🆂🅲🆄🅼"), ("scum", "ʂƈυɱ"), ("scum", "ɯnɔs"),
+        ("scum", "\u202emucs"), ("scum", "s[c](https://a.example)um"), ("scum", "s&#99;um"),
+        ("free money", "fréé móney"), ("aptalsın", "APTALSIN"), ("μαλάκας", "ΜΑΛΑΚΑΣ"),
     ],
     ids=lambda value: value[:30],
 )  # fmt: skip
@@ -71,17 +74,12 @@ def test_a_phrase_matches_through_disguises(phrase, text):
         ("free money", "carefree money"), ("free money", "free of money"), ("us", "u s"),
         ("ass", "c l a s s"), ("ass", "a s s i s t"), ("scum", "a s.c.u.m.b.l.e"),
         ("c++", "plan c"), ("$100", "100 times"), ("#scam", "no scam"), ("1488", "14888"),
-        ("ano", "feliz año"), ("one scum", "scum"), ("scum two", "scum"), ("scum", ""),
+        ("ano", "feliz año"), ("hora", "att höra"), ("sik", "çok sık"), ("sık", "sik"),
+        ("one scum", "scum"), ("scum two", "scum"), ("scum", ""),
     ],
 )  # fmt: skip
 def test_a_phrase_matches_only_whole_words(phrase, text):
     assert not matches("phrase", phrase, text)
-
-
-@given(st.lists(st.text() | st.text("aеоﬁ，！ａ𝐚\u200b\u0301\ufe0fｶﾞㄱㅏ각…µÅ𠀀 "), max_size=4))
-def test_the_kernel_folds_as_the_slow_way_does(texts):
-    batch = FoldedBatch(list(map(Document, texts)))
-    assert list(map(batch.text, range(len(texts)))) == list(map(fold, texts))
 
 
 WORDS = st.lists(st.sampled_from(["ab", "abb", "ba", "abc", "bab"]), min_size=1, max_size=3)

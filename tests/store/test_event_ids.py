@@ -5,6 +5,7 @@ from unittest.mock import MagicMock, Mock
 
 import pytest
 
+from streamer.intake.reader import Reader
 from streamer.kafka.driver import Record
 from streamer.service.pipeline import Pipeline
 from streamer.service.scoring import ScoringService
@@ -161,3 +162,12 @@ def test_the_work_does_not_grow_with_the_store(rig):
         costs.append(work(edit("!other:x")))
     assert costs[1] <= 1.1 * costs[0]
     assert work(post()) == 0
+
+
+def test_a_mail_that_the_release_stored_under_its_whole_message_id_is_recognised(rig):
+    header = "<1@example.org> (added by relay.example)"
+    raw = f"From: a@example.org\nMessage-ID: {header}\nSubject: hi\n\nsee you at lunch"
+    message = Reader(InputSettings(format="email")).message(raw.encode())
+    sent = store_as_released(rig, {"id": header, "email": raw})
+    assert message.id == "<1@example.org>"
+    assert serve(rig, message, sent=sent) == [(header, 1, False)]

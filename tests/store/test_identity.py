@@ -214,3 +214,15 @@ def test_aliases_expire_with_their_messages(rig):
     assert rig.count(schema.aliases) == 2
     rig.store.expire_messages(rig.now + 8 * DAY)
     assert rig.count(schema.aliases) == 0
+
+
+def test_a_seed_mail_that_the_release_garbled_is_not_added_again(rig):
+    raw = "From: a@example.org\nSubject: =?x-sjis?B?lrOXvw==?=\nContent-Type: text/plain; charset=x-sjis\n\n"
+    assert run.seed_mails(rig, [(raw, "spam")]).added == 1
+    with rig.store.db.write() as connection:
+        traits = schema.labels.c.traits + " broken:charset subject:a subject:b"
+        connection.execute(
+            schema.labels.update().values(text="–³—¿ x y z", traits=traits, subject=1)
+        )
+        connection.execute(schema.aliases.delete())
+    assert run.seed_mails(rig, [(raw, "spam")]).added == 0

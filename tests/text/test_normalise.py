@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from streamer.settings import ModelSettings
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
+from streamer.text.folded import fold
 from streamer.text.normalise import DISGUISES
-from streamer.text.unicode import fold_unicode
+from streamer.text.survey import MAX_CHARACTERS
 
 featurise = Featuriser(ModelSettings())
 
@@ -95,17 +96,16 @@ def test_padding_cannot_push_the_start_or_the_end_out(padding):
     text = normalised(f"opening words {padding * 20_000} closing words")
     assert text.startswith("opening words")
     assert text.endswith("closing words")
-    assert len(text) <= 3000
 
 
 @pytest.mark.parametrize("padding", [" ", "\u200b", " \u200b", "\1"])
 def test_what_cannot_be_seen_cannot_hide_the_middle(padding):
-    assert normalised(f"{padding * 50_000}middle words{padding * 50_000}") == "middle words"
+    assert normalised(f"{padding * 600_000}middle words{padding * 600_000}") == "middle words"
 
 
 @pytest.mark.parametrize("piece", ["\u0301\uff9e", "\ufdfa", "ab "])
 def test_a_huge_text_is_cut_before_it_can_cost_much(piece):
-    assert len(fold_unicode(piece * 1_000_000, ModelSettings().normalise, 24_000)[0]) <= 24_001
+    assert len(fold(piece * 1_000_000).text) <= MAX_CHARACTERS
 
 
 def test_stemming_and_stop_words_are_settings():

@@ -1,0 +1,142 @@
+"""Long texts, masked words and hidden links, and the reasons that tell of them."""
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy.tricks import TRICKS
+from streamer.decisions.explain import UNREAD
+from streamer.decisions.judge import Judge
+from streamer.settings import PolicySettings
+from streamer.task import Task
+from streamer.text.document import Document
+from streamer.text.survey import MAX_CHARACTERS
+from streamer.training.example import NO_SIGNALS
+from streamer.training.passages import MIN_PENALTY
+from streamer.web.cards import mark
+from tests.learning.made import EXAMPLES, SEEDS, example, logits, reloaded, taught
+from tests.store.rig import digests
+
+SPAM = "WINNER! Claim your free prize now, click here to get your cash reward"
+HAMS = [each.document.text for each in EXAMPLES if each.truth == "ham"]
+PADDING = " ".join(HAMS[:20])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return taught(SEEDS)
+
+
+def verdict(model, text, **policy):
+    judge = Judge(PolicySettings(review_budget=0, **policy))
+    return judge(model, "1.0", ["id"], [Document(text)], [NO_SIGNALS]).verdicts[0]
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 0), (1, 1), (100, 100)])
+def test_padding_hides_nothing(model, before, after):
+    padded = verdict(model, " ".join([*[PADDING] * before, SPAM, *[PADDING] * after]), reasons=True)
+    assert padded["label"] == "spam"
+    assert all(word in SPAM for word in padded["reasons"][:3])
+    assert "free prize" in padded["reasons"][-1] and "One passage" in padded["reasons"][-1]
+    assert verdict(model, " ".join([PADDING] * (before + after)))["label"] == "ham"
+
+
+def test_a_passage_gives_its_own_class_in_a_task_with_several():
+    task = Task.of(["ham", "spam", "abuse"], "ham", None)
+    insults = [example(f"you stupid worthless idiot {n}", "abuse", seed=True) for n in HAMS[:30]]
+    insults = [e._replace(document=Document(e.document.text[:35])) for e in insults]
+    several = taught(sorted([*SEEDS, *insults]), task)
+    texts = [f"{PADDING} {bad}" for bad in (SPAM, "You stupid worthless idiot")]
+    assert [verdict(several, text)["label"] for text in texts] == ["spam", "abuse"]
+
+
+def test_the_penalty_rises_until_honest_long_texts_pass():
+    footer = [example(f"{text} {PADDING} {SPAM}", "ham") for text in HAMS[20:100]]
+    model = taught([*SEEDS, *footer])
+    assert model.passages.penalty > MIN_PENALTY
+    assert verdict(model, f"{HAMS[101]} {PADDING} {SPAM}")["label"] == "ham"
+
+
+def test_batches_and_snapshots_change_nothing_of_it():
+    long = [example(" ".join(HAMS[at : at + 6]) + " fr*e pr*ze", "ham") for at in range(120)]
+    labels = [each for pair in zip(long, EXAMPLES[100:], strict=False) for each in pair]
+    at_once, singly = taught([*SEEDS[:100], *labels]), taught(SEEDS[:100])
+    for at, each in enumerate(labels):
+        singly = reloaded(singly) if at % 70 == 0 else singly
+        singly.learn([each])
+    assert at_once.passages.dump()["_normal_margins"].any()
+    assert digests(singly) == digests(at_once)
+    assert logits(singly, long) == logits(at_once, long)
+
+
+def test_past_the_limit_the_verdict_says_what_went_unread(model):
+    assert "reasons" not in verdict(model, "ok " * (MAX_CHARACTERS // 3))
+    said = verdict(model, "ok, " * (MAX_CHARACTERS // 4 + 250))
+    assert said["reasons"] == [UNREAD.format(MAX_CHARACTERS // 2, 1000)]
+
+
+@pytest.mark.parametrize(
+    ("masked", "read"),
+    [
+        ("fr*e pr**e", "free prize"),
+        ("Cl#!m p_ize", "claim prize"),
+        ("cl*a*im pr**ize fr**ee", "claim prize free"),
+        ("*free* **claim your**", "free claim your"),
+        ("zq*zq a*b hi!how", "zq*zq a*b hi!how"),
+    ],
+)
+def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
+    assert model.featurise.normalised([masked]) == [read]
+
+
+def test_a_link_inside_a_word_counts_against_a_text_and_never_for_it():
+    hosts = {"spam": "zorvex-pay", "ham": "kindly-notes"}
+    labels = [example(f"{n} https://{hosts[t]}.example", t) for n in range(15) for t in hosts]
+    model = taught([*SEEDS, *labels])
+    texts = [f"see you at l[u](https://{host}.example)nch" for host in hosts.values()]
+    bad, good, plain = model.assess(list(map(Document, [*texts, "see you at l**u**nch"]))).mixed
+    assert bad > plain + 1 and np.allclose(good, plain, atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("trick", "disguise"),
+    [
+        ("small capitals", "a look-alike font"),
+        ("regional indicators", "letters in boxes"),
+        ("upside down", "upside down"),
+        ("right-to-left override", "written backwards"),
+        ("accents on vowels", "accents or borrowed letters"),
+        ("masked words", "masked letters"),
+        ("spoiler bars inside words", "markup inside a word"),
+        ("Markdown links inside words", "markup inside a word"),
+    ],
+)
+def test_reasons_name_the_word_as_written_and_its_disguise(model, trick, disguise):
+    text, written = TRICKS[trick]("claim your prize"), TRICKS[trick]("claim").strip("\u202c\u202e")
+    reasons = verdict(model, text, reasons=True)["reasons"]
+    assert written in reasons
+    assert f'"{written}" was read as "claim" ({disguise}).' in reasons
+
+
+@pytest.mark.parametrize(
+    ("written", "told"),
+    [
+        ("cla1m", 'was read as "claim" (digits or signs for letters).'),
+        ("c l a i m", 'was read as "claim" (spaced letters).'),
+        ("https://%70rize.example", "leads to https://prize.example."),
+    ],
+)
+def test_reasons_tell_of_digits_spacing_and_links(model, written, told):
+    assert (
+        f'"{written}" {told}' in verdict(model, f"get your free {written}", reasons=True)["reasons"]
+    )
+
+
+@pytest.mark.parametrize("start", ["", "你", "你是", "你就是"])
+def test_a_chinese_word_is_found_at_any_offset(start):
+    around = "天地山水风云花草日月星光"
+    labels = [example(f"{a}傻逼{b}", "spam") for a in around for b in around[:2]]
+    model, text = taught([*SEEDS, *labels]), f"{start}傻逼吧"
+    assert verdict(model, text, reasons=True)["reasons"][0] == "傻逼"
+    pieces = mark(text, ["傻逼", "逼吧"])
+    assert [p.text for p in pieces if p.marked] == ["傻逼吧"]
+    assert "".join(piece.text for piece in pieces) == text

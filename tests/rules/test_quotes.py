@@ -1,0 +1,130 @@
+"""People who quote a message to report it, and spammers who forge that."""
+
+import pytest
+
+from streamer.decisions.quoting import MAX_REPEATS
+from streamer.store.messages import quoted
+from streamer.text.document import Document
+from streamer.text.quotes import own_words
+from tests.rules.serving import Worker, add_rule
+from tests.store.rig import HAM, SAMPLE, fixed_judge
+
+SPAM = "WINNER! Claim your FREE prize now, click here to get your cash reward"
+OWN = "thanks, can someone look at this"
+REPORT = f"> {SPAM}\n\n{OWN}"
+
+
+@pytest.fixture
+def worker(rig):
+    return Worker(rig, block_threshold=0.5, raids=False)
+
+
+def by(author, text, **more):
+    return {"author": author, "text": text, **more}
+
+
+def outcome(worker, *messages):
+    verdict = worker.serve(*messages)[-1]
+    return verdict["action"], verdict.get("quote")
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        REPORT,
+        f"{OWN}\n>>> {SPAM}",
+        f"&gt; {SPAM}\n{OWN}",
+        f"> <@a:example.org> {SPAM}\n\n{OWN}",
+        f'[quote="a, post:1"]\n{SPAM}\n[/quote]\n{OWN}',
+        f"> winner! claim your **free** prize now,\n> click here to get your cash\n\n{OWN}",
+    ],
+)
+def test_a_quote_of_anothers_message_does_not_count(worker, report):
+    assert outcome(worker, by("a", SPAM)) == ("block", None)
+    (verdict,) = worker.serve(by("b", report))
+    assert (verdict["action"], verdict["quote"]) == ("allow", "excused")
+    assert verdict["score"] == worker.serve(by("c", OWN))[0]["score"]
+
+
+def test_the_message_may_be_earlier_in_the_batch_or_far_back(worker, monkeypatch):
+    assert outcome(worker, by("a", SPAM), by("b", REPORT)) == ("allow", "excused")
+    monkeypatch.setattr(quoted, "SLICE", 7)
+    monkeypatch.setattr(quoted, "MOST_OF_A_SLICE", 2)
+    monkeypatch.setattr(quoted, "SCAN_SECONDS", 60)
+    worker.serve(*[by("d", "a winner was found")] * 10, *[HAM] * 20)
+    assert outcome(worker, by("c", REPORT)) == ("allow", "excused")
+
+
+def test_a_mail_may_quote_a_mail(worker):
+    worker.serve({"email": f"From: a@example.org\nSubject: hi\n\n{SPAM}"})
+    reply = {"email": f"From: b@example.org\nSubject: hi\n\n{OWN}\n\n> {SPAM}"}
+    assert worker.serve(reply)[0]["quote"] == "excused"
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [],
+        [by("b", SPAM)],
+        [by("a", SPAM, community="another")],
+        [by("a", REPORT)],
+        [by("a", SPAM[:40])],
+        [by("a", SPAM), *[by("b", REPORT)] * MAX_REPEATS],
+    ],
+    ids=["forged", "their own", "elsewhere", "only quoted", "added to", "repeated"],
+)
+def test_any_other_quote_is_read_and_never_blocked(worker, earlier):
+    for message in earlier:
+        worker.serve(message)
+    assert outcome(worker, by("b", REPORT)) == ("review", "counted")
+
+
+def test_a_quote_with_a_flagged_link_counts(worker):
+    text = f"{SPAM} http://parcel-fee.example"
+    assert outcome(worker, by("a", text), by("b", f"> {text}\n\n{OWN}")) == ("review", "counted")
+
+
+def test_a_quote_is_no_cover_for_ones_own_words(worker):
+    assert outcome(worker, by("a", HAM), by("b", f"> {HAM}\n\n{SPAM}"))[0] == "block"
+
+
+def test_rules_and_raids_read_an_excused_quote(rig):
+    worker = Worker(rig)
+    verdicts = worker.serve(by("a", SPAM), *(by(f"b{n}", REPORT) for n in range(9)))
+    assert verdicts[-1]["quote"] == "excused" and "campaign" in verdicts[-1]
+    add_rule(rig.store, "phrase", "cash reward")
+    assert outcome(Worker(rig, raids=False), by("c", REPORT)) == ("block", "excused")
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_approving_a_report_does_not_approve_what_it_quotes(rig, worker, is_stored):
+    def score():
+        return rig.model().assess([Document(SPAM)]).mixed[0, 0]
+
+    rig.seed(SAMPLE)
+    before = score()
+    worker.serve(*[by("a", SPAM)] * is_stored, by("b", REPORT, id="report"))
+    assert rig.label("report", "ham") == "learnt"
+    assert score() == pytest.approx(before, abs=0.1)
+
+
+def test_nested_tags_are_one_quote_and_an_unclosed_one_is_none():
+    assert own_words(Document("a [quote]b [QUOTE=x]c[/quote] d[/quote]e")).text == "a e"
+    assert own_words(Document("[quote]a")).text == "[quote]a"
+
+
+def test_a_blank_message_is_neither_flagged_nor_learnt(rig, worker):
+    rig.seed(SAMPLE)
+    before = rig.learnt()
+    worker.serve(*(by("a", " ", id=n) for n in range(3)))
+    assert [rig.label(n, "spam") for n in range(3)] == ["learnt"] * 3
+    changed = {part for part, digest in rig.learnt().items() if digest != before[part]}
+    assert changed == {"reputations", "approvals"}
+    model = fixed_judge().model
+    strict = Worker(rig, communities={"c": {"threshold": 1e-6}}, raids=False)
+    assert model.ready and strict.actions(
+        by("z", "", community="c"), by("z", "ok", community="c")
+    ) == [
+        "allow",
+        "review",
+    ]
