@@ -142,7 +142,10 @@ class ModelSettings(Section):
         22, ge=10, le=24, description="Log of the table's size; up to 2 more with many classes"
     )
     max_characters: int = Field(
-        3000, ge=100, le=100_000, description="Characters read, from the start and the end"
+        3000,
+        ge=100,
+        le=100_000,
+        description="Characters scored as a whole, from the start and the end",
     )
     normalise: tuple[NormalisingStep, ...] = Field(
         get_args(NormalisingStep), description="The normalising steps"

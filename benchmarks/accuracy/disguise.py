@@ -1,17 +1,20 @@
 """Recall and false positives on messages that are disguised only after training."""
 
+import math
 import random
 import re
 from functools import cache
 from itertools import product
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks import corpora
-from benchmarks.accuracy.runs import labels_for, seeded
+from benchmarks.accuracy.runs import error_of, labels_for, play, seeded
 from benchmarks.accuracy.tricks import TRICKS, padded
 from streamer.text.document import Document
+from streamer.training import passages
 
 SEEDS, FIGURES = (1000, 3500), ("recall", "false positives")
 PADDING_WORDS = {"sms": 200, "insults": 200, "youtube": 200, "spamassassin": 300, "enron1": 300}
@@ -92,3 +95,21 @@ def _rates(model, rows, texts):
     flagged = np.array(model.decide(model.assess(documents))) == "abuse"
     abusive = np.array([row.truth == "abuse" for row in rows])
     return Rates(flagged[abusive].mean(), flagged[~abusive].mean())
+
+
+def padding_ablation():
+    """The error on two streams of long texts, and the rates on padded texts."""
+    yield "change", "enron1", "spamassassin", "sms, padded", "insults, padded", "enron1, padded"
+    changes = {
+        "the defaults": {"LONG": passages.LONG},
+        "no passages": {"LONG": math.inf},
+        "the penalty is not fitted": {"EXTRA_ALARMS": math.inf},
+    }
+    for name, constants in changes.items():
+        _seeded_and_unseen.cache_clear()
+        with patch.multiple(passages, **constants):
+            runs = (play(corpora.stream(stream)) for stream in ("enron1", "spamassassin"))
+            errors = [f"{error_of(run.rows, run.verdicts):.4f}" for run in runs]
+            rates = [padded_rates(each, "after", False) for each in ("sms", "insults", "enron1")]
+        yield name, *errors, *rates
+    _seeded_and_unseen.cache_clear()

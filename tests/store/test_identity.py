@@ -217,7 +217,7 @@ def test_aliases_expire_with_their_messages(rig):
 
 
 def test_a_seed_mail_that_the_release_garbled_is_not_added_again(rig):
-    raw = "From: a@example.org\nSubject: =?x-sjis?B?lrOXvw==?=\nContent-Type: text/plain; charset=x-sjis\n\n"
+    raw = "From: a@example.org\nSubject: =?x-sjis?B?lrOXvw==?=\n\n"
     assert run.seed_mails(rig, [(raw, "spam")]).added == 1
     with rig.store.db.write() as connection:
         traits = schema.labels.c.traits + " broken:charset subject:a subject:b"
