@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from streamer.text.alphabet import PLAIN
+from streamer.text.alphabet import LAST, PLAIN
 from streamer.text.direction import upright
 from streamer.text.document import Document
 from streamer.text.folded import fold
 from streamer.text.fonts import fold_enclosed, in_latin
 from streamer.text.links import unwrap_links
 from streamer.text.normalise import DISGUISES
-from streamer.text.unicode import BACKWARDS, BOXED, FONT, UPSIDE_DOWN
+from streamer.text.unicode import BACKWARDS, BOXED, FONT, SMALL_CAPITALS, UPSIDE_DOWN
 from streamer.text.written import placed_words
 from streamer.training.model import Model
 
@@ -22,11 +22,13 @@ class Reading(NamedTuple):
 
 
 def readings(model: Model, text: str, words: Sequence[str]) -> list[Reading]:
-    """Some disguises show only in a whole text, and so must be undone in its words for them."""
+    """A word on its own may be too short to show its disguise. So each disguise that the whole text
+    has is tried on it."""
     featuriser = model.featurise
     undoing: dict[str, Callable[[str], str]] = {
         BACKWARDS: lambda word: word[::-1],
-        UPSIDE_DOWN: upright,
+        UPSIDE_DOWN: lambda word: f"{upright(word)} {upright(word)[::-1]}",
+        SMALL_CAPITALS: in_latin,
         FONT: lambda word: model.lexicon.respelt(in_latin(word)),
         BOXED: lambda word: fold_enclosed(f"{word}a")[0][:-1],
     }
@@ -59,14 +61,14 @@ def describe(model: Model, reading: Reading) -> str | None:
     elif disguise is None and (unwrapped := unwrap_links(plain)) != plain:
         return f'"{written}" leads to {unwrapped.split()[-1]}.'
     elif disguise is None and (bare := _without_added_accents(model, read)):
-        read, disguise = bare, "accents or borrowed letters"
+        return f'"{written}" was also read in plain letters, as "{bare}".'
     return disguise and f'"{written}" was read as "{read}" ({disguise}).'
 
 
 def _without_added_accents(model: Model, word: str) -> str | None:
     """Only if the model knows the word without them, and not with them."""
-    bare = "".join(chr(PLAIN[ord(c)]) if ord(c) < len(PLAIN) - 1 else c for c in word)
-    if bare == word:
+    bare = "".join(chr(PLAIN[ord(c)]) if ord(c) < LAST else c for c in word).replace("\0", "")
+    if bare == word or len(bare) < 3:
         return None
     features = model.featurise([Document(bare), Document(word)])
     plain, both = (model.vocabulary.has(features.row(row)).sum() for row in range(2))

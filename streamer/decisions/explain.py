@@ -18,6 +18,7 @@ from streamer.verdict import Verdict
 
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _SHOWN_OF_A_PASSAGE = 200
+CLEARLY, STRONGLY = 0.7, 2.0  # weights that multiply the odds by 2 and by 7
 
 UNKNOWN_WORDS = "The labels so far have none of this text's words."
 SECOND_OPINION = "The second opinion decided: on its words alone it would be {}."
@@ -43,8 +44,8 @@ def word_weights(
 
 
 def strength(weight: float) -> str:
-    """A word's weight, for people. The steps multiply the odds by 2 and by 7."""
-    return "strongly" if weight >= 2 else "clearly" if weight >= 0.7 else "slightly"
+    """A word's weight, for people."""
+    return "strongly" if weight >= STRONGLY else "clearly" if weight >= CLEARLY else "slightly"
 
 
 def as_judged(document: Document, verdict: Verdict) -> Document:

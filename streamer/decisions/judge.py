@@ -12,7 +12,7 @@ from streamer.decisions.explain import remarks, telling_words, unread_remark
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import apply_rules, leave_rule_blocks_out_of_queue
 from streamer.decisions.policy import Limits
-from streamer.decisions.quoting import Quoting, excused
+from streamer.decisions.quoting import Quoting, excused, read_as_the_whole
 from streamer.decisions.review import ReviewBudget
 from streamer.decisions.rules.rulebook import Ruling
 from streamer.models.registry import PRETRAINED
@@ -71,7 +71,7 @@ class Judge:
         if shorter:
             documents = [shorter.get(row, document) for row, document in enumerate(whole)]
             decided = self._decide(model, documents, signals)
-        only_quotes = self._limit_quotes(model, documents, signals, decided)
+        only_quotes = self._limit_quotes(model, documents, signals, decided, quoting)
         uncertain, budget = decided.uncertain, self.policy.review_budget
         for row in self._budget.spend(uncertain, len(ids), budget) if is_traffic else uncertain:
             decided.actions[row] = "review"
@@ -119,12 +119,14 @@ class Judge:
         documents: Sequence[Document],
         signals: Sequence[Signals],
         decided: _Decided,
+        quoting: Quoting | None,
     ) -> list[int]:
         """A message with a quote is blocked only if it would be without it. Returns the rows whose
         own words are not even flagged."""
         own = {row: own_words(documents[row]) for row in decided.suspects}
         if not (own := {row: words for row, words in own.items() if words is not documents[row]}):
             return []
+        own = read_as_the_whole(own, documents, quoting)
         alone = self._decide(model, list(own.values()), [signals[row] for row in own])
         for row, action in zip(own, alone.actions, strict=True):
             if action != "block":

@@ -1,24 +1,42 @@
 """Which quotes do not count against those who quote them, as people do to report a message."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from streamer.decisions.explain import CLEARLY
 from streamer.text.document import Document
 from streamer.text.hosts import hosts_in
-from streamer.text.quotes import Quote, comparable, own_words, quotes_in, without, written_words
+from streamer.text.quotes import Quote, comparable, own_words, quotes_in, without
 from streamer.training.model import Model
 
 MAX_QUOTES = 3  # Out of more, any text could be put together from other people's words.
 MAX_REPEATS = 2  # earlier quotes of it by the same author
-MAX_SEARCHES = 100  # in one batch
-_MAX_LINKS, _MAX_CLUE = 100, 40
+MAX_SEARCHES, MAX_COMPARED = 100, 1_000_000  # quotes, and characters of messages, in one batch
+_MAX_LINKS = 100
+_CLUE = re.compile(r"\w{1,40}")
 
 
-class Post(NamedTuple):
+@dataclass
+class Post:
     id: str
     author: str | None
     document: Document
+
+    @cached_property
+    def lowered(self) -> str:
+        return self.document.text.lower()
+
+    @cached_property
+    def words(self) -> str:
+        return comparable(self.document.text)
+
+    @cached_property
+    def own_words(self) -> str:
+        own = own_words(self.document)
+        return self.words if own is self.document else comparable(own.text)
 
 
 @dataclass
@@ -33,18 +51,17 @@ class Search:
     is_found: bool = False
     repeats: int = 0
 
-    def consider(self, post: Post) -> None:
-        quoter, document = self.quoter, post.document
-        if post.id == quoter.id or document.community != quoter.document.community:
+    def could_be(self, post: Post) -> bool:
+        is_there = post.document.community == self.quoter.document.community
+        return is_there and post.id != self.quoter.id and self.clue.lower() in post.lowered
+
+    def compare(self, post: Post) -> None:
+        if self.words not in post.words:
             return
-        if self.clue.lower() not in document.text.lower():
-            return
-        if self.words not in comparable(document.text):
-            return
-        if self.words not in comparable(own_words(document).text):
-            self.repeats += post.author == quoter.author
+        if self.words not in post.own_words:
+            self.repeats += post.author == self.quoter.author
         # Where nobody has a name, only the limit on repeats stops people quoting themselves.
-        elif post.author is None or post.author != quoter.author:
+        elif post.author is None or post.author != self.quoter.author:
             self.is_found = True
 
 
@@ -54,28 +71,29 @@ StoredPosts = Callable[[list[Search]], Iterator[Iterable[Post]]]
 
 
 class Quoting(NamedTuple):
-    """Where a batch's quotes may have come from: its own earlier rows, and the store."""
+    """What it takes to judge a batch's messages without their quotes."""
 
     authors: Sequence[str | None]
     stored: StoredPosts
+    # Gives shortened texts their own vectors, where the whole had a second opinion.
+    encode: Callable[[list[Document]], list[Document]] | None
 
 
 def excused(
     model: Model, ids: Sequence[str], documents: Sequence[Document], rows: list[int], known: Quoting
-) -> Mapping[int, Document]:
+) -> dict[int, Document]:
     """Those of these rows that quote another author's message, each without such quotes."""
     searches: list[Search] = []
     for row in rows:
-        if (
-            len(searches) < MAX_SEARCHES
-            and 0 < len(quotes := quotes_in(documents[row])) <= MAX_QUOTES
-        ):
-            post = Post(ids[row], known.authors[row], documents[row])
-            searches += [
-                Search(row, post, quote, words, max(written_words(quote.text), key=len)[:_MAX_CLUE])
-                for quote in quotes
-                if written_words(quote.text) and (words := comparable(quote.text))
-            ]
+        quotes = quotes_in(documents[row])
+        for quote in quotes if len(quotes) <= MAX_QUOTES and len(searches) < MAX_SEARCHES else ():
+            clue, words = (
+                max(_CLUE.findall(quote.quoted), key=len, default=""),
+                comparable(quote.quoted),
+            )
+            if clue and words.strip():
+                quoter = Post(ids[row], known.authors[row], documents[row])
+                searches.append(Search(row, quoter, quote, words, clue))
     if not searches:
         return {}
     _search(searches, list(map(Post, ids, known.authors, documents)), known.stored)
@@ -84,30 +102,48 @@ def excused(
         is_reported = search.is_found and search.repeats < MAX_REPEATS
         if is_reported and not _has_flagged_link(model, search):
             by_row.setdefault(search.row, []).append(search.quote)
-    return {row: without(documents[row], quotes) for row, quotes in by_row.items()}
+    shorter = {row: without(documents[row], quotes) for row, quotes in by_row.items()}
+    return read_as_the_whole(shorter, documents, known)
+
+
+def read_as_the_whole(
+    shorter: dict[int, Document], whole: Sequence[Document], known: Quoting | None
+) -> dict[int, Document]:
+    """With a vector wherever the whole had one, or a quote would switch the second opinion off."""
+    rows = [row for row in shorter if whole[row].vector is not None]
+    if not (rows and known and known.encode):
+        return shorter
+    return shorter | dict(zip(rows, known.encode([shorter[row] for row in rows]), strict=True))
 
 
 def _search(searches: list[Search], batch: list[Post], stored: StoredPosts) -> None:
-    lowered = [post.document.text.lower() for post in batch]
-    for search in searches:
-        clue = search.clue.lower()
-        for row in (row for row in range(search.row) if clue in lowered[row]):
-            search.consider(batch[row])
-    # A redelivered batch is in the store too, and its messages must not count twice.
-    pending, in_batch = searches.copy(), {post.id for post in batch}
+    """The batch's earlier rows come first. Past MAX_COMPARED, the open searches find nothing."""
+    pending, in_batch, compared = searches.copy(), {post.id for post in batch}, 0
+
+    def compare(post: Post, askers: Iterable[Search]) -> None:
+        nonlocal compared
+        fitting = [search for search in askers if search.could_be(post)]
+        compared += len(post.lowered) if fitting else 0
+        for search in fitting if compared <= MAX_COMPARED else ():
+            search.compare(post)
+
+    for row in reversed(range(max(search.row for search in searches))):
+        compare(batch[row], (search for search in searches if search.row > row))
     for posts in stored(pending):
-        for post in posts:
-            for search in pending if post.id not in in_batch else ():
-                search.consider(post)
+        # A redelivered batch is in the store too, and its messages must not count twice.
+        for post in (post for post in posts if post.id not in in_batch):
+            compare(post, pending)
         pending[:] = [s for s in pending if not s.is_found and s.repeats < MAX_REPEATS]
-        if not pending:
+        if not pending or compared > MAX_COMPARED:
             break
 
 
 def _has_flagged_link(model: Model, search: Search) -> bool:
-    """Whether the model flags one of its links on its own."""
-    links = [word for word in dict.fromkeys(search.quote.text.split()) if hosts_in(word)]
+    """Whether one of its links, on its own, is flagged or points clearly that way. Otherwise a
+    second account could keep a spammer's link alive by quoting it."""
+    links = [word for word in dict.fromkeys(search.quote.quoted.split()) if hosts_in(word)]
     if not 0 < len(links) <= _MAX_LINKS:
         return bool(links)
-    alone = [Document(link, "", search.quoter.document.community) for link in links]
-    return any(map(model.task.is_flagged, model.decide(model.assess(alone))))
+    alone = [Document(link, "", search.quoter.document.community) for link in ("", *links)]
+    logits = model.assess(alone).mixed[:, 0]
+    return bool(logits[1:].max() > min(logits[0] + CLEARLY, -model.mix.offsets[0]))

@@ -51,7 +51,6 @@ class ScoringService:
         self._store, self._own_policy, self._reading_time = store, policy, reading_time
         self._judge, self._auditor = Judge(policy), Auditor(policy, [], Traffic(), 0.0)
         self._activity, self._rules = Activity(), CurrentRules(store)
-        self._stored_posts = partial(quoted.candidates, store.db)
         self._local_raids: LocalRaids | None = None
         self._generation: int | None = None
         self._policy_due = self._evidence_due = 0.0
@@ -70,7 +69,7 @@ class ScoringService:
         authors = [message.author for message in batch]
         signals = model.reputations.signals(authors)
         rulings, raiders = self._screen(batch, authors, [now] * len(batch), now, is_traffic)
-        quoting = Quoting(authors, self._stored_posts)
+        quoting = self._quoting(replayer, authors)
         judgement = self._judge(
             model, replayer.version, ids, documents, signals, None, is_traffic, rulings, quoting
         )
@@ -97,7 +96,7 @@ class ScoringService:
                 authors, recent, store.first_seen.ages(authors, sent)
             )
             audits = self._auditor, audit_draws(hashed)
-            quoting = Quoting(authors, self._stored_posts)
+            quoting = self._quoting(replayer, authors)
             judgement = self._judge(
                 model, replayer.version, ids, documents, signals, audits, True, rulings, quoting
             )
@@ -133,6 +132,10 @@ class ScoringService:
         return describe_blocking(
             replayer.model, self.policy.in_community(community), self._judge.evidence
         )
+
+    def _quoting(self, replayer: LogReplayer, authors: Sequence[str | None]) -> Quoting:
+        stored, encoder = partial(quoted.candidates, self._store.db), replayer.encoder
+        return Quoting(authors, stored, encoder.read if encoder else None)
 
     def _screen(
         self,

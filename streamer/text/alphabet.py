@@ -16,6 +16,9 @@ CONTROL, SPACE, PUNCTUATION, CURRENCY, WIDE, DIGIT, LETTER = range(7)
 # Higher code points are mostly ideographs, and all share this last entry of the tables.
 LAST = 0x20000
 
+# Capitals have neither the dot that tells Turkish i from ı, nor Greek's stress marks.
+SAME_IN_CAPITALS = str.maketrans("ıάέήίόύώ", "iαεηιουω")
+
 
 def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -73,11 +76,9 @@ def _base(letter: str) -> int:
 
 
 def _caseless() -> NDArray[np.uint32]:
-    """As LOWER, but also without what capitals lose: Turkish i's dot, and Greek's stress."""
     caseless = LOWER.copy()
-    for letter in "άέήίόύώ":
-        caseless[ord(letter) == LOWER] = _base(letter)
-    caseless[ord("ı")] = ord("i")
+    for letter, other in SAME_IN_CAPITALS.items():
+        caseless[letter == LOWER] = other
     return caseless
 
 
@@ -92,6 +93,7 @@ def _plain() -> NDArray[np.uint32]:
     for letter in regex.findall(borrowed, text):
         if plain[ord(letter)] > 127 and letter not in "ßþæœ" and (twin := latin_twin(letter)):
             plain[ord(letter)] = ord(twin)
+    plain[0x300:0x370] = 0  # An accent that is a character of its own is dropped.
     return plain
 
 

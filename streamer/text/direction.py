@@ -1,12 +1,11 @@
 """Text that is stored backwards: under right-to-left controls, or upside down."""
 
 import re
-import unicodedata
-from collections.abc import Callable
-from functools import cache
 
 import regex
 from bidi import get_display
+
+from streamer.text.letters import named
 
 REORDERING = r"[\u061c\u200f\u202b\u202d\u202e\u2067\u2068]"
 _REORDERS, _OVERRIDES = regex.compile(REORDERING).search, regex.compile(r"[\u202d\u202e]").search
@@ -16,7 +15,10 @@ _FORMATTING, _WORD = regex.compile(r"\p{Cf}+"), regex.compile(r"\p{L}+")
 # The algorithm takes quadratic time in a paragraph's controls, so a long line is taken in pieces.
 _LINE = regex.compile(r".{1,4000}")
 
-_TURNED = regex.compile(r"(?:LATIN \w+ LETTER TURNED|TURNED (?:SANS-SERIF )?CAPITAL) ([A-Z])")
+_TURNED_NAME = r"(?:LATIN \w+ LETTER TURNED|TURNED (?:SANS-SERIF )?CAPITAL) ([A-Z])"
+# Those that Unicode names so, each with the letter that it is the right way up.
+TURNED = {c: name[1].lower() if c.islower() else name[1] for c, name in named(_TURNED_NAME).items()}
+_HAS_TURNED = re.compile(f"[{''.join(TURNED)}]").search
 # Unicode has no turned form of these, so the characters of that shape stand in.
 _STAND_INS = dict(
     zip(
@@ -25,6 +27,7 @@ _STAND_INS = dict(
         strict=True,
     )
 )
+_UPRIGHT = str.maketrans(_STAND_INS | TURNED)
 # A word with one of these letters is the right way up.
 _NEVER_UPSIDE_DOWN = frozenset("acefghijkrtvy")
 _TOKEN = regex.compile(r"\S+|\n")
@@ -51,40 +54,20 @@ def as_displayed(text: str) -> tuple[str, int]:
     return (_LINE.sub(reorder, text), changed) if _REORDERS(text) else (text, 0)
 
 
-@cache
-def turned_letters() -> dict[str, str]:
-    """Those that Unicode names so, each with the letter that it is the right way up."""
-    letters = {}
-    for character in map(chr, (*range(0x180, 0x2C80), *range(0xA720, 0xA800))):
-        if found := _TURNED.fullmatch(unicodedata.name(character, "")):
-            letters[character] = found[1].lower() if character.islower() else found[1]
-    return letters
-
-
-@cache
-def _upright_table() -> dict[int, str]:
-    return {ord(old): new for old, new in (_STAND_INS | turned_letters()).items()}
-
-
-@cache
-def _has_turned_letter() -> Callable[[str], object]:
-    return re.compile(f"[{''.join(turned_letters())}]").search
-
-
 def upright(text: str) -> str:
-    return text[::-1].translate(_upright_table())
+    return text[::-1].translate(_UPRIGHT)
 
 
 def turn_upright(text: str) -> tuple[str, int]:
     """Turns each run of upside-down words, and returns how many runs there were."""
-    if not _has_turned_letter()(text):
+    if not _HAS_TURNED(text):
         return text, 0
     pieces, done = [], 0
     for start, end in _possible_runs(text):
-        odd = {letter for letter in text[start:end] if ord(letter) in _upright_table()}
+        odd = {letter for letter in text[start:end] if ord(letter) in _UPRIGHT}
         odd -= set(map(chr, range(128)))
         # Several languages of Africa write ǝ and ɔ.
-        if len(odd) > 1 and odd & turned_letters().keys() - {"ǝ"}:
+        if len(odd) > 1 and odd & TURNED.keys() - {"ǝ"}:
             pieces += [text[done:start], upright(text[start:end])]
             done = end
     return "".join([*pieces, text[done:]]), len(pieces) // 2
@@ -93,10 +76,16 @@ def turn_upright(text: str) -> tuple[str, int]:
 def _possible_runs(text: str) -> list[list[int]]:
     """The spans of the runs of words that have no letter that is the right way up."""
     runs: list[list[int]] = []
-    table, is_open = _upright_table(), False
+    is_open = False
     for token in _TOKEN.finditer(text):
-        foreign = (c for c in token[0] if c > "\x7f" and c.isalpha() and ord(c) not in table)
-        if token[0] == "\n" or not _NEVER_UPSIDE_DOWN.isdisjoint(token[0]) or any(foreign):
+        foreign = (c for c in token[0] if c > "\x7f" and c.isalpha() and ord(c) not in _UPRIGHT)
+        is_phonetic = token[0][0] in "/[" and token[0].rstrip(".,")[-1:] in "/]"
+        if (
+            token[0] == "\n"
+            or is_phonetic
+            or not _NEVER_UPSIDE_DOWN.isdisjoint(token[0])
+            or any(foreign)
+        ):
             is_open = False
         elif is_open:
             runs[-1][1] = token.end()

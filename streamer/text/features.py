@@ -66,7 +66,7 @@ class Featuriser:
     def __init__(self, settings: ModelSettings, words: KnownWords | None = None) -> None:
         self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
         self.steps = frozenset(settings.normalise)
-        self.words = words if "digit_swaps" in self.steps else None
+        self.words = words
         self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
         groups = sum(GROUPS[group] for group in set(settings.features))
         unaccented = UNACCENTED if "accents" in self.steps else 0

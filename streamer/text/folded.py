@@ -15,10 +15,12 @@ from streamer.text.links import unwrap_links
 from streamer.text.markup import render
 from streamer.text.sketches import sketch
 from streamer.text.survey import MAX_CHARACTERS
-from streamer.text.unicode import FONT, INVISIBLE, fold_unicode
+from streamer.text.unicode import FONT, INVISIBLE, UPSIDE_DOWN, fold_unicode
 
 # The steps of `model.normalise` that are taken here. Markup counts as `invisible`.
-ALL_STEPS = frozenset({"invisible", "compatibility", "accents", "lookalikes", "placeholders"})
+ALL_STEPS = frozenset(
+    {"invisible", "compatibility", "accents", "lookalikes", "digit_swaps", "placeholders"}
+)
 MARKUP, MASKED = "markup inside a word", "masked letters"
 _BLANKS = regex.compile(r"[\s\p{Cc}]{3,}")
 
@@ -34,7 +36,7 @@ class Folded(NamedTuple):
 
     codes: Codes
     bounds: Ints
-    disguised: dict[int, Seen]  # the rows that were
+    disguised: dict[int, Seen]  # by row, where a disguise was undone
 
 
 class KnownWords(Protocol):
@@ -42,6 +44,7 @@ class KnownWords(Protocol):
 
     def unmasked(self, text: str) -> str: ...
     def respelt(self, text: str) -> str: ...
+    def count_known(self, text: str) -> int: ...
 
 
 def fold(
@@ -53,7 +56,8 @@ def fold(
     """`needs` can leave out what is known to change nothing."""
     text, disguises = _shortened(text) if len(text) > MAX_CHARACTERS else text, []
     hidden_links: Sequence[str] = ()
-    if needs & survey.UNMASKING and words and (unmasked := words.unmasked(text)) != text:
+    can_unmask = needs & survey.UNMASKING and "digit_swaps" in steps
+    if can_unmask and words and (unmasked := words.unmasked(text)) != text:
         text, disguises = unmasked, [MASKED]
     if needs & survey.RENDERING and "invisible" in steps:
         shown, inside_words, hidden_links = render(text)
@@ -63,7 +67,11 @@ def fold(
     if needs & survey.LETTERING and not text.isascii():
         text, undone = fold_unicode(text, steps)
         text = _shortened(text)  # Compatibility forms can be many times longer.
-        text = words.respelt(text) if words and FONT in undone else text
+        if words and FONT in undone:
+            text = words.respelt(text)
+        # Some generators turn the letters over, and leave them in their order.
+        if words and UPSIDE_DOWN in undone:
+            text = max(text, text[::-1], key=words.count_known)
         disguises, needs = disguises + undone, survey.EVERYTHING
     if needs & survey.UNWRAPPING and "placeholders" in steps:
         text = unwrap_links(text)

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 
 import regex
 
-from streamer.text.letters import latin_twin
+from streamer.text.letters import latin_twin, named
 
 INDICATOR = r"[\U0001f1e6-\U0001f1ff]"
 # Compatibility normalisation undoes the other circled and squared letters.
@@ -18,6 +19,7 @@ _LETTER = regex.compile(r"\p{Latin}")
 _WORD = regex.compile(r"(?:[\p{L}\p{Sc}]|[^\p{ASCII}\p{Emoji}\p{Z}\p{C}\p{Common}]|[∂℘ℓ])+")
 EAST_ASIAN = r"[\p{scx=Han}\p{scx=Kana}\p{scx=Hira}\p{Hangul}]"
 _PAST_LATIN = re.compile(r"[^\0-\u017f]")
+_SMALL_CAPITAL = re.compile(f"[{''.join(named('LATIN LETTER SMALL CAPITAL [A-Z]'))}]")
 _MIN_LETTERS = 3
 # Some words of a font happen to be in one script, the short ones most often. They are folded if
 # enough of the rest are.
@@ -50,12 +52,20 @@ def _are_flags(indicators: str) -> bool:
     return all(emoji.is_emoji(indicators[at : at + 2]) for at in range(0, len(indicators), 2))
 
 
+def fold_small_capitals(text: str) -> tuple[str, int]:
+    return _fold_words(text, _is_in_small_capitals) if _SMALL_CAPITAL.search(text) else (text, 0)
+
+
 def fold_fonts(text: str) -> tuple[str, int]:
-    """The text with each word that no language would write in Latin letters, and their number."""
+    return _fold_words(text, _is_in_a_font)
+
+
+def _fold_words(text: str, is_in_font: Callable[[str], bool]) -> tuple[str, int]:
+    """Puts the words of the font into Latin letters. Also returns how many there were."""
     if sum(bool(script_of(c)) for c in set(_PAST_LATIN.findall(text))) < 2:
         return text, 0
     words = [word for word in _WORD.findall(text) if not word.isascii()]
-    in_font = {word for word in set(words) if _is_in_a_font(word)}
+    in_font = {word for word in set(words) if is_in_font(word)}
     if not in_font:
         return text, 0
     share = sum(len(word) for word in words if word in in_font) / sum(map(len, words))
@@ -73,20 +83,22 @@ def in_latin(word: str) -> str:
     return "".join(c if c.isascii() else latin_twin(c) or c for c in word)
 
 
+def _is_in_small_capitals(word: str) -> bool:
+    """A few real languages have one. Unicode long had none for F and Q, so those are borrowed."""
+    odd = {letter for letter in word if script_of(letter) and letter not in "ғǫ"}
+    return len(word) >= _MIN_LETTERS and len(odd) > 1 and all(map(_SMALL_CAPITAL.match, odd))
+
+
 def _is_in_a_font(word: str) -> bool:
+    """Whether it mixes scripts as no language does, and nearly all its letters pass for Latin."""
     odd = {letter: script for letter in set(word) if (script := script_of(letter))}
     if len(word) < _MIN_LETTERS or len(odd) < 2:
         return False
     scripts = list(odd.values())
-    # A price may touch a word of any script, and a few real languages have one small capital.
+    # A price may touch a word of any other script.
     has_signs = scripts.count("CURRENCY") > 1 or {"CURRENCY", "LATIN"} <= set(scripts)
     is_mixed = len(set(scripts) - {"CURRENCY"}) > 1 or (has_signs and any(map(str.isalpha, word)))
-    is_decorated = sum(map(is_small_capital, odd)) > 1
-    return (is_mixed or is_decorated) and sum(not latin_twin(c) for c in odd) * 4 <= len(odd)
-
-
-def is_small_capital(letter: str) -> bool:
-    return unicodedata.name(letter, "").startswith("LATIN LETTER SMALL CAPITAL")
+    return is_mixed and sum(not latin_twin(c) for c in odd) * 4 <= len(odd)
 
 
 @lru_cache(1 << 15)

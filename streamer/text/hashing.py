@@ -155,14 +155,14 @@ def _both_ends(text: Codes, limit: int, room: Codes) -> Codes:
 
 
 @kernel
-def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> bool:
-    """Returns whether it differs from the text. `room` may be the text's own array."""
-    differs = False
+def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> int:
+    """Returns its length, or 0 if it is the text itself. `room` may be the text's own array."""
+    size, differs = 0, False
     for at in range(0 if _is_ascii(text) else len(text)):
         code = text[at]
-        room[at] = plain[code] if code < LAST else code
-        differs |= room[at] != code
-    return differs
+        room[size] = new = plain[code] if code < LAST else code
+        size, differs = size + (new != 0), differs | (new != code)
+    return size if differs else 0
 
 
 @kernel
@@ -211,10 +211,9 @@ def hash_batch(
     for span, row in enumerate(rows):
         form = _both_ends(text[starts[span] : ends[span]], limit, copy)
         size = _text_features(form, kinds, groups, shortest, longest, words, out, bounds[span])
-        if groups & UNACCENTED and _write_unaccented(form, plain, copy):
-            size = _text_features(
-                copy[: len(form)], kinds, groups, shortest, longest, words, out, size
-            )
+        length = _write_unaccented(form, plain, copy) if groups & UNACCENTED else 0
+        if length:
+            size = _text_features(copy[:length], kinds, groups, shortest, longest, words, out, size)
         if groups & TRAITS:
             size = _traits(traits[trait_bounds[row] : trait_bounds[row + 1]], out, size)
         if groups & DISGUISED and style[row, DISGUISES]:

@@ -163,6 +163,10 @@ class _PageReader:
                             quote_depth = len(stack)
                         elif tag == "pre" and pre_depth is None:
                             pre_depth = len(stack)
+                    if tag == "bdo" and node.attributes.get("dir") == "rtl" and not inner.hidden_by:
+                        write(f"\u202e{node.text()}\u202c")
+                        node = node.next
+                        continue
                     stack.append((node.next, appearance, is_block))
                     node, appearance = node.first_child, inner
                     continue
@@ -182,6 +186,8 @@ class _PageReader:
         attributes, styles = node.attributes, self.styles
         if "href" in attributes:
             self.links.append(attributes["href"] or "")
+        elif tag == "form" and (action := attributes.get("action")):
+            self.links.append(action)
         elif tag == "img":
             self.images.append(attributes.get("src") or "")
             return parent

@@ -9,9 +9,10 @@ LATIN = regex.compile(r"\p{Latin}")
 FOREIGN = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
 _GREEK = regex.compile(r"\p{Greek}")
-# Ordinary words that mix scripts: kΩ and TNFα, or a Latin brand with a Cyrillic case ending.
+_OTHER = regex.compile(r"[\p{Armenian}\p{Cherokee}]")
+# Ordinary words that mix scripts: kΩ and TNFα, or a Latin brand with a case ending.
 _SYMBOL = regex.compile(r"[μΔ]\p{Latin}{1,3}|\p{Latin}{1,3}[αβγδΩ]")
-_INFLECTED = regex.compile(r"\p{Latin}{3,}\p{Cyrillic}{1,4}")
+_INFLECTED = regex.compile(r"\p{Latin}{3,}[\p{Cyrillic}\p{Armenian}]{1,4}")
 
 
 @cache
@@ -59,7 +60,7 @@ def fold_lookalikes(text: str) -> tuple[str, int]:
         if not LATIN.search(word):
             return as_latin if reads_as_latin else word
         as_foreign = word.translate(_from_latin(_CYRILLIC if _CYRILLIC.search(word) else _GREEK))
-        could_be_foreign = not LATIN.search(as_foreign)
+        could_be_foreign = not (LATIN.search(as_foreign) or _OTHER.search(word))
         if not FOREIGN.search(as_latin) and (reads_as_latin or not could_be_foreign):
             mixed += 1
             return as_latin

@@ -1,7 +1,8 @@
 """Markdown, Slack's markup, and forums' inline tags, as they render.
 
-Each platform has its own dialect, and a record does not say which it is in. So this reads what any
-of them would hide, which a CommonMark parser does not, and does so in a few microseconds.
+Each platform has its own dialect, and a record does not say which it is in. So this takes out the
+marks that any of them would hide, which a CommonMark parser does not. It never drops words: what
+one platform hides in a tag or a link, another shows. Those are moved to the end of their line.
 """
 
 import html
@@ -13,90 +14,120 @@ from streamer.text.links import UNSPACED
 MASKS = "*#%•_!"  # what people put in place of a letter, as in "f*ck"
 
 _LETTER = rf"[^\W\d_{UNSPACED}]"
+# A letter as an emoji's name, or in a box of brackets.
+_SPELT_LETTER = re.compile(
+    r":(?:regional_indicator_|alphabet-(?:white|yellow)-)([a-z]):|[【〖『「]([A-Za-z])[】〗』」]"
+)
 _LINK = re.compile(
     r"!?\[(?P<label>[^\[\]\n]*+)\]\( *+<?(?P<to>(?:[^\s()<>]++|\([^\s()]*+\))*+)>?"
-    r"""(?: ++["'][^"'\n]*+["'])? *+\)"""
+    r"""(?: ++["'](?P<title>[^"'\n]*+)["'])? *+\)"""
     r"|<(?P<slack_to>[a-z]++:[^\s<>|]++)\|(?P<slack_label>[^<>\n]*+)>"
     r"|\[url=(?P<forum_to>[^\s\[\]]++)\](?P<forum_label>[^\[\n]*+)\[/url\]"
 )
-_STYLES = (
-    "b|i|u|s|em|strong|del|ins|strike|mark|small|big|sub|sup|code|kbd|span|font|wbr|color|size"
-    "|spoiler"
-)
+_REFERENCE_LINK = re.compile(r"\[([^\[\]\n]++)\]\[(\w{0,3}+)\]")
 _TAG = re.compile(
-    rf"</?(?:{_STYLES})(?: [^<>\n]*+)?/?>|\[/?(?:{_STYLES})(?:=[^\[\]\n]*+)?\]|<!--[^<>]*-->",
+    r"<(?P<html>/?[a-z]{1,8}+)(?P<attributes> [^<>\n]*+)?/?>|<!--(?P<comment>[^<>\n]*)-->"
+    r"|\[(?P<forum>/?[a-z]{1,8}+)(?P<value>=[^\[\]\n]*+)?\]",
     re.IGNORECASE,
 )
+_CLOSING_TAG = re.compile(r"/(?<=[<\[]/)([A-Za-z]{1,8})[>\]]")
+_STYLES = frozenset({
+    "b", "i", "u", "s", "em", "strong", "del", "ins", "strike", "mark", "small", "big", "sub",
+    "sup", "code", "kbd", "span", "font", "color", "size", "spoiler",
+})  # fmt: skip
 # The content is each alternative's last group. It stops at the next mark, so time stays linear.
 _EMPHASIS = re.compile(
     r"\|\|(?!\s)([^|\n]*+)\|\|"
     r"|`(?!\s)([^`\n]++)`"
     r"|~~(?!\s)([^~\n]*+)~~|~([^\s~]++)~|~(?<!\w~)(?!\s)([^~\n]++)(?<!\s)~(?!\w)"
     # Single underscores inside a word are left where they may be snake_case.
-    r"|__(?!\s)([^_\n]*+)__|_([^\W_]{1,2})_|_(?<!\w_)(?:([^\W_]++)_|(?=[\w*~])([^_\n]++)(?<!\s)_(?!\w))"
+    r"|__(?!\s)([^_\n]*+)__|_([^\W_]{1,2})_"
+    r"|_(?<!\w_)(?:([^\W_]++)_|(?=[\w*~])([^_\n]++)(?<!\s)_(?!\w))"
     # Stars across words are left where they may be masks, as in "f**king id**t".
     r"|\*\*([^\s*]++)\*\*|\*([^\s*]++)\*"
     r"|\*(?<![\w*]\*)(?P<more>\*{0,2}+)(?!\s)([^*\n]++)(?<!\s)\*(?P=more)(?!\w)"
 )
 _HAS_MARK = re.compile(r"[*_~|`]").search
 _MAX_NESTING = 6
-# These three hide no word, and tell the model something of where a text came from.
-_ESCAPE = re.compile(r"&(?!lt;|gt;|amp;)#?\w{1,32};|\\([*_~|`<>\[\]().#-])")
+# These three entities hide no word, and tell the model something of where a text came from.
+_ENTITY = re.compile(r"&(?!lt;|gt;|amp;)#?\w{1,32};")
+_ESCAPE = re.compile(r"\\([*_~|`<>\[\]().#-])")
 _IS_LETTER = re.compile(_LETTER).match
 
 
 class Rendered(NamedTuple):
-    text: str  # with each link's address at the end of its line
-    inside_words: int  # how many pieces of markup were there
+    text: str
+    inside_words: int  # the number of times that markup split a word
     # The addresses of links on a piece of a word. They are there to split it, and nobody sees them.
     hidden_links: list[str]
 
 
 def render(text: str) -> Rendered:
-    page = _Page()
-    if "](" in text or "|" in text or "[url=" in text:
-        text = "\n".join(map(page.with_links_moved, text.split("\n")))
+    page = _Page(text)
+    if not text.isascii() or ":" in text:
+        text = _SPELT_LETTER.sub(page.last_group, text)
     if "<" in text or "[" in text:
-        text = _TAG.sub(lambda tag: page.shown(tag, ""), text)
+        text = "\n".join(map(page.without_links_and_tags, text.split("\n")))
     for _ in range(_MAX_NESTING):
-        text, found = _EMPHASIS.subn(page.emphasised, text) if _HAS_MARK(text) else (text, 0)
+        text, found = _EMPHASIS.subn(page.last_group, text) if _HAS_MARK(text) else (text, 0)
         if not found:
             break
-    if "&" in text or "\\" in text:
-        text = _ESCAPE.sub(lambda escape: escape[1] or html.unescape(escape[0]), text)
-    return Rendered(text.replace("[.]", "."), page.inside_words, list(page.hidden_links))
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = without_escapes(text).replace("[.]", ".")
+    return Rendered(text, page.inside_words, list(page.hidden_links))
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text) if "\\" in text else text
 
 
 class _Page:
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
         self.inside_words = 0
         self.hidden_links: dict[str, None] = {}
-        self._addresses: list[str] = []
+        self._has_references = "]: " in text
+        # A style's tag must be closed somewhere, or `a[i]` and `<u are>` would count.
+        self._styles = _STYLES & set(map(str.lower, _CLOSING_TAG.findall(text)))
+        self._moved: list[str] = []
 
-    def shown(self, markup: re.Match[str], content: str) -> str:
-        start, end = markup.span()
-        before, after = (
-            start and _IS_LETTER(markup.string, start - 1),
-            _IS_LETTER(markup.string, end),
-        )
-        self.inside_words += bool(before or after if content else before and after)
+    def last_group(self, markup: re.Match[str]) -> str:
+        content = markup[markup.lastindex or 0]
+        self.inside_words += _splits_a_word(markup, content)
         return content
 
-    def emphasised(self, match: re.Match[str]) -> str:
-        return self.shown(match, match[match.lastindex or 0])
-
-    def with_links_moved(self, line: str) -> str:
-        self._addresses = []
+    def without_links_and_tags(self, line: str) -> str:
+        self._moved = []
         line = _LINK.sub(self._label, line)
-        return " ".join([line, *dict.fromkeys(self._addresses)])
+        if self._has_references:
+            line = _REFERENCE_LINK.sub(r"\1", line)
+        line = _TAG.sub(self._tag, line)
+        return " ".join([line, *filter(None, dict.fromkeys(self._moved))])
 
     def _label(self, link: re.Match[str]) -> str:
         label = link["label"] or link["slack_label"] or link["forum_label"] or ""
         address = link["to"] or link["slack_to"] or link["forum_to"] or ""
-        before = self.inside_words
-        self.shown(link, label)
-        if self.inside_words > before and " " not in label:
+        is_in_word = _splits_a_word(link, label)
+        self.inside_words += is_in_word
+        if is_in_word and " " not in label and "://" in address:
             self.hidden_links[address] = None
         else:
-            self._addresses.append(address)
+            self._moved.append(address)
+        self._moved.append(link["title"])
         return label
+
+    def _tag(self, tag: re.Match[str]) -> str:
+        name, is_in_word = (tag["html"] or tag["forum"] or "").lower(), _splits_a_word(tag, "")
+        # Inside a word, a comment or a tag of no meaning is dropped by the forums that take HTML.
+        is_filler = is_in_word and not tag["forum"] and (len(name) <= 1 or name == "wbr")
+        if name.lstrip("/") not in self._styles and not is_filler:
+            return tag[0]
+        self.inside_words += is_in_word
+        self._moved.append((tag["attributes"] or tag["comment"] or tag["value"] or "").strip())
+        return ""
+
+
+def _splits_a_word(markup: re.Match[str], content: str) -> bool:
+    start, end = markup.span()
+    before, after = start and _IS_LETTER(markup.string, start - 1), _IS_LETTER(markup.string, end)
+    return bool(before or after if content else before and after)

@@ -9,7 +9,7 @@ import regex
 
 from streamer.compiled import Codes, Ints, kernel
 from streamer.text.alphabet import LAST, every_character
-from streamer.text.direction import REORDERING, turned_letters
+from streamer.text.direction import REORDERING, TURNED
 from streamer.text.fonts import EAST_ASIAN, ENCLOSED, INDICATOR, script_of
 from streamer.text.markup import MASKS
 from streamer.text.unicode import FANCY, INVISIBLE
@@ -18,15 +18,22 @@ MAX_CHARACTERS = 1_000_000  # A longer text loses its middle.
 UNMASKING, RENDERING, LETTERING, UNWRAPPING = 1, 2, 4, 8
 EVERYTHING = 15
 
-# What a character is. The first five are the scripts that need no folding, one to a text.
-_CYRILLIC, _GREEK, _EAST_ASIAN, _ARABIC, _HEBREW = (1 << bit for bit in range(5))
-_LATIN, _ODD, _SWAPPED, _INVISIBLE, _SIGN, _MASK = (1 << bit for bit in range(5, 11))
-_SCRIPTS, _LIKE_LATIN = _LATIN - 1, _CYRILLIC | _GREEK
-_LETTER = _LATIN | _LIKE_LATIN
+# What a character is, as bits. A text in just one of the first five scripts needs no folding.
+_CYRILLIC, _GREEK, _EAST_ASIAN, _ARABIC, _HEBREW = 1, 2, 4, 8, 16
+_LATIN = 32
+_ODD = 64  # It may be lettering, or may combine with its neighbour.
+_SWAPPED = 128  # `swapped` replaces or drops it.
+_INVISIBLE = 256
+_SIGN = 512  # It may be part of markup, a link or a mask.
+_MASK = 1024
+_LIKE_LATIN = _CYRILLIC | _GREEK
+_SCRIPTS, _LETTER = _LIKE_LATIN | _EAST_ASIAN | _ARABIC | _HEBREW, _LIKE_LATIN | _LATIN
 _DROPPED = LAST
-_PAIRED, _CLOSING = tuple(map(ord, "*_~|`")), tuple(map(ord, "]>"))
+_PAIRED, _CLOSING = tuple(map(ord, "*_~|`")), tuple(map(ord, "]>】〗』」"))
 _SLASHES, _DOTS = tuple(map(ord, "/\\?")), tuple(map(ord, ".:。"))
 _STAR, _BANG, _PERCENT, _AMPERSAND, _SEMICOLON, _BACKSLASH, _BLANK = map(ord, "*!%&;\\ ")
+_SWAPS_FOR_LETTERS = tuple(map(ord, "@$"))
+_COLON, _HYPHEN = map(ord, ":-")
 _ZERO, _NINE, _SMALL_A, _G, _L, _M, _T = map(ord, "09aglmt")
 
 
@@ -56,14 +63,14 @@ def _tables(has_all_steps: bool) -> tuple[Codes, np.ndarray]:
         for run in regex.finditer(f"(?:{pattern})+", every):
             bits[run.start() : run.end()] = bit
     odd = (c for c in regex.findall(r"[\p{Latin}\p{Sc}]", every) if script_of(c))
-    bits[[*map(ord, odd), *map(ord, turned_letters())]] = _ODD
-    bits[[*_PAIRED, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON]] = _SIGN
+    bits[[*map(ord, odd), *map(ord, TURNED)]] = _ODD
+    bits[[*_PAIRED, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON, _COLON]] = _SIGN
     bits[list(map(ord, MASKS))] = _SIGN | _MASK
     for character in regex.findall(r"\p{NFKC_Quick_Check=No}", every):
         folded, code = unicodedata.normalize("NFKC", character), ord(character)
         if len(folded) == 1 and ord(folded) < LAST:
             swaps[code] = ord(folded)
-            bits[code] |= _SWAPPED | bits[ord(folded)] & (_SWAPPED - 1)
+            bits[code] |= _SWAPPED | bits[ord(folded)] & (_SCRIPTS | _LATIN | _ODD)
         else:
             bits[code] = _ODD
     for run in INVISIBLE.finditer(every):
@@ -106,13 +113,18 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
         follows_letter = at > 0 and bits[min(text[at - 1], LAST)] & _LETTER != 0
         if here & _INVISIBLE and follows_letter and after > _BLANK:
             steps |= LETTERING
+        if code == _BACKSLASH and follows_letter and after == _STAR:
+            steps |= UNMASKING
         if here & _MASK and follows_letter:
-            is_inside = bits[min(after, LAST)] & (_LETTER | _MASK) != 0
+            is_inside = (
+                bits[min(after, LAST)] & (_LETTER | _MASK) != 0 or after in _SWAPS_FOR_LETTERS
+            )
             if code == _STAR or (is_inside and (code != _BANG or after >= _SMALL_A)):
                 steps |= UNMASKING
         paired += code in _PAIRED
         is_entity = code == _SEMICOLON and _ends_an_entity(text, at)
-        if paired > 1 or is_entity or code in _CLOSING or code == _BACKSLASH:
+        is_emoji_name = code == _COLON and follows_letter and at > 1 and text[at - 2] == _HYPHEN
+        if paired > 1 or is_entity or is_emoji_name or code in _CLOSING or code == _BACKSLASH:
             steps |= RENDERING
         if code == _PERCENT and _ZERO <= after <= _NINE:
             steps |= UNWRAPPING

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import regex
 
 from streamer.text.direction import as_displayed, turn_upright
-from streamer.text.fonts import ENCLOSED, INDICATOR, fold_enclosed, fold_fonts
+from streamer.text.fonts import ENCLOSED, INDICATOR, fold_enclosed, fold_fonts, fold_small_capitals
 from streamer.text.lookalikes import fold_lookalikes
 
 _ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\ufe20-\ufe2f]"
@@ -21,12 +21,15 @@ _FANCY_WORD = regex.compile(FANCY + "{2,}")
 _HAS_ENCLOSED = regex.compile(f"{ENCLOSED}|{INDICATOR}").search
 # Unicode normalisation takes quadratic time over a run of marks. U+FF9E and U+FF9F become marks.
 _ENDLESS_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{8})[\p{M}\uff9e\uff9f]+")
-_LOOSE_ACCENT = regex.compile(_ACCENT)
+# A keycap is an accent on a letter, and an emoji on a digit.
+_LOOSE_ACCENT = regex.compile(rf"{_ACCENT}|[\u20e4-\u20f0]|(?<=\p{{L}})\u20e3")
+# Yoruba and Navajo, among others, put a tone on a letter that already has a mark.
+_TONE = regex.compile(r"(?<=[^\p{ASCII}\P{Latin}])[\u0300\u0301\u0304](?!\p{M})")
 _STACKED = regex.compile(rf"{_ACCENT}{{2}}|[\u0332-\u0338]")
 _TOKEN = regex.compile(r"\S+")
 
 BACKWARDS, UPSIDE_DOWN = "written backwards", "upside down"
-BOXED, FONT = "letters in boxes", "a look-alike font"
+BOXED, SMALL_CAPITALS, FONT = "letters in boxes", "small capitals", "a look-alike font"
 
 
 def fold_unicode(text: str, steps: Collection[str]) -> tuple[str, list[str]]:
@@ -65,18 +68,19 @@ def _without_loose_accents(text: str) -> tuple[str, int]:
 
 def _bare(token: regex.Match) -> str:
     word: str = token[0]
-    if not _LOOSE_ACCENT.search(word):
+    if not _LOOSE_ACCENT.search(_TONE.sub("", word)):
         return word
     return unicodedata.normalize("NFC", _LOOSE_ACCENT.sub("", unicodedata.normalize("NFD", word)))
 
 
 # Each has its step in `model.normalise`, and its name in a verdict's reasons. The first two need
-# the invisible characters, and the next two the letters that compatibility would replace.
+# the invisible characters, and the next three the letters that compatibility would replace.
 _STEPS: list[tuple[str, str, Callable[[str], tuple[str, int]]]] = [
     ("invisible", BACKWARDS, as_displayed),
     ("lookalikes", BOXED, _without_enclosed),
     ("invisible", "invisible characters", _without_invisible),
     ("lookalikes", UPSIDE_DOWN, turn_upright),
+    ("lookalikes", SMALL_CAPITALS, fold_small_capitals),
     ("lookalikes", FONT, fold_fonts),
     ("compatibility", "decorative letters", _compatible),
     ("accents", "stacked accents", _without_loose_accents),

@@ -27,7 +27,7 @@ from streamer.text.normalise import AT, BLANK, DOLLAR, SWAPS, is_unspaced
 
 _NEWLINE, _BANG, _APOSTROPHE, _CURLY_APOSTROPHE, _I = map(ord, "\n!'’i")
 _CODE, _REPEATS, _SOURCE = range(3)
-_BARE = PLAIN[CASELESS]
+_BARE = np.where(PLAIN[CASELESS], PLAIN[CASELESS], CASELESS)
 
 
 class Words(NamedTuple):

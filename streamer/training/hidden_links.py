@@ -23,15 +23,20 @@ def count_hidden_links(
     text: Normalised,
     context: Floats,
     logits: Floats,
-) -> None:
-    """Raise the learners' log odds, in place, where a text is worse with those names."""
+) -> list[int]:
+    """Raise the learners' log odds, in place, where a text is worse with those names. Returns the
+    rows that only those names flag."""
     named = {}
     for row, seen in text.disguised.items():
         if seen.hidden_links:
             names = (host.rpartition(".")[0] for host in hosts_in(" ".join(seen.hidden_links)))
             named[row] = Document(" ".join([seen.text, *names]), *documents[row][1:])
-    if named:
-        rows, (hashes, bounds, _) = np.array(list(named)), featuriser(list(named.values()))
-        with_names = ensemble.mix(ensemble.hashed_logits(Batch(hashes, bounds, context[rows])))
-        worse = with_names - ensemble.mix(logits)[rows]
-        ensemble.mix.move(logits, rows, worse * (worse[:, :1] > 0))
+    if not named:
+        return []
+    rows, (hashes, bounds, _) = np.array(list(named)), featuriser(list(named.values()))
+    mix = ensemble.mix
+    before = mix(logits)[rows]
+    after = mix(ensemble.hashed_logits(Batch(hashes, bounds, context[rows])))
+    mix.move(logits, rows, (after - before) * (after > before)[:, :1])
+    threshold = -mix.offsets[0]
+    return list(rows[(before[:, 0] <= threshold) & (threshold < after[:, 0])].tolist())

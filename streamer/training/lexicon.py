@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -11,19 +10,21 @@ from streamer.models.state import Saved
 from streamer.text.alphabet import CASELESS, KINDS, LAST, LETTER, code_points
 from streamer.text.features import Normalised
 from streamer.text.hashing import extend
-from streamer.text.markup import MASKS
+from streamer.text.markup import MASKS, without_escapes
 from streamer.text.tokens import rewrite_tokens
 
-MIN_MASKED, MAX_LETTERS = 3, 12
+MAX_LETTERS = 12
 SLOTS = 4096  # for each length
 FLAGGED_WEIGHT = 4  # People mask the bad words.
+MIN_COUNT = 2 * FLAGGED_WEIGHT  # So a word from one message cannot be fished out with masks.
 MAX_LOOKUPS = 200  # distinct words of one text
+_MAX_TOKEN = 100  # The search for masked words takes quadratic time in a token's length.
 _MASK = f"[{re.escape(MASKS)}@$]"
-_MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}](?<=[^\W\d_].)\S*+")
+_MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}\\](?<=[^\W\d_].)\S*+")
 _MASKED = re.compile(
     rf"(?<![\w/*])[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
 )
-_WORD = re.compile(r"\b[a-z]{1,12}\b", re.IGNORECASE)
+_WORD = re.compile(r"(?<![\w./])[a-z]{1,12}(?!\w|\.\w)", re.IGNORECASE)  # and no part of a host
 _COUNT = MAX_LETTERS  # the row after the words' letters
 _I, _L = map(ord, "il")
 
@@ -46,28 +47,45 @@ class Lexicon(Saved):
 
     def unmasked(self, text: str) -> str:
         """Each masked word becomes the commonest that fits it, if any does."""
-        unmask = partial(_MASKED.sub, _within_limit(self._unmasked))
+        fill = _within_limit(self._filled)
+
+        def unmask(token: str) -> str:
+            if len(token) > _MAX_TOKEN:
+                return token
+            bare = without_escapes(token)
+            return token if (filled := _MASKED.sub(fill, bare)) == bare else filled
+
         return rewrite_tokens(_MASKED_TAIL, unmask, text)
 
     def respelt(self, text: str) -> str:
         """For a text out of a look-alike font, of which a few letters may have been misread.
         An upright stroke is read as l, and may be i."""
-        respell = _within_limit(lambda word: self._nearest(word, len(word) // 4, True)[0] or word)
+        respell = _within_limit(lambda word: self._look_up(word, len(word) // 4, True)[0] or word)
         return _WORD.sub(respell, text)
 
-    def _unmasked(self, word: str) -> str:
-        if len(word) < MIN_MASKED:
-            return word
-        filled, count = self._nearest(re.sub(_MASK, "\0", word))
-        # Its stars may be Markdown's, and then it is a word without them.
-        if word.count("*") > 1 or "_" in word:
-            bare, bare_count = self._nearest(re.sub("[*_]", "", word))
-            if bare_count > count or (bare_count and word.endswith("*") and len(bare) > 3):
-                return word if word.endswith("*") else bare
-        return filled or word
+    def count_known(self, text: str) -> int:
+        """Of its first words."""
+        return sum(len(w) > 2 and self._look_up(w)[1] > 0 for w in _WORD.findall(text[:200]))
 
-    def _nearest(self, pattern: str, mistakes: int = 0, l_is_i: bool = False) -> tuple[str, int]:
-        """With its count. A NUL stands for any letter."""
+    def _filled(self, word: str) -> str:
+        """The word as it is, unless it has enough letters to tell which it stands for."""
+        pattern = re.sub(_MASK, "\0", word)
+        letters = len(pattern) - pattern.count("\0")
+        is_telling = letters >= 2 and 3 * letters >= len(word)
+        filled, count = self._look_up(pattern) if is_telling else ("", 0)
+        # Its stars may instead be Markdown's, and then it is a word without them.
+        bare = re.sub("[*_]", "", word)
+        if word.endswith("*") and len(bare) > 3 and self._look_up(bare)[1]:
+            return word
+        may_be_markup = len(re.findall(r"[*_]+", word)) > 1 or ("**" in word and not count)
+        return (
+            bare
+            if may_be_markup and self._look_up(bare)[1] > count and letters > 3
+            else filled or word
+        )
+
+    def _look_up(self, pattern: str, mistakes: int = 0, l_is_i: bool = False) -> tuple[str, int]:
+        """The nearest word and its count, which is 0 if there is none. NUL is any letter."""
         if len(pattern) > MAX_LETTERS:
             return "", 0
         words = self._in_use[len(pattern)]
@@ -123,7 +141,7 @@ def _nearest(
             wrong[slot] += (words[at, slot] != letter) & (words[at, slot] != twin)
     best, most = -1, 0
     for slot in range(SLOTS):
-        if wrong[slot] <= mistakes and words[_COUNT, slot]:
+        if wrong[slot] <= mistakes and words[_COUNT, slot] >= MIN_COUNT:
             if wrong[slot] < mistakes:
                 mistakes, most = int(wrong[slot]), 0
             if words[_COUNT, slot] > most:

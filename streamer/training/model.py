@@ -32,6 +32,7 @@ from streamer.training.trainer import Trainer
 from streamer.training.vocabulary import Vocabulary
 
 EARLY_REFITS = 20  # labels between refits, at first
+SEEN_BY_A_NETWORK = 400  # characters, which are about the 128 tokens that it reads
 
 
 class Assessment(NamedTuple):
@@ -93,15 +94,11 @@ class Model(Saved):
             rows = slice(start, start + size)
             text, batch = self._batch(documents[rows], signals and signals[rows])
             own.append(self.ensemble.logits(batch))
-            if worst := self.passages.worst(text, batch.context):
-                self.passages.raise_to(worst, own[-1])
-            if text.disguised and self.task.flags:
-                read_by = self.ensemble, self.featurise
-                count_hidden_links(*read_by, documents[rows], text, batch.context, own[-1])
+            unseen = self._read_further(documents[rows], text, batch, own[-1])
             mixed.append(self.mix(own[-1]))
             self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
             if second:
-                second.overrule(batch, own[-1], mixed[-1])
+                second.overrule(batch, own[-1], mixed[-1], unseen, self.mix.offsets)
         if len(own) == 1 and not second:  # Joining would add a twentieth to one message's cost.
             return Assessment({name: own[0][at] for at, name in enumerate(names)}, mixed[0])
         logits = np.concatenate(own, axis=1)
@@ -109,6 +106,20 @@ class Model(Saved):
         if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):
             by_model[PRETRAINED] = second.alone(logits)
         return Assessment(by_model, np.concatenate(mixed), read)
+
+    def _read_further(
+        self, documents: Sequence[Document], text: Normalised, batch: Batch, logits: Floats
+    ) -> list[int]:
+        """Raise `logits` for passages and hidden links. Returns the rows that were raised for
+        something that a pretrained network does not see."""
+        unseen = []
+        if worst := self.passages.worst(text, batch.context):
+            rows, _, ends = worst.spans.only(self.passages.raise_to(worst, logits))
+            unseen += rows[ends - text.bounds[rows] > SEEN_BY_A_NETWORK].tolist()
+        if text.disguised and self.task.flags:
+            read_by = self.ensemble, self.featurise
+            unseen += count_hidden_links(*read_by, documents, text, batch.context, logits)
+        return unseen
 
     def deciding_passage(self, document: Document, signals: Signals = NO_SIGNALS) -> str | None:
         """Normalised. None unless the text is long, and that passage makes its score."""
@@ -159,7 +170,7 @@ class Model(Saved):
     def learn(self, examples: Sequence[Example]) -> None:
         """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
         nothing."""
-        kept = filter(None, map(self._to_learn, examples))
+        kept = chain.from_iterable(map(self._to_learn, examples))
         for is_starter, rows in groupby(kept, key=lambda example: example.starter):
             if not is_starter:
                 self._finish_starter()
@@ -188,17 +199,28 @@ class Model(Saved):
         """Into a new model of the same task and settings."""
         self.restore(from_arrays(snapshot))
 
-    def _to_learn(self, example: Example) -> Example | None:
+    def _to_learn(self, example: Example) -> list[Example]:
         if (screened := self.approvals.screen(example)) is None:
-            return None
-        served, truth = screened.served, screened.truth
-        if served and served.has_suspect_quote and truth and not self.task.is_flagged(truth):
-            # To approve a report is not to approve what it quotes.
-            screened = screened._replace(document=own_words(screened.document))
-        if screened.document.is_blank:
-            self._count_for_author(screened)
-            return None
-        return screened
+            return []
+        has_quote = screened.served and screened.served.has_suspect_quote
+        parts = self._apart_from_quotes(screened) if has_quote else [screened]
+        for blank in (part for part in parts if part.document.is_blank):
+            self._count_for_author(blank)
+        return [part for part in parts if not part.document.is_blank]
+
+    def _apart_from_quotes(self, example: Example) -> list[Example]:
+        """To approve a report is not to approve what it quotes. So the label that it takes back and
+        the one that it gives may have been on different texts."""
+
+        def text_for(truth: Truth | None) -> Document:
+            is_flagged = truth is not None and self.task.is_flagged(truth)
+            return example.document if is_flagged else own_words(example.document)
+
+        old, new = example.replaces, example.truth
+        if old is None or new is None or old == new:
+            return [example._replace(document=text_for(old if new is None else new))]
+        taken_back = example._replace(document=text_for(old), truth=None)
+        return [taken_back, example._replace(document=text_for(new), replaces=None)]
 
     def _learn_between_refits(self, examples: list[Example]) -> None:
         start = 0

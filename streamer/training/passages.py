@@ -24,6 +24,7 @@ EXTRA_SHARE, EXTRA_ALARMS = 0.08, 1.5
 MIN_PENALTY = 0.5
 # Added after a starter set, whose short rows say little of long texts. Normal labels wear it off.
 STARTER_PENALTY = 2.0
+MAX_CHOICES = 100  # With no limit, enough padding would outweigh any passage.
 HALF_LIFE = 10_000  # labels
 # Normal texts' worst margins are counted in a histogram.
 _STEP, _STEPS = 0.05, 300
@@ -66,9 +67,12 @@ class Passages(Saved):
         batch.context[:, LENGTH] = np.log(windows.ends - windows.starts)
         mixed = mix(self._ensemble.hashed_logits(batch))
         # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
-        margins = (mixed + batch.logits[mix.voters[0]] - np.log(choices)[:, None]) / 2 + mix.offsets
+        log_odds = (mixed + batch.logits[mix.voters[0]]) / 2
+        for_chance = np.log(np.minimum(choices, MAX_CHOICES))[:, None] / 2
+        margins = log_odds - for_chance + mix.offsets
         if margins[:, 0].max() <= (self.penalty if least is None else least):
             return None
+        # Each row's last window in this order is its worst.
         order = np.lexsort((margins[:, 0], rows))
         best = np.array([*dict(zip(rows[order].tolist(), order.tolist(), strict=True)).values()])
         return Worst(windows.only(best), mixed[best], margins[best])
@@ -95,8 +99,8 @@ class Passages(Saved):
             self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
 
     def refit(self, planner: Planner, false_alarms: int) -> None:
-        """Take the lowest penalty at which passages would have added few enough false alarms to
-        those on whole texts, of which there have been so many."""
+        """Take the lowest penalty at which passages would have added few enough false alarms.
+        `false_alarms` counts those on whole texts, from the first label on."""
         labels_before, alarms_before = self._counts_at_refit
         self._counts_at_refit = planner.labels, false_alarms
         kept = round(0.5 ** ((planner.labels - labels_before) / HALF_LIFE), 6)

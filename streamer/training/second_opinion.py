@@ -43,10 +43,18 @@ class SecondOpinion(Saved):
             logits[:, rows] = self.discriminant.logits(stacked)
         return logits
 
-    def overrule(self, batch: Batch, logits: Floats, mixed: Floats) -> None:
-        """Replace the hashed mix's log odds, in place, in the rows that have a vector."""
+    def overrule(
+        self, batch: Batch, logits: Floats, mixed: Floats, unseen: list[int], offsets: Floats
+    ) -> None:
+        """Replace the hashed mix's log odds, in place, in the rows that have a vector. It cannot
+        lower the `unseen` rows, which are flagged for what it did not read. `offsets` are the
+        hashed mix's."""
         if rows := [row for row, vector in enumerate(batch.vectors) if vector is not None]:
             second = self.mix(logits)
+            if unseen:
+                second[unseen] = np.maximum(
+                    second[unseen], mixed[unseen] + offsets - self.mix.offsets
+                )
             self.corrections.apply(batch, second, self.mix.offsets)
             mixed[rows] = second[rows]
 

@@ -10,6 +10,7 @@ from streamer.settings import PolicySettings
 from streamer.task import Task
 from streamer.text.document import Document
 from streamer.text.survey import MAX_CHARACTERS
+from streamer.training import lexicon
 from streamer.training.example import NO_SIGNALS
 from streamer.training.passages import MIN_PENALTY
 from streamer.web.cards import mark
@@ -77,15 +78,28 @@ def test_past_the_limit_the_verdict_says_what_went_unread(model):
 @pytest.mark.parametrize(
     ("masked", "read"),
     [
-        ("fr*e pr**e", "free prize"),
-        ("Cl#!m p_ize", "claim prize"),
-        ("cl*a*im pr**ize fr**ee", "claim prize free"),
+        ("fr*e cl**m", "free claim"),
+        ("Cl#!m fr_e cl\\*\\*m", "claim free claim"),
+        ("cl*a*im cl**aim", "claim claim"),
         ("*free* **claim your**", "free claim your"),
-        ("zq*zq a*b hi!how", "zq*zq a*b hi!how"),
+        ("zq*zq a*b hi!how f*** i*****t", "zq*zq a*b hi!how f** i**t"),
+        ("ǝǝɹɟ ɹnoʎ ɯᴉɐlɔ", "claim your free"),
+        ("ɔlɐᴉɯ ʎonɹ ɟɹǝǝ", "claim your free"),
+        ("ᴄʟᴀɪʀ", "clair"),
     ],
 )
 def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
     assert model.featurise.normalised([masked]) == [read]
+
+
+def test_a_word_of_one_message_cannot_be_fished_out():
+    model = taught([example("my password is qwzhunter", "spam", seed=True), *SEEDS])
+    assert model.featurise.normalised(["qwz#u#ter"]) == ["qwz#u#ter"]
+
+
+def test_a_long_run_of_masks_is_not_searched(model, monkeypatch):
+    monkeypatch.setattr(lexicon, "_MASKED", None)
+    assert model.lexicon.unmasked("a#" * 16_000 + "a/") == "a#" * 16_000 + "a/"
 
 
 def test_a_link_inside_a_word_counts_against_a_text_and_never_for_it():
@@ -100,11 +114,11 @@ def test_a_link_inside_a_word_counts_against_a_text_and_never_for_it():
 @pytest.mark.parametrize(
     ("trick", "disguise"),
     [
-        ("small capitals", "a look-alike font"),
+        ("small capitals", "small capitals"),
+        ("font of Thai and Hebrew", "a look-alike font"),
         ("regional indicators", "letters in boxes"),
         ("upside down", "upside down"),
         ("right-to-left override", "written backwards"),
-        ("accents on vowels", "accents or borrowed letters"),
         ("masked words", "masked letters"),
         ("spoiler bars inside words", "markup inside a word"),
         ("Markdown links inside words", "markup inside a word"),
@@ -122,6 +136,7 @@ def test_reasons_name_the_word_as_written_and_its_disguise(model, trick, disguis
     [
         ("cla1m", 'was read as "claim" (digits or signs for letters).'),
         ("c l a i m", 'was read as "claim" (spaced letters).'),
+        ("cláím", 'was also read in plain letters, as "claim".'),
         ("https://%70rize.example", "leads to https://prize.example."),
     ],
 )

@@ -11,6 +11,7 @@ from streamer.decisions.audits import Auditor
 from streamer.decisions.explain import UNKNOWN_WORDS, remarks
 from streamer.decisions.judge import Judge
 from streamer.decisions.policy import describe_blocking
+from streamer.decisions.quoting import Quoting
 from streamer.models import discriminant
 from streamer.models.discriminant import Discriminant
 from streamer.models.heads import Heads
@@ -177,6 +178,26 @@ def test_reasons_say_when_it_decided_and_when_no_word_is_known():
         remarks(model, meaning(example("THE quokka", "ham")).document, verdict, NO_SIGNALS, [])
         == []
     )
+
+
+def test_it_cannot_clear_a_passage_that_it_did_not_read(model):
+    padding = " ".join([each.document.text for each in SEEDS if each.truth == "ham"][:20])
+    spam = "WINNER! Claim your free prize now, click here to get your cash reward"
+    padded = [meaning(example(text, "ham")) for text in (f"{padding} {spam}", padding)]
+    assert said(model, padded) == ["spam", "ham"]
+
+
+def test_a_quote_does_not_switch_it_off(model):
+    def encode(documents):
+        return [meaning(example(d.text, "spam")).document for d in documents]
+
+    spam = "WINNER! Claim your free prize now"
+    batch = [meaning(example(text, "spam")) for text in (spam, f"> {spam}\nzzz")]
+    quoting = Quoting(["a", "b"], lambda _: iter(()), encode)
+    inputs = ["1", "2"], [each.document for each in batch], [NO_SIGNALS] * 2
+    judge = Judge(PolicySettings())
+    verdict = judge(model, "", *inputs, is_traffic=False, quoting=quoting).verdicts[1]
+    assert verdict["quote"] == "excused" and "pretrained" in verdict["models"]
 
 
 class SlowEncoder:

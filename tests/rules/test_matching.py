@@ -256,3 +256,8 @@ def test_an_allowed_phrase_or_domain_excepts_only_what_lies_inside_it():
 def test_what_is_allowed_is_taken_out_of_what_the_model_reads(kind, entry, text, rest):
     (ruling,) = rulings([rule(kind, entry, "allow")], text)
     assert ruling.remainder.text.split() == rest
+
+
+def test_a_phrase_that_looks_like_markup_is_meant_as_it_stands():
+    assert matches("phrase", "[spoiler]", "no [spoiler] here")
+    assert not matches("phrase", "<font>", "anything")

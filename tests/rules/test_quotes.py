@@ -5,7 +5,9 @@ import pytest
 from streamer.decisions.quoting import MAX_REPEATS
 from streamer.store.messages import quoted
 from streamer.text.document import Document
-from streamer.text.quotes import own_words
+from streamer.text.quotes import comparable, own_words
+from streamer.verdict import Served
+from tests.learning.made import SEEDS, example, taught
 from tests.rules.serving import Worker, add_rule
 from tests.store.rig import HAM, SAMPLE, fixed_judge
 
@@ -34,8 +36,6 @@ def outcome(worker, *messages):
         REPORT,
         f"{OWN}\n>>> {SPAM}",
         f"&gt; {SPAM}\n{OWN}",
-        f"> <@a:example.org> {SPAM}\n\n{OWN}",
-        f'[quote="a, post:1"]\n{SPAM}\n[/quote]\n{OWN}',
         f"> winner! claim your **free** prize now,\n> click here to get your cash\n\n{OWN}",
     ],
 )
@@ -44,6 +44,27 @@ def test_a_quote_of_anothers_message_does_not_count(worker, report):
     (verdict,) = worker.serve(by("b", report))
     assert (verdict["action"], verdict["quote"]) == ("allow", "excused")
     assert verdict["score"] == worker.serve(by("c", OWN))[0]["score"]
+
+
+@pytest.mark.parametrize(
+    "form", ["> <@a:example.org> {}\n", "> a: {}\n", '[quote="a, post:1, topic:4"]\n{}\n[/quote]']
+)
+def test_a_quote_may_name_its_author(worker, form):
+    assert outcome(worker, by("a", SPAM), by("b", f"{form.format(SPAM)}\n{OWN}")) == (
+        "allow",
+        "excused",
+    )
+
+
+@pytest.mark.parametrize("form", ["> thanks [quote={}]", "[quote {}]thanks[/quote]"])
+def test_nothing_can_ride_in_a_quotes_marks(worker, form):
+    assert outcome(worker, by("a", HAM), by("b", form.format(SPAM)))[0] == "block"
+
+
+def test_only_whole_words_and_emoji_are_a_quote():
+    assert comparable("> ass") not in comparable("great class today")
+    assert comparable("> great 🖕") not in comparable("great class today")
+    assert comparable("> 傻逼") in comparable("你是傻逼吧")
 
 
 def test_the_message_may_be_earlier_in_the_batch_or_far_back(worker, monkeypatch):
@@ -108,8 +129,18 @@ def test_approving_a_report_does_not_approve_what_it_quotes(rig, worker, is_stor
     assert score() == pytest.approx(before, abs=0.1)
 
 
+@pytest.mark.parametrize("labels", [("spam", "ham"), ("ham", "spam"), ("ham", None)])
+def test_a_changed_label_on_a_bare_quote_takes_back_just_what_it_taught(labels):
+    served, model = Served("spam", 0.9, "review", {}, has_suspect_quote=True), taught(SEEDS)
+    before, (old, new) = model.planner.standing.copy(), labels
+    first = example(f"> {SPAM}", old, served=served)
+    model.learn([first, first._replace(truth=new, replaces=old)])
+    assert model.planner.standing.total() == before.total() + (new == "spam")
+    assert model.planner.standing[0] == before[0]
+
+
 def test_nested_tags_are_one_quote_and_an_unclosed_one_is_none():
-    assert own_words(Document("a [quote]b [QUOTE=x]c[/quote] d[/quote]e")).text == "a e"
+    assert own_words(Document("a [quote]b [QUOTE=x]c[/quote] d[/quote]e")).text == "a xe"
     assert own_words(Document("[quote]a")).text == "[quote]a"
 
 

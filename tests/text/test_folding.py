@@ -9,9 +9,10 @@ from streamer.settings import ModelSettings
 from streamer.text.alphabet import unpack
 from streamer.text.document import Document
 from streamer.text.features import Featuriser
-from streamer.text.folded import fold, fold_batch
+from streamer.text.folded import FoldedBatch, fold, fold_batch
 from streamer.text.hosts import hosts_of
 from streamer.text.mail import parse_mail
+from tests.store.rig import fixed_judge
 
 featurise = Featuriser(ModelSettings())
 PLAIN = "shut up you stupid idiot, claim your free prize"
@@ -36,8 +37,10 @@ def test_a_trick_is_undone(name):
             "**you are** ||a **big** one|| ~~not so~~ _very bad_",
             "you are a big one not so very bad",
         ),
-        ("st<!-- x -->upid [b]st[/b]upid st<wbr>upid st&shy;upid", "stupid " * 3 + "stupid"),
-        ("[a b](https://x.example/(c) 'title') d\ne", "a b d https://x.example/(c)\ne"),
+        ("st<!-- x -->upid [b]st[/b]upid st<wbr>upid st&shy;upid", "stupid " * 4 + "x"),
+        ("id<x>iot [id][1]iot\n[1]: http://a.b", "idiot idiot\n[1]: http://a.b"),
+        (":regional_indicator_a::alphabet-white-b:【c】 y\u20e3o\u20e3 1\u20e3", "abc yo 1\u20e3"),
+        ("[a b](https://x.example/(c) 'title') d\ne", "a b d https://x.example/(c) title\ne"),
         ("<https://x.example|claim> <https://x.example|now>", "claim now https://x.example"),
         ("[url=https://x.example]claim[/url]", "claim https://x.example"),
         ("⒮⒞⒜⒨ 🇫 🇷 🇪 🇪 🇸🇹🇺🇵🇮🇩 🅱️ruh 🇺🇸", "scam f r e e stupid bruh 🇺🇸"),
@@ -57,6 +60,8 @@ def test_other_forms_are_undone(written, seen):
     [
         "snake_case_name, 2 * 3 * 4, a || b, ^_^ -_- and f**king m***n",
         "🇺🇸🇬🇧🇩🇪 🇹🇷 🇪🇺",
+        "a[i] = b[i] + u[s], <i think so> <!-- or not --> [b=this]",
+        "it is /ɹʌn/ or [ɔɹ]. Ọ̀pọ̀lọpọ̀ ձեզ Facebookում",
         "blood group 🅰 or 🅱",
         "(ノಠ益ಠ)ノ彡 ʕ•ᴥ•ʔ",
         "ˈɪŋɡlɪʃ ɔkyerɛ ɗan ƙasa Azərbaycan dǝgǝ",
@@ -73,9 +78,25 @@ def test_honest_text_is_left_alone(honest):
     assert not disguises
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["<b {}>x</b>", "a<!--{}-->b", "[b={}]x[/b]", '[a](x "{}")', "a<b {}>c", "<!-- {} -->"],
+)
+def test_markup_hides_no_words(form):
+    assert PLAIN in fold(form.format(PLAIN)).text
+
+
+def test_a_mails_override_and_form_are_read():
+    page = '<bdo dir="rtl">ezirp eerf</bdo><form action="https://evil.example/c">'
+    mail = parse_mail(f"Content-Type: text/html\n\n{page}".encode())
+    assert "evil.example" in hosts_of(mail.document)
+    assert FoldedBatch([mail.document]).texts[0].split() == ["free", "prize"]
+
+
 def test_an_accented_text_has_its_own_features_and_the_plain_ones():
     assert features("avó") > features("avo")
     assert features("avó") - features("avô")
+    assert features("ọ̀pọ̀") > features("opo")
 
 
 @pytest.mark.parametrize(
@@ -124,6 +145,7 @@ def test_a_mails_wrapped_link_is_a_trait():
 PIECES = [
     *"ab еоσﬁ，！ａ𝐚\u200b\u0301\ufe0f\u202eｶﾞㄱㅏ각…µÅ𠀀ᴛʂǝʇ🅱🇸₮฿ㄒ乇א*_|`~\\/%?.<>[]\n",
     *("](", "https://", "a.bc", "%61", "&#97;", "&amp;", "&shy;", "<b>", "?u=", "[.]", "[b]"),
+    *("</b>", "【a】", ":alphabet-white-a:", "fr", "e", "#", "@"),
 ]
 
 
@@ -131,7 +153,9 @@ PIECES = [
 @example(["https://a.\u200bbc/?u=ｄ.ef"])
 @given(st.lists(st.text() | st.lists(st.sampled_from(PIECES), max_size=9).map("".join), max_size=3))
 def test_the_kernels_fold_as_the_slow_way_does(texts):
-    codes, bounds, disguised = fold_batch(texts, [""] * len(texts))
-    slowly = list(map(fold, texts))
+    codes, bounds, disguised = fold_batch(
+        texts, [""] * len(texts), words=fixed_judge().model.lexicon
+    )
+    slowly = [fold(text, words=fixed_judge().model.lexicon) for text in texts]
     assert unpack(codes, bounds[:-1], bounds[1:]) == [seen.text for seen in slowly]
     assert list(disguised) == [row for row, seen in enumerate(slowly) if seen.disguises]

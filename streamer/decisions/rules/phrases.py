@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
-from streamer.compiled import Codes, Ints
 from streamer.errors import Unreadable
-from streamer.text.document import Document
-from streamer.text.folded import FoldedBatch, fold
-from streamer.text.survey import LETTERING
+from streamer.text.alphabet import SAME_IN_CAPITALS, pack
+from streamer.text.folded import ALL_STEPS, FoldedBatch
+from streamer.text.unicode import fold_unicode
 from streamer.text.words import Words, words_of_batch
 
 # A letter that comes twice may make another word, as in "god" and "good". This often, it cannot.
@@ -21,7 +20,6 @@ MAX_SPANS = 100  # for one phrase in one message
 # The letters that a phrase needs to match when it is spelt out, as in "s c u m"; and to do so even
 # amid other single letters, where a short one would be found in "c l a s s".
 MIN_SPELT_OUT, MIN_AMID_LETTERS = 3, 6
-_IN_CAPITALS = str.maketrans("ıάέήίόύώ", "iαεηιουω")
 _WORDS_OF_ONE_LETTER = "aiu"
 _PUNCTUATION = ".,;:!?\"'‘’“”«»()¿¡-–—…。、"
 _SPELT_OUT = re.compile(rf"( [^\W\d\u0e00-\U0010ffff]){{{MIN_SPELT_OUT},{MIN_AMID_LETTERS - 1}}} ")
@@ -38,13 +36,13 @@ class PhraseHit(NamedTuple):
 def check_phrase(phrase: str) -> None:
     if _WILDCARD.search(phrase):
         raise Unreadable("a phrase matches whole words, and has no wildcards: use a regex")
-    if not words_of_batch(*_packed([phrase])).text.strip():
+    if not words_of_batch(*pack([_plain(phrase)])).text.strip():
         raise Unreadable("it has no letter, digit or emoji: use a regex")
 
 
 class PhraseMatcher:
     def __init__(self, phrases: Sequence[str]) -> None:
-        folded = [fold(phrase, needs=LETTERING).text for phrase in phrases]
+        folded = [_plain(phrase) for phrase in phrases]
         # The words have no symbols, so those of `c++` or `f*ck` are sought in the text itself.
         self._with_symbols = {
             at: [word.strip(_PUNCTUATION) for word in phrase.lower().split() if _HAS_SYMBOL(word)]
@@ -54,7 +52,7 @@ class PhraseMatcher:
         self._is_plain = [phrase.isascii() for phrase in folded]
         forms = [*enumerate(folded)]
         # In capitals, Turkish ı is written like i, and Greek has no stress marks.
-        capitals = ((at, phrase.translate(_IN_CAPITALS)) for at, phrase in enumerate(folded))
+        capitals = ((at, phrase.translate(SAME_IN_CAPITALS)) for at, phrase in enumerate(folded))
         forms += [(at, form) for at, form in capitals if form != folded[at]]
         self._dotless = {at for at, phrase in enumerate(folded) if "ı" in phrase}
         forms += [
@@ -62,7 +60,7 @@ class PhraseMatcher:
             for at, phrase in enumerate(folded)
             if sum(map(str.isalpha, phrase)) >= MIN_SPELT_OUT
         ]
-        words = words_of_batch(*_packed([form for _, form in forms]), undisguise=False)
+        words = words_of_batch(*pack([form for _, form in forms]), undisguise=False)
         # By the text to seek: the phrases that read so, each with the repeats of its letters.
         sought: dict[str, list[tuple[int, bytes]]] = defaultdict(list)
         repeats = words.repeats[: len(words.text)].clip(max=255).astype("u1").tobytes()
@@ -114,8 +112,9 @@ class PhraseMatcher:
         return sum(c > "\x7f" and c.isalpha() and c != "İ" for c in found) != 1
 
 
-def _packed(phrases: list[str]) -> tuple[Codes, Ints]:
-    return FoldedBatch(list(map(Document, phrases))).packed
+def _plain(phrase: str) -> str:
+    """What looks like markup in a phrase is meant as it stands."""
+    return fold_unicode(phrase, ALL_STEPS)[0]
 
 
 def _is_amid_letters(words: Words, start: int, end: int) -> bool:
