@@ -10,6 +10,7 @@ import numpy as np
 from streamer.pretrained.encoder import Encoder, pinned
 from streamer.settings import ModelSettings
 from streamer.text.document import encoded
+from streamer.text.folded import fold
 
 TOXIC_BERT = "unitary/toxic-bert"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -24,7 +25,8 @@ def read_by(name: str | None, rows: list) -> list:
     if name is None:
         return rows
     encoder, texts = Encoder(settings_with(name)), [row.document.text for row in rows]
-    digest = hashlib.sha256(ascii([encoder.id, texts]).encode()).hexdigest()
+    as_read = [fold(text).text for text in texts]
+    digest = hashlib.sha256(ascii([encoder.id, as_read]).encode()).hexdigest()
     file = Path(tempfile.gettempdir(), "streamer-benchmark-vectors", f"{digest}.npy")
     if not file.exists():
         file.parent.mkdir(exist_ok=True)

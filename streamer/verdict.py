@@ -78,7 +78,7 @@ class Served(NamedTuple):
     audit_chance: float | None = None  # set if the verdict asked for an audit
     ready: bool = True
     final_action: str | None = None  # set if a rule or a raid overruled the model's `action`
-    has_suspect_quote: bool = False  # the verdict had `quote`
+    quote: str | None = None  # the verdict's
 
     @classmethod
     def of(
@@ -98,7 +98,7 @@ class Served(NamedTuple):
             chance,
             ready,
             None,
-            "quote" in verdict,
+            verdict.get("quote"),
         )
 
     def with_model_action(self, action: str | None) -> Self:

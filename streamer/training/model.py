@@ -32,6 +32,8 @@ from streamer.training.trainer import Trainer
 from streamer.training.vocabulary import Vocabulary
 
 EARLY_REFITS = 20  # labels between refits, at first
+# A longer text whose quote was not found is more often honest forwarded mail, and is learnt whole.
+LONGEST_REPORT = 1000
 SEEN_BY_A_NETWORK = 400  # characters, which are about the 128 tokens that it reads
 
 
@@ -202,8 +204,9 @@ class Model(Saved):
     def _to_learn(self, example: Example) -> list[Example]:
         if (screened := self.approvals.screen(example)) is None:
             return []
-        has_quote = screened.served and screened.served.has_suspect_quote
-        parts = self._apart_from_quotes(screened) if has_quote else [screened]
+        quote, length = screened.served and screened.served.quote, len(screened.document.text)
+        is_report = quote == "excused" or (quote == "counted" and length <= LONGEST_REPORT)
+        parts = self._apart_from_quotes(screened) if is_report else [screened]
         for blank in (part for part in parts if part.document.is_blank):
             self._count_for_author(blank)
         return [part for part in parts if not part.document.is_blank]

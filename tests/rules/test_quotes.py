@@ -131,12 +131,20 @@ def test_approving_a_report_does_not_approve_what_it_quotes(rig, worker, is_stor
 
 @pytest.mark.parametrize("labels", [("spam", "ham"), ("ham", "spam"), ("ham", None)])
 def test_a_changed_label_on_a_bare_quote_takes_back_just_what_it_taught(labels):
-    served, model = Served("spam", 0.9, "review", {}, has_suspect_quote=True), taught(SEEDS)
+    served, model = Served("spam", 0.9, "review", {}, quote="counted"), taught(SEEDS)
     before, (old, new) = model.planner.standing.copy(), labels
     first = example(f"> {SPAM}", old, served=served)
     model.learn([first, first._replace(truth=new, replaces=old)])
     assert model.planner.standing.total() == before.total() + (new == "spam")
     assert model.planner.standing[0] == before[0]
+
+
+@pytest.mark.parametrize(("quote", "learnt"), [("counted", 1), ("excused", 0)])
+def test_a_long_quote_is_learnt_unless_it_was_excused(quote, learnt):
+    served, model = Served("spam", 0.9, "review", {}, quote=quote), taught(SEEDS)
+    before = model.planner.labels
+    model.learn([example(f"> {HAM * 30}", "ham", served=served)])
+    assert model.planner.labels == before + learnt
 
 
 def test_nested_tags_are_one_quote_and_an_unclosed_one_is_none():
