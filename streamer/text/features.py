@@ -85,7 +85,7 @@ class Featuriser:
 
     def normalise(self, documents: Sequence[Document]) -> Normalised:
         texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
-        codes, bounds, disguised = fold_batch(texts, traits, self.steps, self.words)
+        codes, bounds, disguised, _ = fold_batch(texts, traits, self.steps, self.words)
         style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
         if any(communities):
             names[:] = [crc32(name.encode()) if name else 0 for name in communities]

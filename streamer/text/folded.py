@@ -1,6 +1,6 @@
 """Texts as a person sees them: markup rendered, lettering made plain, and links unwrapped."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -9,7 +9,7 @@ import regex
 
 from streamer.compiled import Bytes, Codes, Ints
 from streamer.text import survey
-from streamer.text.alphabet import pack, unpack
+from streamer.text.alphabet import pack
 from streamer.text.document import Document
 from streamer.text.links import unwrap_links
 from streamer.text.markup import render
@@ -37,6 +37,7 @@ class Folded(NamedTuple):
     codes: Codes
     bounds: Ints
     disguised: dict[int, Seen]  # by row, where a disguise was undone
+    changed: Collection[int]  # the rows that `fold` changed
 
 
 class KnownWords(Protocol):
@@ -102,7 +103,7 @@ def fold_batch(
         codes, bounds = pack(texts)
     if has_swaps:
         codes, bounds = survey.swapped(codes, bounds)
-    return Folded(codes, bounds, disguised)
+    return Folded(codes, bounds, disguised, changed)
 
 
 def unread(text: str) -> int:
@@ -142,10 +143,11 @@ class FoldedBatch:
     def packed(self) -> tuple[Codes, Ints]:
         return self.folded[:2]
 
-    @cached_property
-    def texts(self) -> list[str]:
+    def text(self, row: int) -> str:
+        if (written := self.written[row]).isascii() and row not in self.folded.changed:
+            return written
         codes, bounds = self.packed
-        return unpack(codes, bounds[:-1], bounds[1:])
+        return str(codes[bounds[row] : bounds[row + 1]].data, "utf-32-le", "replace")
 
     def sketches(self, min_letters: int) -> tuple[Bytes, np.ndarray]:
         """See `sketch`. Rules and raids share these arrays, so neither may change them."""

@@ -18,7 +18,11 @@ _BLOOD_TYPE = regex.compile(r"(?:\p{Emoji}\ufe0f?){1,2}")
 _LETTER = regex.compile(r"\p{Latin}")
 _WORD = regex.compile(r"(?:[\p{L}\p{Sc}]|[^\p{ASCII}\p{Emoji}\p{Z}\p{C}\p{Common}]|[∂℘ℓ])+")
 EAST_ASIAN = r"[\p{scx=Han}\p{scx=Kana}\p{scx=Hira}\p{Hangul}]"
-_PAST_LATIN = re.compile(r"[^\0-\u017f]")
+# Any character but Latin's commonest, punctuation, emoji, and the bulk of Chinese and Korean.
+_MAY_BE_MIXED = re.compile(
+    r"[^\0-\u017f\u2000-\u206f\u2600-\u27bf\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff00-\uff20"
+    r"\U0001f300-\U0001faff]"
+).search
 _SMALL_CAPITAL = re.compile(f"[{''.join(named('LATIN LETTER SMALL CAPITAL [A-Z]'))}]")
 _MIN_LETTERS = 3
 # Some words of a font happen to be in one script, the short ones most often. They are folded if
@@ -57,13 +61,11 @@ def fold_small_capitals(text: str) -> tuple[str, int]:
 
 
 def fold_fonts(text: str) -> tuple[str, int]:
-    return _fold_words(text, _is_in_a_font)
+    return _fold_words(text, _is_in_a_font) if _MAY_BE_MIXED(text) else (text, 0)
 
 
 def _fold_words(text: str, is_in_font: Callable[[str], bool]) -> tuple[str, int]:
     """Puts the words of the font into Latin letters. Also returns how many there were."""
-    if sum(bool(script_of(c)) for c in set(_PAST_LATIN.findall(text))) < 2:
-        return text, 0
     words = [word for word in _WORD.findall(text) if not word.isascii()]
     in_font = {word for word in set(words) if is_in_font(word)}
     if not in_font:

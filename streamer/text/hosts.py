@@ -69,8 +69,12 @@ def hosts_of(document: Document) -> list[str]:
 
 
 def hosts_in(text: str) -> list[str]:
+    return plain_hosts(unwrap_links(text))
+
+
+def plain_hosts(text: str) -> list[str]:
     """Lower-case, in order. A file's name in a link's path is no host, and nor is a mailbox's."""
-    plain = unquote(unwrap_links(text)).replace("[.]", ".")
+    plain = unquote(text).replace("[.]", ".")
     text = " ".join(token for token in plain.split() if "." in token or not token.isascii())
     if not text.isascii():
         text = fold_unicode(text, _STEPS)[0].replace("。", ".")

@@ -64,7 +64,7 @@ class Rendered(NamedTuple):
 
 def render(text: str) -> Rendered:
     page = _Page(text)
-    if not text.isascii() or ":" in text:
+    if not text.isascii() or "indicator_" in text or "alphabet-" in text:
         text = _SPELT_LETTER.sub(page.last_group, text)
     if "<" in text or "[" in text:
         text = "\n".join(map(page.without_links_and_tags, text.split("\n")))
@@ -88,7 +88,9 @@ class _Page:
         self.hidden_links: dict[str, None] = {}
         self._has_references = "]: " in text
         # A style's tag must be closed somewhere, or `a[i]` and `<u are>` would count.
-        self._styles = _STYLES & set(map(str.lower, _CLOSING_TAG.findall(text)))
+        self._styles = _STYLES & set(
+            map(str.lower, _CLOSING_TAG.findall(text) if "/" in text else ())
+        )
         self._moved: list[str] = []
 
     def last_group(self, markup: re.Match[str]) -> str:

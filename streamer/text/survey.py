@@ -29,6 +29,7 @@ _MASK = 1024
 _LIKE_LATIN = _CYRILLIC | _GREEK
 _SCRIPTS, _LETTER = _LIKE_LATIN | _EAST_ASIAN | _ARABIC | _HEBREW, _LIKE_LATIN | _LATIN
 _DROPPED = LAST
+_OPENING = tuple(map(ord, "[<【〖『「"))
 _PAIRED, _CLOSING = tuple(map(ord, "*_~|`")), tuple(map(ord, "]>】〗』」"))
 _SLASHES, _DOTS = tuple(map(ord, "/\\?")), tuple(map(ord, ".:。"))
 _STAR, _BANG, _PERCENT, _AMPERSAND, _SEMICOLON, _BACKSLASH, _BLANK = map(ord, "*!%&;\\ ")
@@ -64,7 +65,7 @@ def _tables(has_all_steps: bool) -> tuple[Codes, np.ndarray]:
             bits[run.start() : run.end()] = bit
     odd = (c for c in regex.findall(r"[\p{Latin}\p{Sc}]", every) if script_of(c))
     bits[[*map(ord, odd), *map(ord, TURNED)]] = _ODD
-    bits[[*_PAIRED, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON, _COLON]] = _SIGN
+    bits[[*_PAIRED, *_OPENING, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON, _COLON]] = _SIGN
     bits[list(map(ord, MASKS))] = _SIGN | _MASK
     for character in regex.findall(r"\p{NFKC_Quick_Check=No}", every):
         folded, code = unicodedata.normalize("NFKC", character), ord(character)
@@ -103,7 +104,7 @@ def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, bool]:
 
 @kernel
 def _by_signs(text: Codes, bits: np.ndarray) -> int:
-    steps = paired = 0
+    steps = paired = opened = 0
     for at in range(len(text)):
         code = text[at]
         here = bits[min(code, LAST)]
@@ -121,10 +122,16 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
             )
             if code == _STAR or (is_inside and (code != _BANG or after >= _SMALL_A)):
                 steps |= UNMASKING
-        paired += code in _PAIRED
+        paired, opened = paired + (code in _PAIRED), opened + (code in _OPENING)
         is_entity = code == _SEMICOLON and _ends_an_entity(text, at)
         is_emoji_name = code == _COLON and follows_letter and at > 1 and text[at - 2] == _HYPHEN
-        if paired > 1 or is_entity or is_emoji_name or code in _CLOSING or code == _BACKSLASH:
+        if (
+            paired > 1
+            or is_entity
+            or is_emoji_name
+            or (opened and code in _CLOSING)
+            or code == _BACKSLASH
+        ):
             steps |= RENDERING
         if code == _PERCENT and _ZERO <= after <= _NINE:
             steps |= UNWRAPPING

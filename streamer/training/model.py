@@ -206,6 +206,8 @@ class Model(Saved):
             return []
         quote, length = screened.served and screened.served.quote, len(screened.document.text)
         is_report = quote == "excused" or (quote == "counted" and length <= LONGEST_REPORT)
+        if not (is_report or screened.document.is_blank):
+            return [screened]
         parts = self._apart_from_quotes(screened) if is_report else [screened]
         for blank in (part for part in parts if part.document.is_blank):
             self._count_for_author(blank)

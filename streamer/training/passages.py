@@ -24,6 +24,8 @@ EXTRA_SHARE, EXTRA_ALARMS = 0.08, 1.5
 MIN_PENALTY = 0.5
 # Added after a starter set, whose short rows say little of long texts. Normal labels wear it off.
 STARTER_PENALTY = 2.0
+# Under biased feedback the lead learner's log odds rise, and only the mix corrects for that.
+MAX_TOWARDS_LEAD = 0.5
 MAX_CHOICES = 100  # With no limit, enough padding would outweigh any passage.
 HALF_LIFE = 10_000  # labels
 # Normal texts' worst margins are counted in a histogram.
@@ -67,7 +69,7 @@ class Passages(Saved):
         batch.context[:, LENGTH] = np.log(windows.ends - windows.starts)
         mixed = mix(self._ensemble.hashed_logits(batch))
         # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
-        log_odds = (mixed + batch.logits[mix.voters[0]]) / 2
+        log_odds = mixed + np.minimum((batch.logits[mix.voters[0]] - mixed) / 2, MAX_TOWARDS_LEAD)
         for_chance = np.log(np.minimum(choices, MAX_CHOICES))[:, None] / 2
         margins = log_odds - for_chance + mix.offsets
         if margins[:, 0].max() <= (self.penalty if least is None else least):

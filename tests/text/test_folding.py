@@ -90,7 +90,7 @@ def test_a_mails_override_and_form_are_read():
     page = '<bdo dir="rtl">ezirp eerf</bdo><form action="https://evil.example/c">'
     mail = parse_mail(f"Content-Type: text/html\n\n{page}".encode())
     assert "evil.example" in hosts_of(mail.document)
-    assert FoldedBatch([mail.document]).texts[0].split() == ["free", "prize"]
+    assert FoldedBatch([mail.document]).text(0).split() == ["free", "prize"]
 
 
 def test_an_accented_text_has_its_own_features_and_the_plain_ones():
@@ -153,7 +153,7 @@ PIECES = [
 @example(["https://a.\u200bbc/?u=ｄ.ef"])
 @given(st.lists(st.text() | st.lists(st.sampled_from(PIECES), max_size=9).map("".join), max_size=3))
 def test_the_kernels_fold_as_the_slow_way_does(texts):
-    codes, bounds, disguised = fold_batch(
+    codes, bounds, disguised, _ = fold_batch(
         texts, [""] * len(texts), words=fixed_judge().model.lexicon
     )
     slowly = [fold(text, words=fixed_judge().model.lexicon) for text in texts]

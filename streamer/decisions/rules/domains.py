@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from streamer.decisions.rules.rule import Rule
 from streamer.text.folded import FoldedBatch
-from streamer.text.hosts import TopLevels, hosts_in, hosts_of
+from streamer.text.hosts import TopLevels, hosts_in, hosts_of, plain_hosts
 
 _TOKEN = re.compile(r"[^\s<>()\[\]\"]+")
 
@@ -23,7 +23,10 @@ class DomainMatcher:
     def hits(self, batch: FoldedBatch) -> Iterator[tuple[int, Rule]]:
         for row in self._top_levels.possible_rows(batch):
             document = batch.documents[row]
-            for host in dict.fromkeys(hosts_of(document)):
+            is_plain = not document.traits and row not in batch.folded.changed
+            for host in dict.fromkeys(
+                plain_hosts(document.text) if is_plain else hosts_of(document)
+            ):
                 for rule in self._rules_for(host, document.community):
                     yield row, rule
 

@@ -78,7 +78,7 @@ class PhraseMatcher:
         words = words_of_batch(*batch.packed)
         found = self._automaton.find_matches_as_indexes(words.text, overlapping=True)
         rows = words.ends.searchsorted([end for _, _, end in found]).tolist()
-        lowered: dict[int, str] = {}
+        texts: dict[int, str] = {}
         counts: Counter[tuple[int, int]] = Counter()
         for row, (pattern, start, end) in zip(rows, found, strict=True):
             phrases = [each for each in self._phrases[pattern] if counts[row, each[0]] <= MAX_SPANS]
@@ -90,12 +90,12 @@ class PhraseMatcher:
                     continue
                 first = int(words.sources[start + 1]) - repeats[1] + 1
                 last = int(words.sources[end - 2]) + 1
-                if not self._is_same_word(phrase, batch.texts[row][first:last]):
+                texts[row] = texts.get(row) or batch.text(row)
+                if not self._is_same_word(phrase, texts[row][first:last]):
                     continue
                 if symbols := self._with_symbols.get(phrase):
-                    lowered[row] = lowered.get(row) or batch.texts[row].lower()
                     reach = max(map(len, symbols))
-                    near = lowered[row][max(0, first - reach) : last + reach]
+                    near = texts[row][max(0, first - reach) : last + reach].lower()
                     if not all(word in near for word in symbols):
                         continue
                 counts[row, phrase] += 1

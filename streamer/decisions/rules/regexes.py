@@ -55,7 +55,8 @@ class RegexMatcher:
 
     def hits(self, batch: FoldedBatch) -> Iterator[tuple[int, int]]:
         """Each row, and the place of a pattern that matches its text as written or as folded."""
-        for row, (written, folded) in enumerate(zip(batch.written, batch.texts, strict=True)):
+        for row, written in enumerate(batch.written):
+            folded = batch.text(row)
             for text in (written,) if written == folded else (written, folded):
                 for pattern in self._set.Match(keep_ends(text, MAX_CHARACTERS).encode()) or ():
                     yield row, pattern

@@ -102,7 +102,7 @@ class RuleBook:
     def _remainder(
         self, batch: FoldedBatch, row: int, allowing: list[_Hit], spans: list[Span]
     ) -> Document:
-        document, text, pieces, done = batch.documents[row], batch.texts[row], [], 0
+        document, text, pieces, done = batch.documents[row], batch.text(row), [], 0
         for start, end in spans:
             pieces.append(text[done:start])
             done = max(done, end)
