@@ -239,8 +239,9 @@ class Model(Saved):
             self._is_seeding = block[-1].seed
             documents, signals = [e.document for e in block], [e.signals for e in block]
             text, batch = self._batch(documents, signals)
-            if self._is_long_and_normal(block[0]) and self.ready:
-                self.passages.note_normal(text, batch)
+            is_noted = self._is_long_and_normal(block[0]) and self.ready
+            by_passage = is_noted and self.passages.note_normal(text, batch)
+            self._trainer.flagged_by_passage = block[0].key if by_passage else None
             self.planner.learn(block, batch)
             flagged = [e.truth is not None and self.task.is_flagged(e.truth) for e in block]
             self.lexicon.add(text, flagged, self.settings.max_characters)

@@ -92,13 +92,15 @@ class Passages(Saved):
         mix.move(logits, rows[places], (wanted - whole)[places])
         return places
 
-    def note_normal(self, text: Normalised, batch: Batch) -> None:
-        """For the first row, which has a normal label that is about to be learnt."""
+    def note_normal(self, text: Normalised, batch: Batch) -> bool:
+        """For the first row, which has a normal label that is about to be learnt. Returns whether
+        a passage flags it."""
         first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
         worst = self.worst(text._replace(bounds=text.bounds[:2]), first.context, _MARGINS[0])
         mix = self._ensemble.mix
         if worst and mix(self._ensemble.hashed_logits(first))[0, 0] + mix.offsets[0] <= 0:
             self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
+        return bool(worst and worst.margins[0, 0] > self.penalty)
 
     def refit(self, planner: Planner, false_alarms: int) -> None:
         """Take the lowest penalty at which passages would have added few enough false alarms.

@@ -34,6 +34,8 @@ class Trainer(Saved):
         self._is_replay: list[bool] = []
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
         self.false_alarms = 0  # the normal labels on texts that it would have flagged
+        # The key of a normal row to come that needs a correction though its whole text is right.
+        self.flagged_by_passage: int | None = None
         self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:
@@ -60,6 +62,9 @@ class Trainer(Saved):
         goals[places] = _GOALS[certain[places]]
         logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed), goals)
         gaps = self._shortfalls(self._ensemble.mix, logits, certain)
+        for place in feedback if self.flagged_by_passage is not None else ():
+            if rows[place].key == self.flagged_by_passage and not rows[place].pool:
+                gaps[place] = gaps[place] or MARGIN
         _correct(self.corrections, rows, is_replay, feedback, certain, gaps)
         if second := self._ensemble.second:
             second_gaps = self._shortfalls(second.mix, logits, certain)

@@ -57,6 +57,14 @@ def test_the_penalty_rises_until_honest_long_texts_pass():
     assert verdict(model, f"{HAMS[101]} {PADDING} {SPAM}")["label"] == "ham"
 
 
+def test_a_correction_holds_against_a_passage():
+    model, text = taught(SEEDS), f"{PADDING} {PADDING} {SPAM}"
+    assert verdict(model, text)["label"] == "spam"
+    model.learn([example(text, "ham")])
+    assert model.deciding_passage(Document(text))
+    assert verdict(model, text.upper())["label"] == "ham"
+
+
 def test_batches_and_snapshots_change_nothing_of_it():
     long = [example(" ".join(HAMS[at : at + 6]) + " fr*e pr*ze", "ham") for at in range(120)]
     labels = [each for pair in zip(long, EXAMPLES[100:], strict=False) for each in pair]
