@@ -52,17 +52,20 @@ def describe(model: Model, reading: Reading) -> str | None:
     written, plain, disguise = reading
     text = model.featurise.normalise([Document(plain)])
     (read,) = text.texts(text.whole)
-    if disguise is None and text.disguised:
+    read_as = f'"{written}" was read as "{read}"'
+    if disguise:
+        return f"{read_as} ({disguise})."
+    if text.disguised:
         disguise = text.disguised[0].disguises[0]
-    elif disguise is None and text.style[0, DISGUISES]:
+    elif text.style[0, DISGUISES]:
         disguise = "digits or signs for letters" if len(read) >= len(plain) else "spaced letters"
-    elif disguise is None and " " in plain and " " not in read:
+    elif " " in plain and " " not in read:
         disguise = "spaced letters"
-    elif disguise is None and (unwrapped := unwrap_links(plain)) != plain:
+    elif (unwrapped := unwrap_links(plain)) != plain:
         return f'"{written}" leads to {unwrapped.split()[-1]}.'
-    elif disguise is None and (bare := _without_added_accents(model, read)):
+    elif bare := _without_added_accents(model, read):
         return f'"{written}" was also read in plain letters, as "{bare}".'
-    return disguise and f'"{written}" was read as "{read}" ({disguise}).'
+    return disguise and f"{read_as} ({disguise})."
 
 
 def _without_added_accents(model: Model, word: str) -> str | None:

@@ -66,10 +66,10 @@ class Judge:
         chance. Texts that are only being tried out are not traffic, and ignore the review budget.
         """
         decided, rulings = self._decide(model, documents, signals), rulings or {}
-        whole, suspect = documents, [*decided.suspects, *decided.uncertain]
-        shorter = excused(model, ids, whole, suspect, quoting) if quoting and suspect else {}
+        suspect = [*decided.suspects, *decided.uncertain]
+        shorter = excused(model, ids, documents, suspect, quoting) if quoting and suspect else {}
         if shorter:
-            documents = [shorter.get(row, document) for row, document in enumerate(whole)]
+            documents = [shorter.get(row, document) for row, document in enumerate(documents)]
             decided = self._decide(model, documents, signals)
         only_quotes = self._limit_quotes(model, documents, signals, decided, quoting)
         uncertain, budget = decided.uncertain, self.policy.review_budget

@@ -87,10 +87,8 @@ def excused(
     for row in rows:
         quotes = quotes_in(documents[row])
         for quote in quotes if len(quotes) <= MAX_QUOTES and len(searches) < MAX_SEARCHES else ():
-            clue, words = (
-                max(_CLUE.findall(quote.quoted), key=len, default=""),
-                comparable(quote.quoted),
-            )
+            quoted = quote.quoted
+            clue, words = max(_CLUE.findall(quoted), key=len, default=""), comparable(quoted)
             if clue and words.strip():
                 quoter = Post(ids[row], known.authors[row], documents[row])
                 searches.append(Search(row, quoter, quote, words, clue))

@@ -34,7 +34,7 @@ _BLOCKS = frozenset({
     "ol", "option", "p", "pre", "section", "summary", "table", "td", "textarea", "th", "tr", "ul",
     "mx-reply",
 })  # fmt: skip
-_QUOTES = frozenset({"blockquote", "mx-reply"})
+QUOTE_TAGS = frozenset({"blockquote", "mx-reply"})
 # Marks the line breaks that show, as the source's own do not. The parser leaves no NUL in a text.
 _BREAK = "\0"
 _NEVER_SHOWN = frozenset({"script", "style", "title", "template", "iframe", "noembed", "noframes"})
@@ -158,7 +158,7 @@ class _PageReader:
                     is_block = tag in _BLOCKS and inner.removed_by != "display"
                     if is_block:
                         write(_BREAK)
-                        if tag in _QUOTES and quote_depth is None:
+                        if tag in QUOTE_TAGS and quote_depth is None:
                             self._end_passage(is_quote=False)
                             quote_depth = len(stack)
                         elif tag == "pre" and pre_depth is None:

@@ -12,6 +12,7 @@ from streamer.text.alphabet import LAST, every_character
 from streamer.text.direction import REORDERING, TURNED
 from streamer.text.fonts import EAST_ASIAN, ENCLOSED, INDICATOR, script_of
 from streamer.text.markup import MASKS
+from streamer.text.normalise import BLANK, COLON, HYPHEN, ZERO
 from streamer.text.unicode import FANCY, INVISIBLE
 
 MAX_CHARACTERS = 1_000_000  # A longer text loses its middle.
@@ -32,10 +33,9 @@ _DROPPED = LAST
 _OPENING = tuple(map(ord, "[<【〖『「"))
 _PAIRED, _CLOSING = tuple(map(ord, "*_~|`")), tuple(map(ord, "]>】〗』」"))
 _SLASHES, _DOTS = tuple(map(ord, "/\\?")), tuple(map(ord, ".:。"))
-_STAR, _BANG, _PERCENT, _AMPERSAND, _SEMICOLON, _BACKSLASH, _BLANK = map(ord, "*!%&;\\ ")
+_STAR, _BANG, _PERCENT, _AMPERSAND, _SEMICOLON, _BACKSLASH = map(ord, "*!%&;\\")
 _SWAPS_FOR_LETTERS = tuple(map(ord, "@$"))
-_COLON, _HYPHEN = map(ord, ":-")
-_ZERO, _NINE, _SMALL_A, _G, _L, _M, _T = map(ord, "09aglmt")
+_NINE, _SMALL_A, _G, _L, _M, _T = map(ord, "9aglmt")
 
 
 def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, bool]:
@@ -65,7 +65,7 @@ def _tables(has_all_steps: bool) -> tuple[Codes, np.ndarray]:
             bits[run.start() : run.end()] = bit
     odd = (c for c in regex.findall(r"[\p{Latin}\p{Sc}]", every) if script_of(c))
     bits[[*map(ord, odd), *map(ord, TURNED)]] = _ODD
-    bits[[*_PAIRED, *_OPENING, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON, _COLON]] = _SIGN
+    bits[[*_PAIRED, *_OPENING, *_CLOSING, *_SLASHES, _PERCENT, _SEMICOLON, COLON]] = _SIGN
     bits[list(map(ord, MASKS))] = _SIGN | _MASK
     for character in regex.findall(r"\p{NFKC_Quick_Check=No}", every):
         folded, code = unicodedata.normalize("NFKC", character), ord(character)
@@ -110,9 +110,9 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
         here = bits[min(code, LAST)]
         if not here & (_SIGN | _INVISIBLE):
             continue
-        after = text[at + 1] if at + 1 < len(text) else np.uint32(_BLANK)
+        after = text[at + 1] if at + 1 < len(text) else np.uint32(BLANK)
         follows_letter = at > 0 and bits[min(text[at - 1], LAST)] & _LETTER != 0
-        if here & _INVISIBLE and follows_letter and after > _BLANK:
+        if here & _INVISIBLE and follows_letter and after > BLANK:
             steps |= LETTERING
         if code == _BACKSLASH and follows_letter and after == _STAR:
             steps |= UNMASKING
@@ -124,7 +124,7 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
                 steps |= UNMASKING
         paired, opened = paired + (code in _PAIRED), opened + (code in _OPENING)
         is_entity = code == _SEMICOLON and _ends_an_entity(text, at)
-        is_emoji_name = code == _COLON and follows_letter and at > 1 and text[at - 2] == _HYPHEN
+        is_emoji_name = code == COLON and follows_letter and at > 1 and text[at - 2] == HYPHEN
         if (
             paired > 1
             or is_entity
@@ -133,9 +133,9 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
             or code == _BACKSLASH
         ):
             steps |= RENDERING
-        if code == _PERCENT and _ZERO <= after <= _NINE:
+        if code == _PERCENT and ZERO <= after <= _NINE:
             steps |= UNWRAPPING
-        if code in _SLASHES and after > _BLANK and not steps & UNWRAPPING:
+        if code in _SLASHES and after > BLANK and not steps & UNWRAPPING:
             steps |= UNWRAPPING if _follows_a_dot(text, at) else 0
     return steps
 
@@ -149,7 +149,7 @@ def _ends_an_entity(text: Codes, end: int) -> bool:
             return not (
                 is_bracket or (end - at == 4 and text[at + 2] == _M and text[at + 1] == _SMALL_A)
             )
-        if text[at] <= _BLANK:
+        if text[at] <= BLANK:
             break
     return False
 
@@ -160,7 +160,7 @@ def _follows_a_dot(text: Codes, end: int) -> bool:
     for at in range(end - 1, -1, -1):
         if text[at] in _DOTS:
             return True
-        if text[at] <= _BLANK or text[at] in _SLASHES:
+        if text[at] <= BLANK or text[at] in _SLASHES:
             break
     return False
 

@@ -8,7 +8,7 @@ import re
 
 from streamer.events import storable
 from streamer.intake.presets.files import alt_text
-from streamer.text.html import HtmlReader
+from streamer.text.html import QUOTE_TAGS, HtmlReader
 
 _VALUE = r"""\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+))"""
 _ATTRIBUTE = re.compile(rf"([^\s/>][^\s/>=]*+)(?:{_VALUE})?+", re.ASCII)
@@ -18,7 +18,6 @@ _TAG = re.compile(
     r"""|<(/?)([a-z][^\s/>]*+)((?:=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)|[^>=]++)*+)>?""",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )
-_QUOTES = frozenset({"blockquote", "mx-reply"})
 _BLOCKS = frozenset({
     "aside", "br", "caption", "dd", "details", "div", "dt", "h1", "h2", "h3", "h4", "h5", "h6",
     "hr", "li", "ol", "p", "pre", "summary", "table", "td", "th", "tr", "ul",
@@ -41,7 +40,7 @@ def html_text(markup: str) -> str:
             name = asides[-1]
         elif name == "aside" and asides:
             name = asides.pop()
-        if name in _QUOTES:
+        if name in QUOTE_TAGS:
             simple += *notes, f"<{slash}blockquote>"
             notes.clear()
         elif name in _BLOCKS:
