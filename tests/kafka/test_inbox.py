@@ -3,13 +3,13 @@ import time
 from unittest.mock import Mock
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from streamer.errors import UsageError
 from streamer.kafka.monitor import BrokerMonitor, OffsetGap
 from streamer.settings import KafkaSettings
 from tests.kafka.helpers import changed, committed, logged, quick_to_rebalance, take, values
-from tests.support.kafka_helpers import produce, wait_until
+from tests.support.kafka_helpers import ordered_producer, produce, wait_until
 
 NUMBERS = [b"%d" % number for number in range(10)]
 
@@ -99,7 +99,7 @@ def test_both_clients_share_a_group_and_commit_only_their_own(
 
 
 def test_aborted_records_are_skipped_quietly(real_broker, kafka_settings, topic, new_inbox, caplog):
-    producer = Producer({"bootstrap.servers": real_broker.servers, "transactional.id": topic})
+    producer = ordered_producer(real_broker.servers, {"transactional.id": topic})
     producer.init_transactions(60)
     for value, end in [(b"no", producer.abort_transaction), (b"yes", producer.commit_transaction)]:
         producer.begin_transaction()

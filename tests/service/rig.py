@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
@@ -32,7 +32,7 @@ from streamer.store.store import Store
 from streamer.task import DEFAULT_TASK
 from streamer.text.document import Document
 from streamer.training.example import Example
-from tests.support.kafka_helpers import read_json, unique, wait_until
+from tests.support.kafka_helpers import ordered_producer, read_json, unique, wait_until
 from tests.support.label_log import logged
 
 SAMPLE = [json.loads(line) for line in MESSAGES.read_text(encoding="utf-8").splitlines()]
@@ -212,8 +212,8 @@ class Rig:
 
     @cached_property
     def _producer(self):
-        options = {"enable.idempotence": True, "message.max.bytes": 10**7}
-        return Producer(self._connection | options | {"sticky.partitioning.linger.ms": 0})
+        options = {"message.max.bytes": 10**7, "sticky.partitioning.linger.ms": 0}
+        return ordered_producer(self.kafka.servers, self._connection | options)
 
     @cached_property
     def offsets_client(self):

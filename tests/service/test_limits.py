@@ -5,13 +5,13 @@ import sys
 
 import psutil
 import pytest
-from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
 from streamer.events import MAX_ID_LENGTH
 from streamer.settings import InputSettings
 from tests.service import processes
 from tests.service.processes import WorkerProcess, environment
+from tests.support.kafka_helpers import ordered_producer, produce
 
 RECORD_BYTES = InputSettings().max_record_bytes
 JSON_DEPTH, MIME_DEPTH, MIME_PARTS = 100, 30, 1000
@@ -49,14 +49,6 @@ def mail_in_parts(id, parts):
     return record(id, email=head + "--b\n\nhello\n" * parts + "--b--\n")
 
 
-def produce(rig, topic, values):
-    """The rig's own producer takes nothing as large as the limit."""
-    producer = Producer({"bootstrap.servers": rig.kafka.servers, "message.max.bytes": 2**25})
-    for value in values:
-        producer.produce(topic, value)
-    assert producer.flush(90) == 0
-
-
 def start_capped(rig):
     """With one partition for each input, so that every record is behind the one before."""
     for topic in (rig.topics.messages, rig.topics.feedback):
@@ -90,7 +82,8 @@ def test_a_partition_moves_on_past_records_at_every_limit(real_broker, rig, monk
         *(record(id, text=unit * (10**6 // len(unit.encode()))) for id, unit in AWKWARD.items()),
     ]
     start_capped(rig)
-    produce(rig, rig.topics.messages, [value for _, value in past] + within)
+    records = [value for _, value in past] + within
+    produce(rig.kafka, rig.topics.messages, records, **{"message.max.bytes": 2**25})
     rig.label([{"id": f"absent{n}", "label": "spam"} for n in range(WAITING + 1)])
     rig.drain()
 
@@ -111,7 +104,7 @@ def test_a_backlog_of_large_compressed_records_fits_in_memory(real_broker, rig):
     start_capped(rig)
     # The worker sees nothing of a transaction until its end, and so finds a backlog.
     options = {"compression.type": "zstd", "transactional.id": rig.kafka.group}
-    producer = Producer({"bootstrap.servers": rig.kafka.servers, **options})
+    producer = ordered_producer(rig.kafka.servers, options)
     producer.init_transactions(60)
     producer.begin_transaction()
     for number, size in enumerate(sizes):

@@ -13,10 +13,17 @@ def unique(name):
     return f"{name}-{uuid.uuid4().hex[:10]}"
 
 
+def ordered_producer(servers, options=None):
+    """A new partition often refuses its first batch. Without idempotence, which this client leaves
+    off, the retry lands behind later batches."""
+    config = {"bootstrap.servers": servers, "enable.idempotence": True, "log_level": 0}
+    return Producer(config | (options or {}))
+
+
 def produce(kafka, topic, values, partition=-1, **options):
     """Send values: bytes, None, a (key, value) pair, or anything else as JSON."""
     errors = []
-    producer = Producer({"bootstrap.servers": kafka.servers, "log_level": 0, **options})
+    producer = ordered_producer(kafka.servers, options)
     for item in values:
         key, value = item if isinstance(item, tuple) else (None, item)
         if not isinstance(value, bytes | None):
