@@ -77,7 +77,7 @@ class UseCases:
             details = {
                 "reasons": [*weights, *remarks(model, document, verdict, signals, [*weights])],
                 "weights": weights,
-                "normalised": model.featurise.normalised([text])[0],
+                "normalised": model.featurise.normalised([text], document.community)[0],
                 "approved": model.is_approved(message.document),
             }
         return cast(Explanation, {**verdict, **details})

@@ -21,18 +21,18 @@ class Reading(NamedTuple):
     disguise: str | None = None
 
 
-def readings(model: Model, text: str, words: Sequence[str]) -> list[Reading]:
+def readings(model: Model, document: Document, words: Sequence[str]) -> list[Reading]:
     """A word on its own may be too short to show its disguise. So each disguise that the whole text
     has is tried on it."""
-    featuriser = model.featurise
+    speller = model.speller(document.community)
     undoing: dict[str, Callable[[str], str]] = {
         BACKWARDS: lambda word: word[::-1],
         UPSIDE_DOWN: lambda word: f"{upright(word)} {upright(word)[::-1]}",
         SMALL_CAPITALS: in_latin,
-        FONT: lambda word: model.lexicon.respelt(in_latin(word)),
+        FONT: lambda word: speller.respelt(in_latin(word)),
         BOXED: lambda word: fold_enclosed(f"{word}a")[0][:-1],
     }
-    seen = fold(text, featuriser.steps, featuriser.words)
+    seen = fold(document.text, model.featurise.steps, speller)
     if not (undoing := {name: undo for name, undo in undoing.items() if name in seen.disguises}):
         return [Reading(word, word) for word in words]
     read = {word for word, _ in placed_words(seen.text)}
@@ -47,10 +47,10 @@ def readings(model: Model, text: str, words: Sequence[str]) -> list[Reading]:
     return list(map(reading, words))
 
 
-def describe(model: Model, reading: Reading) -> str | None:
+def describe(model: Model, reading: Reading, community: str | None) -> str | None:
     """A sentence, if the word was disguised."""
     written, plain, disguise = reading
-    text = model.featurise.normalise([Document(plain)])
+    text = model.featurise.normalise([Document(plain, "", community)])
     (read,) = text.texts(text.whole)
     read_as = f'"{written}" was read as "{read}"'
     if disguise:

@@ -56,12 +56,11 @@ def telling_words(
     model: Model, document: Document, label: Label, most: int = 5
 ) -> list[tuple[str, float]]:
     """As they were written. Where a passage decided, they are from that."""
-    text = document.text
     passage = model.deciding_passage(document) if model.task.is_flagged(label) else None
     limit = MAX_CHARACTERS if passage else model.settings.max_characters
-    words = readings(model, text, words_of(text, limit))
+    words = readings(model, document, words_of(document.text, limit))
     if passage:
-        normalised = model.featurise.normalised([word.plain for word in words])
+        normalised = model.featurise.normalised([w.plain for w in words], document.community)
         words = [word for word, read in zip(words, normalised, strict=True) if read in passage]
     weights = word_weights(model, [word.plain for word in words], label, document.community)
     heaviest = sorted(zip(words, weights, strict=True), key=lambda pair: -pair[1])[:most]
@@ -79,11 +78,12 @@ def remarks(
         found.append(QUOTE[verdict["quote"]])
     elif document.is_blank:
         return [NO_TEXT]
-    found += filter(None, (describe(model, r) for r in readings(model, document.text, words)))
+    read = readings(model, document, words)
+    found += filter(None, (describe(model, reading, document.community) for reading in read))
     if passage := model.deciding_passage(document, signals):
         is_cut = len(passage) > _SHOWN_OF_A_PASSAGE
         found.append(PASSAGE.format(passage[:_SHOWN_OF_A_PASSAGE] + "…" * is_cut))
-    if _knows_no_word(model, document.text):
+    if _knows_no_word(model, document):
         found.append(UNKNOWN_WORDS)
     if document.vector is not None and not model.is_approved(document):
         both = [document, Document(*document)]
@@ -98,9 +98,9 @@ def unread_remark(document: Document) -> list[str]:
     return [UNREAD.format(MAX_CHARACTERS // 2, count)] if count else []
 
 
-def _knows_no_word(model: Model, text: str) -> bool:
+def _knows_no_word(model: Model, document: Document) -> bool:
     """Punctuation, digits and links say too little to count as words that it knows."""
-    (normalised,) = model.featurise.normalised([text])
+    (normalised,) = model.featurise.normalised([document.text], document.community)
     words = _LETTERS.findall(normalised.replace("<link>", "").replace("<address>", ""))
     if not words or "words" not in model.settings.features:
         return False

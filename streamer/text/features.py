@@ -12,10 +12,11 @@ from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
 from streamer.text.alphabet import CASELESS, KINDS, PLAIN, pack, unpack
 from streamer.text.document import Document
-from streamer.text.folded import KnownWords, Seen, fold_batch
+from streamer.text.folded import Seen, WordsOf, fold_batch
 from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
 
+NO_COMMUNITY = 0
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
@@ -37,7 +38,7 @@ class Normalised(NamedTuple):
     bounds: Ints
     traits: Codes
     trait_bounds: Ints
-    communities: Codes  # a hash for each row, which is 0 where it has none
+    communities: Codes  # see `community_hash`
     style: Floats
     disguised: Mapping[int, Seen]  # by row
 
@@ -63,10 +64,10 @@ class Features(NamedTuple):
 
 
 class Featuriser:
-    def __init__(self, settings: ModelSettings, words: KnownWords | None = None) -> None:
+    def __init__(self, settings: ModelSettings, words_of: WordsOf | None = None) -> None:
         self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
         self.steps = frozenset(settings.normalise)
-        self.words = words
+        self._words_of = words_of
         self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
         groups = sum(GROUPS[group] for group in set(settings.features))
         unaccented = UNACCENTED if "accents" in self.steps else 0
@@ -78,17 +79,19 @@ class Featuriser:
         text = self.normalise(documents)
         return Features(*self.hash(text, text.whole), text.style)
 
-    def normalised(self, texts: Sequence[str]) -> list[str]:
+    def normalised(self, texts: Sequence[str], community: str | None = None) -> list[str]:
         """The texts as the kernel hashes them."""
-        text = self.normalise(list(map(Document, texts)))
+        text = self.normalise([Document(text, "", community) for text in texts])
         return text.texts(text.whole)
 
     def normalise(self, documents: Sequence[Document]) -> Normalised:
         texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
-        codes, bounds, disguised, _ = fold_batch(texts, traits, self.steps, self.words)
+        codes, bounds, disguised, _ = fold_batch(
+            texts, traits, communities, self.steps, self._words_of
+        )
         style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
         if any(communities):
-            names[:] = [crc32(name.encode()) if name else 0 for name in communities]
+            names[:] = list(map(community_hash, communities))
         for row, seen in disguised.items():
             style[row, DISGUISES] = len(seen.disguises)
         if self._reword:
@@ -113,6 +116,10 @@ class Featuriser:
             groups,
             *self._sizes,
         )
+
+
+def community_hash(name: str | None) -> int:
+    return crc32(name.encode()) if name else NO_COMMUNITY
 
 
 def _rewording(settings: ModelSettings) -> Callable[[regex.Match], str] | None:

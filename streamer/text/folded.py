@@ -1,6 +1,6 @@
 """Texts as a person sees them: markup rendered, lettering made plain, and links unwrapped."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -41,11 +41,14 @@ class Folded(NamedTuple):
 
 
 class KnownWords(Protocol):
-    """See `training.lexicon`."""
+    """See `training.spelling`."""
 
     def unmasked(self, text: str) -> str: ...
     def respelt(self, text: str) -> str: ...
     def count_known(self, text: str) -> int: ...
+
+
+WordsOf = Callable[[str | None], KnownWords]  # by community
 
 
 def fold(
@@ -82,8 +85,9 @@ def fold(
 def fold_batch(
     texts: Sequence[str],
     traits: Sequence[str],
+    communities: Sequence[str | None] = (),
     steps: frozenset[str] = ALL_STEPS,
-    words: KnownWords | None = None,
+    words_of: WordsOf | None = None,
 ) -> Folded:
     """As `fold`. A text that has `traits` is a mail's."""
     codes, bounds = pack(texts)
@@ -92,6 +96,7 @@ def fold_batch(
     for row, need in needs.tolist():
         if traits[row]:
             need &= ~survey.RENDERING  # No mail client renders Markdown.
+        words = words_of(communities[row]) if words_of else None
         if (seen := fold(texts[row], steps, words, need)).disguises:
             disguised[row] = seen
         if seen.text != texts[row]:

@@ -1,136 +1,120 @@
-"""The commonest short words of the labelled texts, by which `m***n` is read as `moron`."""
+"""The commonest short words of the labelled texts.
 
-import re
-from collections.abc import Callable
+A reason shows the word that a mask was read as, so masks can draw words out of here. Hence a word
+is found only once several texts have had it, and stays with its community until another uses it.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from streamer.compiled import Bytes, Codes, Ints, kernel
 from streamer.models.state import Saved
 from streamer.text.alphabet import CASELESS, KINDS, LAST, LETTER, code_points
-from streamer.text.features import Normalised
+from streamer.text.features import NO_COMMUNITY, Normalised, community_hash
 from streamer.text.hashing import extend
-from streamer.text.markup import MASKS, without_escapes
-from streamer.text.tokens import rewrite_tokens
 
 MAX_LETTERS = 12
 SLOTS = 4096  # for each length
 FLAGGED_WEIGHT = 4  # People mask the bad words.
-MIN_COUNT = 2 * FLAGGED_WEIGHT  # So a word from one message cannot be fished out with masks.
-MAX_LOOKUPS = 200  # distinct words of one text
-_MAX_TOKEN = 100  # The search for masked words takes quadratic time in a token's length.
-_MASK = f"[{re.escape(MASKS)}@$]"
-_MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}\\](?<=[^\W\d_].)\S*+")
-_MASKED = re.compile(
-    rf"(?<![\w/*])[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
-)
-_WORD = re.compile(r"(?<![\w./])[a-z]{1,12}(?!\w|\.\w)", re.IGNORECASE)  # and no part of a host
-_COUNT = MAX_LETTERS  # the row after the words' letters
+MIN_COUNT = 2 * FLAGGED_WEIGHT
 _I, _L = map(ord, "il")
+
+
+class _Table(NamedTuple):
+    """Each array is indexed first by a word's length, and last by its slot."""
+
+    letters: np.ndarray
+    counts: Codes
+    communities: Codes  # the hash of the only one that has used the word, or else NO_COMMUNITY
+
+
+def _empty_table() -> _Table:
+    by_slot = MAX_LETTERS + 1, SLOTS
+    letters = np.zeros((MAX_LETTERS + 1, MAX_LETTERS, SLOTS), np.uint16)
+    return _Table(letters, np.zeros(by_slot, np.uint32), np.zeros(by_slot, np.uint32))
 
 
 class Lexicon(Saved):
     """Lookups see the words as of the last `refresh`, so batching cannot change what they find."""
 
-    saved = ("_counting", "_in_use")
+    saved = ("_counting", "_in_use", "_last_texts")
 
     def __init__(self) -> None:
-        self._counting = np.zeros((MAX_LETTERS + 1, MAX_LETTERS + 1, SLOTS), np.uint16)
-        self._in_use = self._counting.copy()
+        self._counting, self._in_use = _empty_table(), _empty_table()
+        self._last_texts = np.zeros_like(self._counting.counts)  # a hash, by length and slot
 
     def add(self, text: Normalised, is_flagged: list[bool], limit: int) -> None:
         weights = np.where(is_flagged, FLAGGED_WEIGHT, 1)
-        _add(self._counting, text.codes, text.bounds, limit, weights, KINDS)
+        table = *self._counting, self._last_texts
+        _add(*table, text.codes, text.bounds, text.communities, weights, limit, KINDS)
 
     def refresh(self) -> None:
-        np.copyto(self._in_use, self._counting)
+        for in_use, counting in zip(self._in_use, self._counting, strict=True):
+            np.copyto(in_use, counting)
 
-    def unmasked(self, text: str) -> str:
-        """Each masked word becomes the commonest that fits it, if any does."""
-        fill = _within_limit(self._filled)
-
-        def unmask(token: str) -> str:
-            if len(token) > _MAX_TOKEN:
-                return token
-            bare = without_escapes(token)
-            return token if (filled := _MASKED.sub(fill, bare)) == bare else filled
-
-        return rewrite_tokens(_MASKED_TAIL, unmask, text)
-
-    def respelt(self, text: str) -> str:
-        """For a text out of a look-alike font, of which a few letters may have been misread.
-        An upright stroke is read as l, and may be i."""
-        respell = _within_limit(lambda word: self._look_up(word, len(word) // 4, True)[0] or word)
-        return _WORD.sub(respell, text)
-
-    def count_known(self, text: str) -> int:
-        """Of its first words."""
-        return sum(len(w) > 2 and self._look_up(w)[1] > 0 for w in _WORD.findall(text[:200]))
-
-    def _filled(self, word: str) -> str:
-        """The word as it is, unless it has enough letters to tell which it stands for."""
-        pattern = re.sub(_MASK, "\0", word)
-        letters = len(pattern) - pattern.count("\0")
-        is_telling = letters >= 2 and 3 * letters >= len(word)
-        filled, count = self._look_up(pattern) if is_telling else ("", 0)
-        # Its stars may instead be Markdown's, and then it is a word without them.
-        bare = re.sub("[*_]", "", word)
-        if word.endswith("*") and len(bare) > 3 and self._look_up(bare)[1]:
-            return word
-        may_be_markup = len(re.findall(r"[*_]+", word)) > 1 or ("**" in word and not count)
-        return (
-            bare
-            if may_be_markup and self._look_up(bare)[1] > count and letters > 3
-            else filled or word
-        )
-
-    def _look_up(self, pattern: str, mistakes: int = 0, l_is_i: bool = False) -> tuple[str, int]:
-        """The nearest word and its count, which is 0 if there is none. NUL is any letter."""
-        if len(pattern) > MAX_LETTERS:
+    def nearest(
+        self, community: str | None, pattern: str, mistakes: int = 0, l_is_i: bool = False
+    ) -> tuple[str, int]:
+        """A word and its count, which is 0 if there is none. NUL in `pattern` is any letter."""
+        if (size := len(pattern)) > MAX_LETTERS:
             return "", 0
-        words = self._in_use[len(pattern)]
-        slot = _nearest(words, code_points(pattern), CASELESS, mistakes, l_is_i)
-        *letters, count = words[:, slot].tolist()
-        return ("".join(map(chr, letters[: len(pattern)])), count) if slot >= 0 else ("", 0)
-
-
-def _within_limit(replace: Callable[[str], str]) -> Callable[[re.Match[str]], str]:
-    known: dict[str, str] = {}
-
-    def replacement(match: re.Match[str]) -> str:
-        if match[0] not in known and len(known) < MAX_LOOKUPS:
-            known[match[0]] = replace(match[0])
-        return known.get(match[0], match[0])
-
-    return replacement
+        letters, counts, communities = (array[size] for array in self._in_use)
+        sought = community_hash(community), code_points(pattern), mistakes, l_is_i
+        if (slot := _nearest(letters, counts, communities, *sought, CASELESS)) < 0:
+            return "", 0
+        return "".join(map(chr, letters[:size, slot].tolist())), int(counts[slot])
 
 
 @kernel
 def _add(
-    table: np.ndarray, codes: Codes, bounds: Ints, limit: int, weights: Ints, kinds: Bytes
+    letters: np.ndarray,
+    counts: Codes,
+    owners: Codes,
+    last_texts: Codes,
+    codes: Codes,
+    bounds: Ints,
+    communities: Codes,
+    weights: Ints,
+    limit: int,
+    kinds: Bytes,
 ) -> None:
     """Words that share a slot cancel each other's counts, so the commonest keeps it."""
     for row in range(len(weights)):
-        start, state = bounds[row], np.uint64(0)
-        for end in range(start, min(bounds[row + 1], start + limit)):
-            if codes[end] < 0x10000 and kinds[min(codes[end], LAST)] == LETTER:
-                state = extend(state, np.uint64(codes[end]))
+        text, state = codes[bounds[row] : min(bounds[row + 1], bounds[row] + limit)], np.uint64(0)
+        for code in text:
+            state = extend(state, np.uint64(code))
+        this_text, start, state = np.uint32(state >> np.uint64(32)), 0, np.uint64(0)
+        for end in range(len(text)):
+            if text[end] < 0x10000 and kinds[min(text[end], LAST)] == LETTER:
+                state = extend(state, np.uint64(text[end]))
                 continue
-            if 0 < end - start <= MAX_LETTERS:
-                slot, words = (state >> np.uint64(32)) % np.uint64(SLOTS), table[end - start]
+            size, slot = end - start, (state >> np.uint64(32)) % np.uint64(SLOTS)
+            if 0 < size <= MAX_LETTERS and last_texts[size, slot] != this_text:
                 is_same = True
-                for at in range(end - start):
-                    is_same &= words[at, slot] == codes[start + at]
-                count = np.int64(words[_COUNT, slot]) + (weights[row] if is_same else -weights[row])
-                for at in range(end - start if count < 0 else 0):
-                    words[at, slot] = codes[start + at]
-                words[_COUNT, slot] = min(abs(count), 0xFFFF)
+                for at in range(size):
+                    is_same &= letters[size, at, slot] == text[start + at]
+                count = np.int64(counts[size, slot]) + (weights[row] if is_same else -weights[row])
+                if count < 0:
+                    for at in range(size):
+                        letters[size, at, slot] = text[start + at]
+                    owners[size, slot] = communities[row]
+                elif is_same and owners[size, slot] != communities[row]:
+                    owners[size, slot] = NO_COMMUNITY
+                counts[size, slot], last_texts[size, slot] = min(abs(count), 0xFFFF), this_text
             start, state = end + 1, np.uint64(0)
 
 
 @kernel
 def _nearest(
-    words: np.ndarray, pattern: Codes, caseless: Codes, mistakes: int, l_is_i: bool
+    letters: np.ndarray,
+    counts: Codes,
+    owners: Codes,
+    community: int,
+    pattern: Codes,
+    mistakes: int,
+    l_is_i: bool,
+    caseless: Codes,
 ) -> int:
     """The slot of the commonest word among those with the fewest wrong letters, or -1."""
     wrong = np.zeros(SLOTS, np.uint16)
@@ -138,12 +122,15 @@ def _nearest(
         letter = np.uint16(caseless[min(pattern[at], LAST)])
         twin = np.uint16(_I) if l_is_i and letter == _L else letter
         for slot in range(SLOTS if pattern[at] else 0):
-            wrong[slot] += (words[at, slot] != letter) & (words[at, slot] != twin)
+            wrong[slot] += (letters[at, slot] != letter) & (letters[at, slot] != twin)
     best, most = -1, 0
     for slot in range(SLOTS):
-        if wrong[slot] <= mistakes and words[_COUNT, slot] >= MIN_COUNT:
-            if wrong[slot] < mistakes:
-                mistakes, most = int(wrong[slot]), 0
-            if words[_COUNT, slot] > most:
-                best, most = slot, int(words[_COUNT, slot])
+        if wrong[slot] > mistakes or counts[slot] < MIN_COUNT:
+            continue
+        if owners[slot] != NO_COMMUNITY and owners[slot] != community:
+            continue
+        if wrong[slot] < mistakes:
+            mistakes, most = int(wrong[slot]), 0
+        if counts[slot] > most:
+            best, most = slot, int(counts[slot])
     return best

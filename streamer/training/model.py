@@ -1,6 +1,7 @@
 """The whole model: a pure function of the task, the settings and the label log."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
 from streamer.training.rows import TrainingRow, batch_of, targets_of
 from streamer.training.senders import Reputations
+from streamer.training.spelling import Speller
 from streamer.training.starter import StarterWeights
 from streamer.training.trainer import Trainer
 from streamer.training.vocabulary import Vocabulary
@@ -65,7 +67,8 @@ class Model(Saved):
         settings.check_against(task)
         self.task, self.settings, self.heads = task, settings, Heads(task)
         self.lexicon = Lexicon()
-        self.featurise = Featuriser(settings, self.lexicon)
+        self.speller = partial(Speller, self.lexicon)  # by community
+        self.featurise = Featuriser(settings, self.speller)
         self.ensemble = Ensemble(self.heads, settings)
         self.mix = self.ensemble.mix
         self._trainer = Trainer(self.ensemble, self.heads)

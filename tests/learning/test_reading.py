@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.tricks import TRICKS
-from streamer.decisions.explain import UNREAD
+from streamer.decisions.explain import UNREAD, remarks
 from streamer.decisions.judge import Judge
 from streamer.settings import PolicySettings
 from streamer.task import Task
 from streamer.text.document import Document
 from streamer.text.survey import MAX_CHARACTERS
-from streamer.training import lexicon
+from streamer.training import spelling
 from streamer.training.example import NO_SIGNALS
 from streamer.training.passages import MIN_PENALTY
 from streamer.web.cards import mark
@@ -100,14 +100,41 @@ def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
     assert model.featurise.normalised([masked]) == [read]
 
 
-def test_a_word_of_one_message_cannot_be_fished_out():
-    model = taught([example("my password is qwzhunter", "spam", seed=True), *SEEDS])
+@pytest.mark.parametrize(("said", "copies"), [(1, 1), (5, 1), (1, 5)])
+def test_a_word_of_one_message_cannot_be_fished_out(said, copies):
+    texts = ["my password is qwzhunter " * said] * copies
+    model = taught([*(example(text, "spam", seed=True) for text in texts), *SEEDS])
     assert model.featurise.normalised(["qwz#u#ter"]) == ["qwz#u#ter"]
 
 
+@pytest.mark.parametrize(
+    "disguised", ["qwz#u#ter", TRICKS["font of Greek and Cyrillic"]("qwzhuntir")]
+)
+@pytest.mark.parametrize(
+    ("used_in", "shown_in"),
+    [("aa", "a"), ("ab", ["a", "b", "c", None]), (["a", None], ["a", "b", "c", None])],
+)
+def test_a_word_of_one_community_is_shown_in_no_other(disguised, used_in, shown_in):
+    documents = [
+        Document(f"{verb} qwzhunter", "", c)
+        for verb, c in zip(["ask", "pay"], used_in, strict=True)
+    ]
+    labels = [example("", "spam", seed=True)._replace(document=each) for each in documents]
+    model = reloaded(taught([*labels, *SEEDS]))
+
+    def is_shown(community):
+        document = Document(f"{SPAM} {disguised}", "", community)
+        told = remarks(model, document, {}, NO_SIGNALS, [disguised])
+        (read,) = model.featurise.normalised([disguised], community)
+        assert any("qwzhunter" in remark for remark in told) == (read == "qwzhunter")
+        return read == "qwzhunter"
+
+    assert list(filter(is_shown, ["a", "b", "c", None])) == list(shown_in)
+
+
 def test_a_long_run_of_masks_is_not_searched(model, monkeypatch):
-    monkeypatch.setattr(lexicon, "_MASKED", None)
-    assert model.lexicon.unmasked("a#" * 16_000 + "a/") == "a#" * 16_000 + "a/"
+    monkeypatch.setattr(spelling, "_MASKED", None)
+    assert model.speller(None).unmasked("a#" * 16_000 + "a/") == "a#" * 16_000 + "a/"
 
 
 def test_a_link_inside_a_word_counts_against_a_text_and_never_for_it():

@@ -1,0 +1,75 @@
+"""Reads `m***n` as `moron`, and mends words out of a look-alike font, by the known words."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from streamer.text.markup import MASKS, without_escapes
+from streamer.text.tokens import rewrite_tokens
+from streamer.training.lexicon import Lexicon
+
+MAX_LOOKUPS = 200  # distinct words of one text
+_MAX_TOKEN = 100  # The search for masked words takes quadratic time in a token's length.
+_MASK = f"[{re.escape(MASKS)}@$]"
+_MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}\\](?<=[^\W\d_].)\S*+")
+_MASKED = re.compile(
+    rf"(?<![\w/*])[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
+)
+_WORD = re.compile(r"(?<![\w./])[a-z]{1,12}(?!\w|\.\w)", re.IGNORECASE)  # and no part of a host
+
+
+class Speller:
+    """Knows the words that one community may see."""
+
+    def __init__(self, lexicon: Lexicon, community: str | None) -> None:
+        self._find = partial(lexicon.nearest, community)
+
+    def unmasked(self, text: str) -> str:
+        """Each masked word becomes the commonest that fits it, if any does."""
+        fill = _within_limit(self._filled)
+
+        def unmask(token: str) -> str:
+            if len(token) > _MAX_TOKEN:
+                return token
+            bare = without_escapes(token)
+            return token if (filled := _MASKED.sub(fill, bare)) == bare else filled
+
+        return rewrite_tokens(_MASKED_TAIL, unmask, text)
+
+    def respelt(self, text: str) -> str:
+        """For a text out of a look-alike font, of which a few letters may have been misread.
+        An upright stroke is read as l, and may be i."""
+        respell = _within_limit(lambda word: self._find(word, len(word) // 4, True)[0] or word)
+        return _WORD.sub(respell, text)
+
+    def count_known(self, text: str) -> int:
+        """Of its first words."""
+        return sum(len(w) > 2 and self._find(w)[1] > 0 for w in _WORD.findall(text[:200]))
+
+    def _filled(self, word: str) -> str:
+        """The word as it is, unless it has enough letters to tell which it stands for."""
+        pattern = re.sub(_MASK, "\0", word)
+        letters = len(pattern) - pattern.count("\0")
+        is_telling = letters >= 2 and 3 * letters >= len(word)
+        filled, count = self._find(pattern) if is_telling else ("", 0)
+        # Its stars may instead be Markdown's, and then it is a word without them.
+        bare = re.sub("[*_]", "", word)
+        if word.endswith("*") and len(bare) > 3 and self._find(bare)[1]:
+            return word
+        may_be_markup = len(re.findall(r"[*_]+", word)) > 1 or ("**" in word and not count)
+        return (
+            bare
+            if may_be_markup and self._find(bare)[1] > count and letters > 3
+            else filled or word
+        )
+
+
+def _within_limit(replace: Callable[[str], str]) -> Callable[[re.Match[str]], str]:
+    known: dict[str, str] = {}
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[0] not in known and len(known) < MAX_LOOKUPS:
+            known[match[0]] = replace(match[0])
+        return known.get(match[0], match[0])
+
+    return replacement
