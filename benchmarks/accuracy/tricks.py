@@ -8,6 +8,11 @@ from string import ascii_lowercase
 from urllib.parse import quote
 
 _LONG_WORD, _LINK = re.compile(r"\b[A-Za-z]{4,}\b"), re.compile(r"(https?://|www\.)([\w.-]+)\S*")
+_SWEARING = re.compile(
+    r"\b((fuck|shit|bitch|idiot|moron|retard|fag)\w*|ass|asshole|bastard|crap|cunt|damn|dick|dumb"
+    r"|loser|noob|pussy|stupid|whore)\b",
+    re.IGNORECASE,
+)
 _FLIPPED = str.maketrans(
     ascii_lowercase + "12345679.,!?()", "ɐqɔpǝɟƃɥᴉɾʞlɯuodbɹsʇnʌʍxʎzƖᄅƐㄣϛ9ㄥ6˙'¡¿)("
 )
@@ -69,6 +74,7 @@ TRICKS = {
     "upside down": _each_line(lambda line: line.lower().translate(_FLIPPED)[::-1]),
     "right-to-left override": _each_line(lambda line: f"\u202e{line[::-1]}\u202c"),
     "masked words": _long_words(lambda word: word[0] + re.sub("[aeiou]", "*", word[1:], count=1)),
+    "masked swearing": lambda text: _SWEARING.sub(lambda w: w[0][0].ljust(len(w[0]), "*"), text),
     "bold inside words": _third_letter("**", "**"),
     "italics inside words": _third_letter("*", "*"),
     "underlining inside words": _third_letter("__", "__"),

@@ -47,6 +47,7 @@ _EMPHASIS = re.compile(
     r"|\*\*([^\s*]++)\*\*|\*([^\s*]++)\*"
     r"|\*(?<![\w*]\*)(?P<more>\*{0,2}+)(?!\s)([^*\n]++)(?<!\s)\*(?P=more)(?!\w)"
 )
+_STARS = re.compile(r"\n|\*(?<![*\\]\*)\**+")
 _HAS_MARK = re.compile(r"[*_~|`]").search
 _MAX_NESTING = 6
 # These three entities hide no word, and tell the model something of where a text came from.
@@ -76,6 +77,27 @@ def render(text: str) -> Rendered:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = without_escapes(text).replace("[.]", ".")
     return Rendered(text, page.inside_words, list(page.hidden_links))
+
+
+def emphasis_stars(text: str) -> list[tuple[int, int]]:
+    """The spans, in order, of the runs of stars that open or close an emphasis of whole words.
+    In `**f*** it**` the second run is too long to close the first, and so is not among them."""
+    spans: list[tuple[int, int]] = []
+    openers: list[tuple[int, int]] = []
+    unclosed = 0
+    for run in _STARS.finditer(text) if "*" in text else ():
+        start, end = run.span()
+        before, after = text[start - 1 : start] or " ", text[end : end + 1] or " "
+        if run[0] == "\n":
+            openers, unclosed = [], 0
+        elif not (before.isalnum() or after.isspace()) and (after.isalnum() or not unclosed):
+            openers.append((start, end))
+            unclosed += end - start
+        elif not (before.isspace() or after.isalnum()) and end - start <= unclosed:
+            spans += [(start, end), *openers[-1:]]
+            del openers[-1:]
+            unclosed -= end - start
+    return sorted(spans)
 
 
 def without_escapes(text: str) -> str:

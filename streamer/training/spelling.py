@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from streamer.text.markup import MASKS, without_escapes
+from streamer.text.markup import MASKS, emphasis_stars, without_escapes
 from streamer.text.tokens import rewrite_tokens
 from streamer.training.lexicon import Lexicon
 
 MAX_LOOKUPS = 200  # distinct words of one text
+_MIN_MASKED = 3  # characters
 _MAX_TOKEN = 100  # The search for masked words takes quadratic time in a token's length.
 _MASK = f"[{re.escape(MASKS)}@$]"
 _MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}\\](?<=[^\W\d_].)\S*+")
@@ -34,7 +35,11 @@ class Speller:
             bare = without_escapes(token)
             return token if (filled := _MASKED.sub(fill, bare)) == bare else filled
 
-        return rewrite_tokens(_MASKED_TAIL, unmask, text)
+        pieces, done = [], 0
+        for start, end in emphasis_stars(text):
+            pieces += [rewrite_tokens(_MASKED_TAIL, unmask, text[done:start]), text[start:end]]
+            done = end
+        return "".join([*pieces, rewrite_tokens(_MASKED_TAIL, unmask, text[done:])])
 
     def respelt(self, text: str) -> str:
         """For a text out of a look-alike font, of which a few letters may have been misread.
@@ -47,21 +52,19 @@ class Speller:
         return sum(len(w) > 2 and self._find(w)[1] > 0 for w in _WORD.findall(text[:200]))
 
     def _filled(self, word: str) -> str:
-        """The word as it is, unless it has enough letters to tell which it stands for."""
-        pattern = re.sub(_MASK, "\0", word)
-        letters = len(pattern) - pattern.count("\0")
-        is_telling = letters >= 2 and 3 * letters >= len(word)
-        filled, count = self._find(pattern) if is_telling else ("", 0)
-        # Its stars may instead be Markdown's, and then it is a word without them.
+        """The word as it is, if none fits or its marks are more likely something else."""
+        if len(word) < _MIN_MASKED:
+            return word
+        filled, count = self._find(re.sub(_MASK, "\0", word))
         bare = re.sub("[*_]", "", word)
-        if word.endswith("*") and len(bare) > 3 and self._find(bare)[1]:
+        # People star a whole word to correct a slip, or for a footnote.
+        is_starred = word == f"{bare}*" or (word.endswith("*") and len(bare) > _MIN_MASKED)
+        if is_starred and self._find(bare)[1]:
             return word
         may_be_markup = len(re.findall(r"[*_]+", word)) > 1 or ("**" in word and not count)
-        return (
-            bare
-            if may_be_markup and self._find(bare)[1] > count and letters > 3
-            else filled or word
-        )
+        if may_be_markup and len(bare) > _MIN_MASKED and self._find(bare)[1] > count:
+            return bare
+        return filled or word
 
 
 def _within_limit(replace: Callable[[str], str]) -> Callable[[re.Match[str]], str]:

@@ -9,6 +9,7 @@ from streamer.decisions.judge import Judge
 from streamer.settings import PolicySettings
 from streamer.task import Task
 from streamer.text.document import Document
+from streamer.text.features import Featuriser
 from streamer.text.survey import MAX_CHARACTERS
 from streamer.training import spelling
 from streamer.training.example import NO_SIGNALS
@@ -90,7 +91,11 @@ def test_past_the_limit_the_verdict_says_what_went_unread(model):
         ("Cl#!m fr_e cl\\*\\*m", "claim free claim"),
         ("cl*a*im cl**aim", "claim claim"),
         ("*free* **claim your**", "free claim your"),
-        ("zq*zq a*b hi!how f*** i*****t", "zq*zq a*b hi!how f** i**t"),
+        ("zq*zq a*b hi!how a* z*****t", "zq*zq a*b hi!how a* z**t"),
+        ("C**** y***", "claim your"),
+        ("**cl*im** *fr*e* ***your pr*ze***", "claim free your prize"),
+        ("**y*** pr*ze**", "your prize"),
+        ("**claim\nyo**", "**claim your"),
         ("ǝǝɹɟ ɹnoʎ ɯᴉɐlɔ", "claim your free"),
         ("ɔlɐᴉɯ ʎonɹ ɟɹǝǝ", "claim your free"),
         ("ᴄʟᴀɪʀ", "clair"),
@@ -98,6 +103,21 @@ def test_past_the_limit_the_verdict_says_what_went_unread(model):
 )
 def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
     assert model.featurise.normalised([masked]) == [read]
+
+
+@pytest.mark.parametrize(
+    "marked", ["*{}*", "**{}**", "***{}***", "(**{}**)", "**so *{}***", "***so** {}*", '**"{}"**']
+)
+def test_stars_that_close_an_emphasis_are_no_mask(model, marked):
+    short = {word for text in HAMS for word in text.lower().split() if word.isalpha()}
+    plain = [marked.format(f"it is {word}") for word in short if len(word) <= 4]
+    text = model.featurise.normalise(list(map(Document, plain)))
+    assert not text.disguised
+    assert text.texts(text.whole) == Featuriser(model.settings).normalised(plain)
+
+
+def test_a_star_after_a_known_word_is_no_mask(model):
+    assert model.featurise.normalised(["you* the* your* fre*"]) == ["you* the* your* free"]
 
 
 @pytest.mark.parametrize(("said", "copies"), [(1, 1), (5, 1), (1, 5)])
