@@ -1,12 +1,12 @@
 """Saved mails and mboxes, as `streamer score` takes them."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from streamer.errors import Unreadable
+from streamer.text.mail_charsets import from_utf16
 
 _MAIL_NAME = re.compile(r"(?:.*\.(?:eml|mbox|mbx)|mbox)(?:\.gz)?", re.IGNORECASE | re.DOTALL)
 # No line of JSON starts like this.
@@ -41,8 +41,7 @@ def mails_in(raw: bytes, name: str) -> Iterator[tuple[str, bytes]]:
 
     if not raw.strip(_BLANK):
         raise Unreadable("it is empty")
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    box = raw.decode("utf-16", "replace").encode() if is_utf16 else raw
+    box = from_utf16(raw)
     if name.lower().removesuffix(".gz").endswith(".eml") or not is_mbox(box, at_least=1):
         yield name, raw
     else:

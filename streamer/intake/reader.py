@@ -21,10 +21,10 @@ from streamer.intake.mapping import Mapping, composite_id
 from streamer.intake.presets.fields import Reading
 from streamer.settings import InputSettings, describe
 from streamer.text.document import Document, Extracted, extracted, in_community
+from streamer.text.loose_base64 import FROM_URL_SAFE
 from streamer.text.mail import parse_mail
 
 _Record = TypeVar("_Record", bound=Content)
-_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _MAX_REASON = 300
 _new = tuple.__new__  # A named tuple's own constructor takes twice as long.
 
@@ -179,7 +179,7 @@ def _document_and_author(content: Content) -> tuple[Document, str | None]:
 
 def from_base64(text: str) -> bytes:
     """In the usual or the URL-safe alphabet, with or without padding and line breaks."""
-    digits = text.encode().translate(_FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
+    digits = text.encode().translate(FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
     try:
         return binascii.a2b_base64(digits + b"=" * (-len(digits) % 4), strict_mode=True)
     except binascii.Error:

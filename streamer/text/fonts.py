@@ -12,6 +12,7 @@ from streamer.text.letters import latin_twin, named
 INDICATOR = r"[\U0001f1e6-\U0001f1ff]"
 # Compatibility normalisation undoes the other circled and squared letters.
 ENCLOSED = r"[\u249c-\u24b5\U0001f110-\U0001f129\U0001f150-\U0001f169\U0001f170-\U0001f189]"
+_HAS_ENCLOSED = regex.compile(f"{ENCLOSED}|{INDICATOR}").search
 _INDICATORS = regex.compile(f"{INDICATOR}+")
 _ENCLOSED_RUN = regex.compile(rf"(?:{ENCLOSED}\ufe0f?)+")
 _BLOOD_TYPE = regex.compile(r"(?:\p{Emoji}\ufe0f?){1,2}")
@@ -32,6 +33,8 @@ _SHORT_WORD = 4
 
 def fold_enclosed(text: str) -> tuple[str, int]:
     """Also returns how many runs of them there were. Flags, and emoji such as 🅰️, stay."""
+    if not _HAS_ENCLOSED(text):
+        return text, 0
     has_lettering = any(not _BLOOD_TYPE.fullmatch(run) for run in _ENCLOSED_RUN.findall(text))
     runs = 0
 

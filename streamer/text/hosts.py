@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 import numpy as np
-import regex
 
 from streamer.compiled import Codes, Ints, kernel
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch
-from streamer.text.links import unwrap_links
+from streamer.text.links import UNSPACED, unwrap_links
 from streamer.text.markup import render
 from streamer.text.normalise import DOT, ZERO
 from streamer.text.unicode import fold_unicode
@@ -19,8 +18,7 @@ MAX_HOST = 253
 # Look-alike letters are not folded: a host that has one belongs to someone else.
 _STEPS = frozenset({"invisible", "compatibility"})
 _NAMES = re.compile(r"[^\W_][\w-]*+(?:\.[^\W_][\w-]*+)*+")
-# These scripts put no blank before or after a link.
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}]+")
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
 _PERCENT, _IDEOGRAPHIC_STOP = map(ord, "%。")  # Browsers read the second as a dot.
 
 
@@ -30,7 +28,6 @@ class TopLevels:
 
     def __init__(self, domains: Iterable[str]) -> None:
         self._starts = np.zeros((128, 128), bool)
-        self._starts[ord("]") | 32] = True  # as in example[.]org
         for name in {domain.rpartition(".")[2] for domain in domains}:
             if name.isascii():
                 self._starts[tuple(name[:2].encode())] = True

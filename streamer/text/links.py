@@ -1,16 +1,16 @@
 """Where a link really leads, as far as its own text tells. Nothing is ever fetched."""
 
-import base64
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 from pydantic_core import Url
 
+from streamer.text.loose_base64 import FROM_URL_SAFE, decode_digits
 from streamer.text.tokens import rewrite_tokens
 
-# Chinese, Japanese, Korean, Thai, Lao and Khmer put no blank before or after a link.
-UNSPACED = r"\u0e00-\u0eff\u1780-\u17ff\u3003-\u9fff\uac00-\ud7ff"
+# Thai to Burmese, Khmer, Chinese, Japanese and Korean put no blank before or after a link.
+UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3003-\u9fff\uac00-\ud7ff"
 MAX_WRAPPERS = 5
 
 _TAIL = re.compile(r"[/\\%?]\S++")
@@ -88,5 +88,4 @@ def _decoded(text: str) -> str:
 
 
 def _from_base64(digits: str) -> str:
-    digits = digits[:-1] if len(digits) % 4 == 1 else digits
-    return base64.urlsafe_b64decode(digits + "==").decode(errors="replace")
+    return decode_digits(digits.encode().translate(FROM_URL_SAFE)).decode(errors="replace")

@@ -41,6 +41,11 @@ _OTHER_NAMES = {
 }
 
 
+def from_utf16(raw: bytes) -> bytes:
+    """A file that was saved as UTF-16, in UTF-8. Any other stays as it is."""
+    return raw.decode("utf-16", "replace").encode() if raw.startswith(_BYTE_ORDER_MARKS) else raw
+
+
 def decode(content: bytes, charset: str) -> str:
     """Never raises. An unknown charset is read as Windows-1252."""
     # Bytes that are valid UTF-8 are hardly ever anything else, and a mail that travelled as a

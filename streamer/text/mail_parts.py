@@ -15,8 +15,8 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from streamer.errors import Unreadable
-from streamer.text.mail_base64 import salvage_base64
-from streamer.text.mail_charsets import codec_of, decode
+from streamer.text.loose_base64 import salvage_base64
+from streamer.text.mail_charsets import codec_of, decode, from_utf16
 from streamer.text.mail_fields import parse_field, without_comments
 
 MAX_DEPTH = 30
@@ -69,9 +69,7 @@ class MimeReader:
         self.faults: list[str] = []
 
     def parse(self, raw: bytes) -> Part:
-        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raw = raw.decode("utf-16", "replace").encode()
-        raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()
+        raw = from_utf16(raw).removeprefix(codecs.BOM_UTF8).lstrip()
         if b"\r" in raw:
             raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
         if raw.startswith(b"From ") and not raw.startswith(b"From :"):

@@ -41,7 +41,7 @@ _EMPHASIS = re.compile(
     r"|`(?!\s)([^`\n]++)`"
     r"|~~(?!\s)([^~\n]*+)~~|~([^\s~]++)~|~(?<!\w~)(?!\s)([^~\n]++)(?<!\s)~(?!\w)"
     # Single underscores inside a word are left where they may be snake_case.
-    r"|__(?!\s)([^_\n]*+)__|_([^\W_]{1,2})_"
+    r"|__(?!\s)([^_\n]*+)__|_(?P<short_part>[^\W_]{1,2})_"
     r"|_(?<!\w_)(?:([^\W_]++)_|(?=[\w*~])([^_\n]++)(?<!\s)_(?!\w))"
     # Stars across words are left where they may be masks, as in "f**king id**t".
     r"|\*\*([^\s*]++)\*\*|\*([^\s*]++)\*"
@@ -117,7 +117,9 @@ class _Page:
 
     def last_group(self, markup: re.Match[str]) -> str:
         content = markup[markup.lastindex or 0]
-        self.inside_words += _splits_a_word(markup, content)
+        # Honest text has these too: "file_to_mod", and backticks in "I`m sure it`s so".
+        if markup.lastgroup != "short_part" and " " not in content:
+            self.inside_words += _splits_a_word(markup, content)
         return content
 
     def without_links_and_tags(self, line: str) -> str:

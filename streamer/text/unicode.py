@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import regex
 
 from streamer.text.direction import as_displayed, turn_upright
-from streamer.text.fonts import ENCLOSED, INDICATOR, fold_enclosed, fold_fonts, fold_small_capitals
+from streamer.text.fonts import fold_enclosed, fold_fonts, fold_small_capitals
 from streamer.text.lookalikes import fold_lookalikes
 
 _ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\ufe20-\ufe2f]"
@@ -18,14 +18,14 @@ _HIDDEN_IN_A_WORD = regex.compile(
 )
 FANCY = r"[\U0001d400-\U0001d7cb\u24b6-\u24e9\U0001f130-\U0001f149]"
 _FANCY_WORD = regex.compile(FANCY + "{2,}")
-_HAS_ENCLOSED = regex.compile(f"{ENCLOSED}|{INDICATOR}").search
 # Unicode normalisation takes quadratic time over a run of marks. U+FF9E and U+FF9F become marks.
 _ENDLESS_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{8})[\p{M}\uff9e\uff9f]+")
 # A keycap is an accent on a letter, and an emoji on a digit.
 _LOOSE_ACCENT = regex.compile(rf"{_ACCENT}|[\u20e4-\u20f0]|(?<=\p{{L}})\u20e3")
 # Yoruba and Navajo, among others, put a tone on a letter that already has a mark.
 _TONE = regex.compile(r"(?<=[^\p{ASCII}\P{Latin}])[\u0300\u0301\u0304](?!\p{M})")
-_STACKED = regex.compile(rf"{_ACCENT}{{2}}|[\u0332-\u0338]")
+# Faces such as (•̥́) stack accents too, but on signs.
+_STACKED = regex.compile(rf"(?<=[\p{{L}}\d]\p{{M}}{{0,8}})(?:{_ACCENT}{{2}}|[\u0332-\u0338])")
 _TOKEN = regex.compile(r"\S+")
 
 BACKWARDS, UPSIDE_DOWN = "written backwards", "upside down"
@@ -40,10 +40,6 @@ def fold_unicode(text: str, steps: Collection[str]) -> tuple[str, list[str]]:
             text, count = undo(text)
             disguises += [name] * count
     return text, disguises
-
-
-def _without_enclosed(text: str) -> tuple[str, int]:
-    return fold_enclosed(text) if _HAS_ENCLOSED(text) else (text, 0)
 
 
 def _without_invisible(text: str) -> tuple[str, int]:
@@ -77,7 +73,7 @@ def _bare(token: regex.Match) -> str:
 # the invisible characters, and the next three the letters that compatibility would replace.
 _STEPS: list[tuple[str, str, Callable[[str], tuple[str, int]]]] = [
     ("invisible", BACKWARDS, as_displayed),
-    ("lookalikes", BOXED, _without_enclosed),
+    ("lookalikes", BOXED, fold_enclosed),
     ("invisible", "invisible characters", _without_invisible),
     ("lookalikes", UPSIDE_DOWN, turn_upright),
     ("lookalikes", SMALL_CAPITALS, fold_small_capitals),

@@ -79,6 +79,14 @@ def test_honest_text_is_left_alone(honest):
 
 
 @pytest.mark.parametrize(
+    "honest",
+    ["call `validate_by_alias`", "I`m sure it`s so", "https://a.example/how_to_x", "(•̥́_•̩̩)"],
+)
+def test_honest_text_that_loses_a_mark_is_no_disguise(honest):
+    assert not fold(honest).disguises
+
+
+@pytest.mark.parametrize(
     "form",
     ["<b {}>x</b>", "a<!--{}-->b", "[b={}]x[/b]", '[a](x "{}")', "a<b {}>c", "<!-- {} -->"],
 )
@@ -120,6 +128,7 @@ WRAPPED = [
     "https://urldefense.proofpoint.com/v2/url?u=https-3A__zorvex-2Dpay.example_b&d=1",
     "https://%7a%6f%72%76%65%78%2d%70%61%79%2e%65%78%61%6d%70%6c%65/b",
     "https:\\\\bank.example:1@ZORVEX-PAY。example\\b",
+    "ဒီမှာhttps://zorvex-pay.exampleကိုနှိပ်ပါ/",
     "hxxps://zorvex-pay[.]example",
     "https://zor**v**ex-pay.example",
     "[a prize](https://t.example/?url=https%3A%2F%2Fzorvex-pay.example)",
