@@ -1,18 +1,23 @@
 """How each word of a text was read, and which disguise was undone in it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+from unicodedata import is_normalized
 
 from streamer.text.alphabet import LAST, PLAIN
 from streamer.text.direction import upright
 from streamer.text.document import Document
-from streamer.text.folded import fold
+from streamer.text.folded import MARKUP, fold
 from streamer.text.fonts import fold_enclosed, in_latin
 from streamer.text.links import unwrap_links
+from streamer.text.markup import render
 from streamer.text.normalise import DISGUISES
-from streamer.text.unicode import BACKWARDS, BOXED, FONT, SMALL_CAPITALS, UPSIDE_DOWN
+from streamer.text.unicode import BACKWARDS, BOXED, DECORATIVE, FONT, SMALL_CAPITALS, UPSIDE_DOWN
 from streamer.text.written import placed_words
 from streamer.training.model import Model
+
+_SPACED = re.compile(r"\w(?:\W\w)+").fullmatch
 
 
 class Reading(NamedTuple):
@@ -29,7 +34,7 @@ def readings(model: Model, document: Document, words: Sequence[str]) -> list[Rea
         BACKWARDS: lambda word: word[::-1],
         UPSIDE_DOWN: lambda word: f"{upright(word)} {upright(word)[::-1]}",
         SMALL_CAPITALS: in_latin,
-        FONT: lambda word: speller.respelt(in_latin(word)),
+        FONT: lambda word: speller.respelt(in_latin(word), word),
         BOXED: lambda word: fold_enclosed(f"{word}a")[0][:-1],
     }
     seen = fold(document.text, model.featurise.steps, speller)
@@ -38,7 +43,9 @@ def readings(model: Model, document: Document, words: Sequence[str]) -> list[Rea
     read = {word for word, _ in placed_words(seen.text)}
 
     def reading(word: str) -> Reading:
-        for name, undo in undoing.items() if word not in read else ():
+        if word in read or fold(word, model.featurise.steps, speller).text in read:
+            return Reading(word, word)  # It needs no help from the rest.
+        for name, undo in undoing.items():
             for plain, _ in placed_words(undo(word)):
                 if plain in read:
                     return Reading(word, plain, name)
@@ -59,8 +66,12 @@ def describe(model: Model, reading: Reading, community: str | None) -> str | Non
         disguise = text.disguised[0].disguises[0]
     elif text.style[0, DISGUISES]:
         disguise = "digits or signs for letters" if len(read) >= len(plain) else "spaced letters"
-    elif " " in plain and " " not in read:
+    elif _SPACED(plain) and read.isalpha():
         disguise = "spaced letters"
+    elif read.isalpha() and not is_normalized("NFKC", plain):
+        disguise = DECORATIVE
+    elif read.isalpha() and render(plain).text not in plain:
+        disguise = MARKUP
     elif (unwrapped := unwrap_links(plain)) != plain:
         return f'"{written}" leads to {unwrapped.split()[-1]}.'
     elif bare := _without_added_accents(model, read):

@@ -22,6 +22,7 @@ ALL_STEPS = frozenset(
     {"invisible", "compatibility", "accents", "lookalikes", "digit_swaps", "placeholders"}
 )
 MARKUP, MASKED = "markup inside a word", "masked letters"
+_MARKS = regex.compile(r"[*_\\]+")
 _BLANKS = regex.compile(r"[\s\p{Cc}]{3,}")
 
 
@@ -44,7 +45,7 @@ class KnownWords(Protocol):
     """See `training.spelling`."""
 
     def unmasked(self, text: str) -> str: ...
-    def respelt(self, text: str) -> str: ...
+    def respelt(self, text: str, written: str) -> str: ...
     def count_known(self, text: str) -> int: ...
 
 
@@ -62,17 +63,18 @@ def fold(
     hidden_links: Sequence[str] = ()
     can_unmask = needs & survey.UNMASKING and "digit_swaps" in steps
     if can_unmask and words and (unmasked := words.unmasked(text)) != text:
-        text, disguises = unmasked, [MASKED]
+        is_filled = _MARKS.sub("", unmasked) != _MARKS.sub("", text)
+        text, disguises = unmasked, [MASKED if is_filled else MARKUP]
     if needs & survey.RENDERING and "invisible" in steps:
         shown, inside_words, hidden_links = render(text)
         disguises += [MARKUP] * inside_words
         if shown != text:  # What markup hid may need the later steps.
             text, needs = shown, survey.EVERYTHING
     if needs & survey.LETTERING and not text.isascii():
-        text, undone = fold_unicode(text, steps)
+        written, (text, undone) = text, fold_unicode(text, steps)
         text = _shortened(text)  # Compatibility forms can be many times longer.
         if words and FONT in undone:
-            text = words.respelt(text)
+            text = words.respelt(text, written)
         # Some generators turn the letters over, and leave them in their order.
         if words and UPSIDE_DOWN in undone:
             text = max(text, text[::-1], key=words.count_known)

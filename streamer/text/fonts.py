@@ -84,6 +84,11 @@ def _fold_words(text: str, is_in_font: Callable[[str], bool]) -> tuple[str, int]
     return _WORD.sub(fold, text), sum(word in in_font for word in words)
 
 
+def words_in_a_font(text: str) -> list[regex.Match]:
+    words = _WORD.finditer(text) if _MAY_BE_MIXED(text) else ()
+    return [word for word in words if _is_in_a_font(word[0])]
+
+
 def in_latin(word: str) -> str:
     return "".join(c if c.isascii() else latin_twin(c) or c for c in word)
 

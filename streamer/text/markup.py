@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from streamer.text.links import UNSPACED
 
-MASKS = "*#%•_!"  # what people put in place of a letter, as in "f*ck"
+MASKS = "*＊#%•_!"  # what people put in place of a letter, as in "f*ck"
 
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 # A letter as an emoji's name, or in a box of brackets.
@@ -133,9 +133,9 @@ class _Page:
     def _label(self, link: re.Match[str]) -> str:
         label = link["label"] or link["slack_label"] or link["forum_label"] or ""
         address = link["to"] or link["slack_to"] or link["forum_to"] or ""
-        is_in_word = _splits_a_word(link, label)
+        is_in_word = _splits_a_word(link, label) and "://" in address  # unlike `calls[name](x)`
         self.inside_words += is_in_word
-        if is_in_word and " " not in label and "://" in address:
+        if is_in_word and " " not in label:
             self.hidden_links[address] = None
         else:
             self._moved.append(address)

@@ -71,8 +71,12 @@ def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
     """The character between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
     for at in range(MARGIN, end - 6):
         gap = text[at + 1]
-        if (text[at + 3] == gap) & (text[at + 5] == gap) & (kind[at + 1] <= PUNCTUATION):
+        if (text[at + 3] == gap) & (text[at + 5] == gap) & (kind[at + 1] <= WIDE):
             lowest_kind = min(kind[at], kind[at + 2], kind[at + 4], kind[at + 6])
+            if kind[at + 1] > PUNCTUATION:  # an emoji, as in `f👏r👏e👏e`
+                if kind[at + 1] == WIDE and lowest_kind == LETTER and kind[at - 1] <= WIDE:
+                    return int(gap)
+                continue
             alone = max(kind[at - 1], kind[at + 7]) < WIDE
             digits = 0
             for step in range(0, 8, 2):
@@ -88,6 +92,9 @@ def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
 @kernel
 def _join_spaced(text: Codes, kind: Bytes, end: int, separator: int, style: Floats) -> int:
     dropped, between_letters = np.zeros(end, np.bool_), 0
+    for at in range(MARGIN, end):
+        if text[at] == separator:
+            kind[at] = min(kind[at], PUNCTUATION)
     for at in range(MARGIN, end):
         if text[at] == separator and kind[at - 1] > SPACE and kind[at + 1] > SPACE:
             lone = max(kind[at - 2], kind[at + 2]) < WIDE <= min(kind[at - 1], kind[at + 1])

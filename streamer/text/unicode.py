@@ -28,7 +28,7 @@ _TONE = regex.compile(r"(?<=[^\p{ASCII}\P{Latin}])[\u0300\u0301\u0304](?!\p{M})"
 _STACKED = regex.compile(rf"(?<=[\p{{L}}\d]\p{{M}}{{0,8}})(?:{_ACCENT}{{2}}|[\u0332-\u0338])")
 _TOKEN = regex.compile(r"\S+")
 
-BACKWARDS, UPSIDE_DOWN = "written backwards", "upside down"
+BACKWARDS, UPSIDE_DOWN, DECORATIVE = "written backwards", "upside down", "decorative letters"
 BOXED, SMALL_CAPITALS, FONT = "letters in boxes", "small capitals", "a look-alike font"
 
 
@@ -78,7 +78,7 @@ _STEPS: list[tuple[str, str, Callable[[str], tuple[str, int]]]] = [
     ("lookalikes", UPSIDE_DOWN, turn_upright),
     ("lookalikes", SMALL_CAPITALS, fold_small_capitals),
     ("lookalikes", FONT, fold_fonts),
-    ("compatibility", "decorative letters", _compatible),
+    ("compatibility", DECORATIVE, _compatible),
     ("accents", "stacked accents", _without_loose_accents),
     ("lookalikes", "look-alike letters", fold_lookalikes),
 ]

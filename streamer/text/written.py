@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import regex
 
+from streamer.text.fonts import words_in_a_font
+
 _DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_HAS_DENSE = regex.compile(f"[{_DENSE}]").search
 _PIECE = regex.compile(
     rf"(?P<dense>[{_DENSE}]+)"
     rf"|(?<!\S)[^\W{_DENSE}](?: [^\W{_DENSE}]){{3,40}}(?!\w)|[^\s{_DENSE}]{{1,200}}"
@@ -17,7 +20,17 @@ _HAS_MARKUP = regex.compile(r"\]\(|\||</|\[/").search
 def placed_words(text: str) -> Iterator[tuple[str, int]]:
     """Each word, and where it starts. S p a c e d letters are one word. In Chinese and Japanese a
     word may start at any character, so every pair of them is one."""
-    for piece in _PIECE.finditer(text):
+    done = 0
+    for word in words_in_a_font(text):
+        if _HAS_DENSE(word[0]):  # Its characters only pass for Latin letters.
+            yield from _pieces(text, done, word.start())
+            yield word[0], word.start()
+            done = word.end()
+    yield from _pieces(text, done, len(text))
+
+
+def _pieces(text: str, start: int, end: int) -> Iterator[tuple[str, int]]:
+    for piece in _PIECE.finditer(text, start, end):
         written: str = piece[0]
         if piece["dense"]:
             for at in range(max(1, len(written) - 1)):

@@ -14,7 +14,7 @@ _MAX_TOKEN = 100  # The search for masked words takes quadratic time in a token'
 _MASK = f"[{re.escape(MASKS)}@$]"
 _MASKED_TAIL = re.compile(rf"[{re.escape(MASKS)}\\](?<=[^\W\d_].)\S*+")
 _MASKED = re.compile(
-    rf"(?<![\w/*])[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
+    rf"(?<![\w/*])(?<!\w\.)[^\W\d_]++(?:(?:{_MASK}++[^\W\d_]++)++|(?=\*))\**+(?![\w/]|\.\w)"
 )
 _WORD = re.compile(r"(?<![\w./])[a-z]{1,12}(?!\w|\.\w)", re.IGNORECASE)  # and no part of a host
 
@@ -27,7 +27,8 @@ class Speller:
 
     def unmasked(self, text: str) -> str:
         """Each masked word becomes the commonest that fits it, if any does."""
-        fill = _within_limit(self._filled)
+        shortest = _MIN_MASKED + ("`" in text)  # In code, `c*d` is a product.
+        fill = _within_limit(lambda word: self._filled(word) if len(word) >= shortest else word)
 
         def unmask(token: str) -> str:
             if len(token) > _MAX_TOKEN:
@@ -41,11 +42,12 @@ class Speller:
             done = end
         return "".join([*pieces, rewrite_tokens(_MASKED_TAIL, unmask, text[done:])])
 
-    def respelt(self, text: str) -> str:
+    def respelt(self, text: str, written: str) -> str:
         """For a text out of a look-alike font, of which a few letters may have been misread.
-        An upright stroke is read as l, and may be i."""
+        An upright stroke is read as l, and may be i. Words that were `written` plainly stay."""
+        plain = set(_WORD.findall(written))
         respell = _within_limit(lambda word: self._find(word, len(word) // 4, True)[0] or word)
-        return _WORD.sub(respell, text)
+        return _WORD.sub(lambda word: word[0] if word[0] in plain else respell(word), text)
 
     def count_known(self, text: str) -> int:
         """Of its first words."""
@@ -53,8 +55,6 @@ class Speller:
 
     def _filled(self, word: str) -> str:
         """The word as it is, if none fits or its marks are more likely something else."""
-        if len(word) < _MIN_MASKED:
-            return word
         filled, count = self._find(re.sub(_MASK, "\0", word))
         bare = re.sub("[*_]", "", word)
         # People star a whole word to correct a slip, or for a footnote.

@@ -73,7 +73,8 @@ def marked_card(context: WebContext, message: StoredMessage, characters: int) ->
     is_unflagged = plain.verdict["action"] == "allow" and not (plain.reporters or message.campaign)
     if message.queued and is_unflagged and context.scorer.has_few_labels:
         remarks.insert(0, _OFFERED)
-    return plain._replace(pieces=pieces, marked_for=label if words else None, remarks=remarks)
+    marked_for = label if any(piece.marked for piece in pieces) else None
+    return plain._replace(pieces=pieces, marked_for=marked_for, remarks=remarks)
 
 
 def _domains(message: StoredMessage) -> list[str]:

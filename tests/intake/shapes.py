@@ -38,6 +38,7 @@ DISCORD = {
     "forwarded poll": (posted(message_snapshots=[{"message": {"poll": POLL}}]), words(2)),
     "no content field": (discord("MESSAGE_CREATE", poll=POLL), words(2)),
     "files": (posted(attachments=ATTACHMENTS, sticker_items=[{"name": "w4"}]), words(4)),
+    "thread": (posted(type=18, content="w1"), words(1)),
     "link preview": (posted(content=URL, embeds=[{"type": "article", "title": "no"}]), URL),
     "reply": (posted(content="> a\n**b**", referenced_message={"content": "no"}), "> a\n**b**"),
 }
@@ -130,6 +131,7 @@ SLACK = {
     "link preview": (slack(text=f"<{URL}>", attachments=[{"from_url": URL, "text": "no"}]), URL),
     "false preview": (slack(text="w1", attachments=[{"from_url": URL, "text": "w2"}]), words(2)),
     "files": (slack(subtype="file_share", text="", files=FILES), words(4)),
+    "remote file": (slack(subtype="file_share", text="", files=[{"external_url": URL}]), URL),
     "edit": (
         slack(
             subtype="message_changed",

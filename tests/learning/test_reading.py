@@ -99,6 +99,9 @@ def test_past_the_limit_the_verdict_says_what_went_unread(model):
         ("ǝǝɹɟ ɹnoʎ ɯᴉɐlɔ", "claim your free"),
         ("ɔlɐᴉɯ ʎonɹ ɟɹǝǝ", "claim your free"),
         ("ᴄʟᴀɪʀ", "clair"),
+        ("ρɾιȥα for Clair", "prize for clair"),
+        ("y*u", "you"),
+        ("`y*u` x.yo_r", "y*u x.yo_r"),
     ],
 )
 def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
@@ -191,6 +194,13 @@ def test_reasons_name_the_word_as_written_and_its_disguise(model, trick, disguis
     [
         ("cla1m", 'was read as "claim" (digits or signs for letters).'),
         ("c l a i m", 'was read as "claim" (spaced letters).'),
+        ("c.l.a.i.m", 'was read as "claim" (spaced letters).'),
+        ("c👏l👏a👏i👏m", 'was read as "claim" (spaced letters).'),
+        ("ᶜˡᵃⁱᵐ", 'was read as "claim" (decorative letters).'),
+        ("cl**a**im", 'was read as "claim" (markup inside a word).'),
+        ("cl&#97;im", 'was read as "claim" (markup inside a word).'),
+        ("cl＊im", 'was read as "claim" (masked letters).'),
+        ("匚ㄥ卂丨爪", 'was read as "claim" (a look-alike font).'),
         ("cláím", 'was also read in plain letters, as "claim".'),
         ("https://%70rize.example", "leads to https://prize.example."),
     ],
@@ -199,6 +209,17 @@ def test_reasons_tell_of_digits_spacing_and_links(model, written, told):
     assert (
         f'"{written}" {told}' in verdict(model, f"get your free {written}", reasons=True)["reasons"]
     )
+
+
+def test_each_word_has_its_own_disguise_named_and_a_plain_one_none(model):
+    words = ["Your", "**cash**", "ϝɾҽҽ", "🅿🆁🅸🆉🅴", "ᴄʟᴀɪᴍ", "nоw"]
+    told = remarks(model, Document(" ".join([*words, SPAM])), {}, NO_SIGNALS, words)
+    assert told == [
+        '"ϝɾҽҽ" was read as "free" (a look-alike font).',
+        '"🅿🆁🅸🆉🅴" was read as "prize" (letters in boxes).',
+        '"ᴄʟᴀɪᴍ" was read as "claim" (small capitals).',
+        '"nоw" was read as "now" (look-alike letters).',
+    ]
 
 
 @pytest.mark.parametrize("start", ["", "你", "你是", "你就是"])

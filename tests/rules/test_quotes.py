@@ -89,15 +89,32 @@ def test_a_mail_may_quote_a_mail(worker):
         [by("b", SPAM)],
         [by("a", SPAM, community="another")],
         [by("a", REPORT)],
+        [by("a", f"> {SPAM}")],
         [by("a", SPAM[:40])],
         [by("a", SPAM), *[by("b", REPORT)] * MAX_REPEATS],
     ],
-    ids=["forged", "their own", "elsewhere", "only quoted", "added to", "repeated"],
+    ids=[
+        "forged",
+        "their own",
+        "elsewhere",
+        "only quoted",
+        "bare",
+        "added to",
+        "repeated",
+    ],
 )
 def test_any_other_quote_is_read_and_never_blocked(worker, earlier):
     for message in earlier:
         worker.serve(message)
     assert outcome(worker, by("b", REPORT)) == ("review", "counted")
+
+
+@pytest.mark.parametrize("quoting", ["> {}\n", "[quote]{}[/quote]"])
+def test_a_report_may_be_quoted_whole(worker, quoting):
+    report = f"{quoting.format(SPAM)}{OWN}"
+    nested = quoting.format(report.replace("\n", "\n> "))
+    replies = by("b", report), by("c", f"{nested}\n{HAM}")
+    assert outcome(worker, by("a", SPAM), *replies) == ("allow", "excused")
 
 
 def test_a_quote_with_a_flagged_link_counts(worker):

@@ -80,7 +80,13 @@ def test_honest_text_is_left_alone(honest):
 
 @pytest.mark.parametrize(
     "honest",
-    ["call `validate_by_alias`", "I`m sure it`s so", "https://a.example/how_to_x", "(•̥́_•̩̩)"],
+    [
+        "call `validate_by_alias`",
+        "I`m sure it`s so",
+        "https://a.example/how_to_x",
+        "(•̥́_•̩̩)",
+        "calls[name](x)",
+    ],
 )
 def test_honest_text_that_loses_a_mark_is_no_disguise(honest):
     assert not fold(honest).disguises

@@ -29,6 +29,7 @@ def disguises(text):
         "che\u200bap mort\u2060gage today",
         "cheap m o r t g a g e today",
         "cheap m.o.r.t.g.a.g.e today",
+        "cheap m👏o👏r👏t👏g👏a👏g👏e today",
         "cheap 𝐦𝐨𝐫𝐭𝐠𝐚𝐠𝐞 today",
         "cheap mo\u0301\u0316\u0334rtga\u0300\u0317\u0335ge today",
     ],

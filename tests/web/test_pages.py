@@ -261,3 +261,14 @@ def test_other_thresholds_weigh_each_audit_by_the_traffic_it_stands_for():
     assert tables["audit"][0] == pytest.approx((0.5, 0.1, 0.5, 0.1, 0.1))
     tables = tradeoffs(Window(DEFAULT_TASK, *[Basis(flagged, traffic)] * 2), [0.5])
     assert tables == {"labelled": [(0.5, None, 0.5, None, None)]}
+
+
+def test_the_passage_that_decided_is_shown_above_a_long_text(rig):
+    filler = f"{HAM}. " * 200
+    rig.start().score(
+        a=f"{filler}WINNER! Claim your FREE prize now, and get your cash reward. {filler}"
+    )
+    page = rig.moderator("one").open()
+    shown = page.text("#message")
+    assert "free prize" in shown.partition(HAM)[0]
+    assert bool(page.page.css("#message .legend")) == bool(page.page.css("#message mark"))

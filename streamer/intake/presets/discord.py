@@ -13,8 +13,8 @@ from streamer.intake.presets.files import alt_text, file_name, is_media_name
 from streamer.intake.presets.writing import lines
 
 _DISPATCHES = "MESSAGE_CREATE", "MESSAGE_UPDATE"
-# A plain message, a reply, and the answers to two kinds of command.
-_TYPES = 0, 19, 20, 23
+# A plain message, a new thread's name, a reply, and the answers to two kinds of command.
+_TYPES = 0, 18, 19, 20, 23
 _WORDLESS_CONTENT = (
     "attachments", "embeds", "components", "poll", "sticker_items", "stickers", "activity",
     "shared_client_theme",

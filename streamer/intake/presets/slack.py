@@ -128,6 +128,6 @@ def _file(file: Event) -> str:
         file_name(name, get("mimetype")),
         from_mrkdwn(alt_text(file_name(get("title")), name)),
         alt_text(get("alt_txt"), name),
-        *strings(file, "subject", "plain_text", "preview"),
+        *strings(file, "subject", "plain_text", "preview", "external_url"),
         from_mrkdwn(string(mapping(comment).get("comment") or comment)),
     )
