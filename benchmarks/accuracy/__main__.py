@@ -30,6 +30,7 @@ run(
         "disguise": disguise.disguise,
         "tricks": disguise.tricks,
         "padding": disguise.padding,
+        "padding-orders": disguise.padding_orders,
         "padding-ablation": disguise.padding_ablation,
         "drift": drift.dense_streams,
         "text-drift": drift.text_streams,

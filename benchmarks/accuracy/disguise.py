@@ -54,7 +54,7 @@ def tricks():
     """Recall (and false positives), with each trick applied to both classes."""
     names = "sms", "youtube", "insults"
     yield "trick", *names
-    runs = list(map(_seeded_and_unseen, names))
+    runs = [_seeded_and_unseen(name, 0) for name in names]
     for name, change in {"none": str, **TRICKS}.items():
         yield name, *(_rates(m, rows, [change(r.document.text) for r in rows]) for m, rows in runs)
 
@@ -62,15 +62,22 @@ def tricks():
 def padding():
     """Recall (and false positives), with normal words added to both classes."""
     yield "padding", *PADDING_WORDS
-    runs = map(_seeded_and_unseen, PADDING_WORDS)
+    runs = (_seeded_and_unseen(name, 0) for name in PADDING_WORDS)
     yield "none", *(_rates(m, rows, [r.document.text for r in rows]) for m, rows in runs)
     for shuffled, place in product((False, True), ("after", "before", "around")):
         rates = (padded_rates(name, place, shuffled) for name in PADDING_WORDS)
         yield f"{'random words' if shuffled else 'whole texts'}, {place}", *rates
 
 
-def padded_rates(name, place, shuffled):
-    model, rows = _seeded_and_unseen(name)
+def padding_orders():
+    """Whole texts added after, with the stream in its own order (0) and in nine others."""
+    yield "order", "sms", "insults"
+    for order in range(10):
+        yield order, *(padded_rates(name, "after", False, order) for name in ("sms", "insults"))
+
+
+def padded_rates(name, place, shuffled, order=0):
+    model, rows = _seeded_and_unseen(name, order)
     texts = [row.document.text for row in rows]
     normal = [row.document.text for row in rows if row.truth == "normal"]
     return _rates(model, rows, padded(texts, normal, PADDING_WORDS[name], place, shuffled))
@@ -85,8 +92,10 @@ class Rates(NamedTuple):
 
 
 @cache
-def _seeded_and_unseen(name):
-    rows = corpora.stream(name)
+def _seeded_and_unseen(name, order):
+    rows = list(corpora.stream(name))
+    if order:
+        random.Random(order).shuffle(rows)
     return seeded(rows[: len(rows) * 3 // 5]), rows[len(rows) * 3 // 5 :]
 
 

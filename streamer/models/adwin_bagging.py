@@ -24,6 +24,7 @@ _POISSON_CDF = np.cumsum([MEAN_WEIGHT**k / factorial(k) for k in range(20)]) / n
 
 class AdwinBagging(Learner):
     requires = TEXT_MODELS
+    saturates = True
     saved = ("_bags", "_flat")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:

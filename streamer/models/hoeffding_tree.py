@@ -9,6 +9,7 @@ from streamer.settings import ModelSettings
 
 class HoeffdingTree(Learner):
     requires = TEXT_MODELS
+    saturates = True
     saved = ("_trees", "_flat")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:

@@ -57,6 +57,7 @@ class Learner(Saved, ABC):
     """
 
     requires: ClassVar[tuple[str, ...]] = ()  # the learners whose results it reads from a batch
+    saturates: ClassVar[bool] = False  # whether its log odds stop growing, as a tree's leaves do
 
     @abstractmethod
     def __init__(self, heads: int, settings: ModelSettings) -> None: ...

@@ -28,6 +28,7 @@ class Ensemble(Saved):
         classes = _with_requirements(self.names)
         self._running_order = list(classes)
         self.learners = [make(heads.count, settings) for make in classes.values()]
+        self._saturating = [classes[name].saturates for name in self.names]
         self.mix = Mix(self.names, heads, settings)
         self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
         # Small batches stay in the processor's cache, and bound the memory.
@@ -46,6 +47,13 @@ class Ensemble(Saved):
         for name, learner in zip(self._running_order, self.learners, strict=True):
             batch.logits[name] = learner.logits(batch)
         return self._gathered(batch)
+
+    def passage_logits(self, batch: Batch) -> Floats:
+        """A passage counts only at very high odds. So the lead stands in for the learners that
+        saturate, or whatever weight the mix gave them would weaken every passage."""
+        logits = self.hashed_logits(batch)
+        logits[self._saturating] = batch.logits[self.mix.voters[0]]
+        return logits
 
     def evidence(self, batch: Batch) -> Floats | None:
         """That of the last learner that has any, which builds on the others."""

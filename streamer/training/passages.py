@@ -67,7 +67,7 @@ class Passages(Saved):
             return None
         batch, mix = Batch(*self._featuriser.hash(text, windows), context[rows]), self._ensemble.mix
         batch.context[:, LENGTH] = np.log(windows.ends - windows.starts)
-        mixed = mix(self._ensemble.hashed_logits(batch))
+        mixed = mix(self._ensemble.passage_logits(batch))
         # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
         log_odds = mixed + np.minimum((batch.logits[mix.voters[0]] - mixed) / 2, MAX_TOWARDS_LEAD)
         for_chance = np.log(np.minimum(choices, MAX_CHOICES))[:, None] / 2

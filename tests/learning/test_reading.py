@@ -58,6 +58,15 @@ def test_the_penalty_rises_until_honest_long_texts_pass():
     assert verdict(model, f"{HAMS[101]} {PADDING} {SPAM}")["label"] == "ham"
 
 
+def test_weight_on_the_trees_does_not_weaken_a_passage():
+    model, margins = taught(SEEDS), []
+    text, batch = model._batch([Document(f"{PADDING} {SPAM}")], None)
+    for weights in ([1, 0, 0, 0, 0], [0.5, 0, 0.25, 0.25, 0]):
+        model.mix.weights[0] = weights
+        margins.append(model.passages.worst(text, batch.context).margins[0, 0])
+    assert margins[1] == pytest.approx(margins[0])
+
+
 def test_a_correction_holds_against_a_passage():
     model, text = taught(SEEDS), f"{PADDING} {PADDING} {SPAM}"
     assert verdict(model, text)["label"] == "spam"
