@@ -8,15 +8,16 @@ from unicodedata import is_normalized
 from streamer.text.alphabet import LAST, PLAIN
 from streamer.text.direction import upright
 from streamer.text.document import Document
-from streamer.text.folded import MARKUP, fold
+from streamer.text.folded import MARKUP, MASKED, fold
 from streamer.text.fonts import fold_enclosed, in_latin
 from streamer.text.links import unwrap_links
-from streamer.text.markup import render
+from streamer.text.markup import MASKS, render
 from streamer.text.normalise import DISGUISES
 from streamer.text.unicode import BACKWARDS, BOXED, DECORATIVE, FONT, SMALL_CAPITALS, UPSIDE_DOWN
 from streamer.text.written import placed_words
 from streamer.training.model import Model
 
+_MASK = re.compile(f"[{re.escape(MASKS)}]")
 _SPACED = re.compile(r"\w(?:\W\w)+").fullmatch
 
 
@@ -38,14 +39,19 @@ def readings(model: Model, document: Document, words: Sequence[str]) -> list[Rea
         BOXED: lambda word: fold_enclosed(f"{word}a")[0][:-1],
     }
     seen = fold(document.text, model.featurise.steps, speller)
-    if not (undoing := {name: undo for name, undo in undoing.items() if name in seen.disguises}):
-        return [Reading(word, word) for word in words]
-    read = {word for word, _ in placed_words(seen.text)}
+    undoing = {name: undo for name, undo in undoing.items() if name in seen.disguises}
+    doubtful = set(words if undoing else filter(_MASK.search, words))
+    read = {word for word, _ in placed_words(seen.text)} if doubtful else set()
 
     def reading(word: str) -> Reading:
-        if word in read or fold(word, model.featurise.steps, speller).text in read:
+        if word not in doubtful:
+            return Reading(word, word)
+        alone = fold(word, model.featurise.steps, speller)
+        if alone.text.strip(MASKS) in read:
             return Reading(word, word)  # It needs no help from the rest.
-        for name, undo in undoing.items():
+        if MASKED in alone.disguises and not undoing:
+            return Reading(word, _MASK.sub(" ", word))  # In the text, its stars were no mask.
+        for name, undo in undoing.items() if word not in read else ():
             for plain, _ in placed_words(undo(word)):
                 if plain in read:
                     return Reading(word, plain, name)
@@ -70,7 +76,7 @@ def describe(model: Model, reading: Reading, community: str | None) -> str | Non
         disguise = "spaced letters"
     elif read.isalpha() and not is_normalized("NFKC", plain):
         disguise = DECORATIVE
-    elif read.isalpha() and render(plain).text not in plain:
+    elif read.isalpha() and "_" not in plain and render(plain).text not in plain:
         disguise = MARKUP
     elif (unwrapped := unwrap_links(plain)) != plain:
         return f'"{written}" leads to {unwrapped.split()[-1]}.'

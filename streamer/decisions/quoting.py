@@ -58,7 +58,8 @@ class Search:
     def compare(self, post: Post) -> None:
         if self.words not in post.words:
             return
-        is_whole_reply = self.words == post.words and post.own_words.strip()
+        # A reply is its author's message too, when it is taken whole, with what it quotes.
+        is_whole_reply = self.words == post.words and not post.own_words.isspace()
         if not (is_whole_reply or self.words in post.own_words):
             self.repeats += post.author == self.quoter.author
         # Where nobody has a name, only the limit on repeats stops people quoting themselves.

@@ -12,7 +12,7 @@ from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
 from streamer.text.alphabet import CASELESS, KINDS, PLAIN, pack, unpack
 from streamer.text.document import Document
-from streamer.text.folded import Seen, WordsOf, fold_batch
+from streamer.text.folded import KnownWords, Seen, fold_batch
 from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
 
@@ -64,10 +64,13 @@ class Features(NamedTuple):
 
 
 class Featuriser:
-    def __init__(self, settings: ModelSettings, words_of: WordsOf | None = None) -> None:
+    def __init__(
+        self, settings: ModelSettings, words_in: Callable[[str | None], KnownWords] | None = None
+    ) -> None:
+        """`words_in` gives the words that a community may see."""
         self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
         self.steps = frozenset(settings.normalise)
-        self._words_of = words_of
+        self._words_in = words_in
         self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
         groups = sum(GROUPS[group] for group in set(settings.features))
         unaccented = UNACCENTED if "accents" in self.steps else 0
@@ -86,9 +89,9 @@ class Featuriser:
 
     def normalise(self, documents: Sequence[Document]) -> Normalised:
         texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
-        codes, bounds, disguised, _ = fold_batch(
-            texts, traits, communities, self.steps, self._words_of
-        )
+        words_in = self._words_in
+        for_row = (lambda row: words_in(communities[row])) if words_in else None
+        codes, bounds, disguised, _ = fold_batch(texts, traits, self.steps, for_row)
         style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
         if any(communities):
             names[:] = list(map(community_hash, communities))

@@ -49,9 +49,6 @@ class KnownWords(Protocol):
     def count_known(self, text: str) -> int: ...
 
 
-WordsOf = Callable[[str | None], KnownWords]  # by community
-
-
 def fold(
     text: str,
     steps: frozenset[str] = ALL_STEPS,
@@ -87,9 +84,8 @@ def fold(
 def fold_batch(
     texts: Sequence[str],
     traits: Sequence[str],
-    communities: Sequence[str | None] = (),
     steps: frozenset[str] = ALL_STEPS,
-    words_of: WordsOf | None = None,
+    words_for_row: Callable[[int], KnownWords] | None = None,
 ) -> Folded:
     """As `fold`. A text that has `traits` is a mail's."""
     codes, bounds = pack(texts)
@@ -98,7 +94,7 @@ def fold_batch(
     for row, need in needs.tolist():
         if traits[row]:
             need &= ~survey.RENDERING  # No mail client renders Markdown.
-        words = words_of(communities[row]) if words_of else None
+        words = words_for_row(row) if words_for_row else None
         if (seen := fold(texts[row], steps, words, need)).disguises:
             disguised[row] = seen
         if seen.text != texts[row]:

@@ -7,6 +7,7 @@ one platform hides in a tag or a link, another shows. Those are moved to the end
 
 import html
 import re
+from itertools import chain
 from typing import NamedTuple
 
 from streamer.text.links import UNSPACED
@@ -47,7 +48,8 @@ _EMPHASIS = re.compile(
     r"|\*\*([^\s*]++)\*\*|\*([^\s*]++)\*"
     r"|\*(?<![\w*]\*)(?P<more>\*{0,2}+)(?!\s)([^*\n]++)(?<!\s)\*(?P=more)(?!\w)"
 )
-_STARS = re.compile(r"\n|\*(?<![*\\]\*)\**+")
+_STARS_OR_NEW_PARAGRAPH = re.compile(r"\n\n|\*(?<![*\\]\*)\**+")
+_CODE, _PRODUCT = re.compile(r"`[^`]*+`"), re.compile(r"\*(?<=\b\w\*)(?=\w\b)")
 _HAS_MARK = re.compile(r"[*_~|`]").search
 _MAX_NESTING = 6
 # These three entities hide no word, and tell the model something of where a text came from.
@@ -79,25 +81,34 @@ def render(text: str) -> Rendered:
     return Rendered(text, page.inside_words, list(page.hidden_links))
 
 
-def emphasis_stars(text: str) -> list[tuple[int, int]]:
-    """The spans, in order, of the runs of stars that open or close an emphasis of whole words.
-    In `**f*** it**` the second run is too long to close the first, and so is not among them."""
+def stars_that_mask_nothing(text: str) -> list[tuple[int, int]]:
+    """The spans, in order, of those around an emphasis and those that multiply in code."""
+    if "*" not in text:
+        return []
+    products = (_PRODUCT.finditer(text, *code.span()) for code in _CODE.finditer(text))
+    return sorted([*_emphasis_stars(text), *(star.span() for star in chain(*products))])
+
+
+def _emphasis_stars(text: str) -> list[tuple[int, int]]:
+    """In `**f*** it**` the second run is too long to close the first, and so is not among them."""
     spans: list[tuple[int, int]] = []
     openers: list[tuple[int, int]] = []
     unclosed = 0
-    for run in _STARS.finditer(text) if "*" in text else ():
+    for run in _STARS_OR_NEW_PARAGRAPH.finditer(text):
         start, end = run.span()
         before, after = text[start - 1 : start] or " ", text[end : end + 1] or " "
-        if run[0] == "\n":
+        can_open = not (before.isalnum() or after.isspace())
+        can_close = not (before.isspace() or after.isalnum()) and end - start <= unclosed
+        if run[0].isspace():
             openers, unclosed = [], 0
-        elif not (before.isalnum() or after.isspace()) and (after.isalnum() or not unclosed):
-            openers.append((start, end))
-            unclosed += end - start
-        elif not (before.isspace() or after.isalnum()) and end - start <= unclosed:
+        elif can_close:
             spans += [(start, end), *openers[-1:]]
             del openers[-1:]
             unclosed -= end - start
-    return sorted(spans)
+        elif can_open:
+            openers.append((start, end))
+            unclosed += end - start
+    return spans
 
 
 def without_escapes(text: str) -> str:

@@ -68,13 +68,14 @@ def _pad_end(text: Codes, kind: Bytes, end: int) -> int:
 
 @kernel
 def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
-    """The character between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
+    """The sign or emoji between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
     for at in range(MARGIN, end - 6):
         gap = text[at + 1]
         if (text[at + 3] == gap) & (text[at + 5] == gap) & (kind[at + 1] <= WIDE):
             lowest_kind = min(kind[at], kind[at + 2], kind[at + 4], kind[at + 6])
-            if kind[at + 1] > PUNCTUATION:  # an emoji, as in `f👏r👏e👏e`
-                if kind[at + 1] == WIDE and lowest_kind == LETTER and kind[at - 1] <= WIDE:
+            if kind[at + 1] > PUNCTUATION:
+                is_emoji = kind[at + 1] == WIDE and (0x2000 < gap < 0x2E80 or 0x1F000 < gap < LAST)
+                if is_emoji and lowest_kind == LETTER and max(kind[at - 1], kind[at + 7]) <= WIDE:
                     return int(gap)
                 continue
             alone = max(kind[at - 1], kind[at + 7]) < WIDE

@@ -2,6 +2,7 @@
 
 A reason shows the word that a mask was read as, so masks can draw words out of here. Hence a word
 is found only once several texts have had it, and stays with its community until another uses it.
+The words of a text with no community are everyone's.
 """
 
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class _Table(NamedTuple):
 
     letters: np.ndarray
     counts: Codes
-    communities: Codes  # the hash of the only one that has used the word, or else NO_COMMUNITY
+    owners: Codes  # the hash of the only community that has used the word, or else NO_COMMUNITY
 
 
 def _empty_table() -> _Table:
@@ -42,7 +43,7 @@ class Lexicon(Saved):
 
     def __init__(self) -> None:
         self._counting, self._in_use = _empty_table(), _empty_table()
-        self._last_texts = np.zeros_like(self._counting.counts)  # a hash, by length and slot
+        self._last_texts = np.zeros_like(self._counting.counts)  # each word's last text, hashed
 
     def add(self, text: Normalised, is_flagged: list[bool], limit: int) -> None:
         weights = np.where(is_flagged, FLAGGED_WEIGHT, 1)
@@ -59,9 +60,9 @@ class Lexicon(Saved):
         """A word and its count, which is 0 if there is none. NUL in `pattern` is any letter."""
         if (size := len(pattern)) > MAX_LETTERS:
             return "", 0
-        letters, counts, communities = (array[size] for array in self._in_use)
+        letters, counts, owners = (array[size] for array in self._in_use)
         sought = community_hash(community), code_points(pattern), mistakes, l_is_i
-        if (slot := _nearest(letters, counts, communities, *sought, CASELESS)) < 0:
+        if (slot := _nearest(letters, counts, owners, *sought, CASELESS)) < 0:
             return "", 0
         return "".join(map(chr, letters[:size, slot].tolist())), int(counts[slot])
 
@@ -101,7 +102,9 @@ def _add(
                     owners[size, slot] = communities[row]
                 elif is_same and owners[size, slot] != communities[row]:
                     owners[size, slot] = NO_COMMUNITY
-                counts[size, slot], last_texts[size, slot] = min(abs(count), 0xFFFF), this_text
+                if is_same or count < 0:
+                    last_texts[size, slot] = this_text
+                counts[size, slot] = min(abs(count), 0xFFFF)
             start, state = end + 1, np.uint64(0)
 
 

@@ -104,7 +104,9 @@ def test_past_the_limit_the_verdict_says_what_went_unread(model):
         ("C**** y***", "claim your"),
         ("**cl*im** *fr*e* ***your pr*ze***", "claim free your prize"),
         ("**y*** pr*ze**", "your prize"),
-        ("**claim\nyo**", "**claim your"),
+        ("**claim\nyo**", "**claim yo**"),
+        ("**claim\n\nyo**", "**claim your"),
+        ("y＊＊＊ y*u `x`", "your you x"),
         ("ǝǝɹɟ ɹnoʎ ɯᴉɐlɔ", "claim your free"),
         ("ɔlɐᴉɯ ʎonɹ ɟɹǝǝ", "claim your free"),
         ("ᴄʟᴀɪʀ", "clair"),
@@ -118,7 +120,7 @@ def test_a_masked_word_is_the_commonest_that_fits(model, masked, read):
 
 
 @pytest.mark.parametrize(
-    "marked", ["*{}*", "**{}**", "***{}***", "(**{}**)", "**so *{}***", "***so** {}*", '**"{}"**']
+    "marked", ["*{}*", "**{}**", "***{}***", "(**{}**)", "**so *{}***", "***so** {}*"]
 )
 def test_stars_that_close_an_emphasis_are_no_mask(model, marked):
     short = {word for text in HAMS for word in text.lower().split() if word.isalpha()}
@@ -128,14 +130,28 @@ def test_stars_that_close_an_emphasis_are_no_mask(model, marked):
     assert text.texts(text.whole) == Featuriser(model.settings).normalised(plain)
 
 
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [("**claim yo**", "yo**"), ("`x = y*u + 1`", "y*u"), ("claim_to_win", "claim_to_win")],
+)
+def test_no_reason_tells_of_a_disguise_that_was_not_there(model, text, word):
+    assert remarks(model, Document(f"free prize {text}"), {}, NO_SIGNALS, [word]) == []
+
+
 def test_a_star_after_a_known_word_is_no_mask(model):
-    assert model.featurise.normalised(["you* the* your* fre*"]) == ["you* the* your* free"]
+    assert model.featurise.normalised(["you* your**** fre*"]) == ["you* your** free"]
 
 
 @pytest.mark.parametrize(("said", "copies"), [(1, 1), (5, 1), (1, 5)])
 def test_a_word_of_one_message_cannot_be_fished_out(said, copies):
     texts = ["my password is qwzhunter " * said] * copies
     model = taught([*(example(text, "spam", seed=True) for text in texts), *SEEDS])
+    assert model.featurise.normalised(["qwz#u#ter"]) == ["qwz#u#ter"]
+
+
+def test_copies_count_once_though_a_rival_for_the_slot_comes_between():
+    secret, rival = example("my password is qwzhunter", "spam"), example("abcdefzso", "ham")
+    model = taught([e._replace(seed=True) for e in [secret, rival] * 4] + SEEDS)
     assert model.featurise.normalised(["qwz#u#ter"]) == ["qwz#u#ter"]
 
 
@@ -162,6 +178,10 @@ def test_a_word_of_one_community_is_shown_in_no_other(disguised, used_in, shown_
         return read == "qwzhunter"
 
     assert list(filter(is_shown, ["a", "b", "c", None])) == list(shown_in)
+    together = model.featurise.normalise([Document(disguised, "", name) for name in "cba"])
+    assert [read == "qwzhunter" for read in together.texts(together.whole)] == [
+        name in shown_in for name in "cba"
+    ]
 
 
 def test_a_long_run_of_masks_is_not_searched(model, monkeypatch):

@@ -168,8 +168,10 @@ PIECES = [
 @example(["https://a.\u200bbc/?u=ｄ.ef"])
 @given(st.lists(st.text() | st.lists(st.sampled_from(PIECES), max_size=9).map("".join), max_size=3))
 def test_the_kernels_fold_as_the_slow_way_does(texts):
-    speller, nothing = fixed_judge().model.speller, [""] * len(texts)
-    codes, bounds, disguised, _ = fold_batch(texts, nothing, nothing, words_of=speller)
-    slowly = [fold(text, words=speller(None)) for text in texts]
+    speller = fixed_judge().model.speller(None)
+    codes, bounds, disguised, _ = fold_batch(
+        texts, [""] * len(texts), words_for_row=lambda _: speller
+    )
+    slowly = [fold(text, words=speller) for text in texts]
     assert unpack(codes, bounds[:-1], bounds[1:]) == [seen.text for seen in slowly]
     assert list(disguised) == [row for row, seen in enumerate(slowly) if seen.disguises]

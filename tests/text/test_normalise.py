@@ -51,6 +51,8 @@ def test_a_disguise_is_undone_and_counted(disguised):
         ("http://bank.example@evil.example/login", "<link> evil.example"),
         ("write to someone@mail.example", "write to <address> mail.example"),
         ("ดูที่https://a.example/xขอบคุณ", "ดูที่<link> a.exampleขอบคุณ"),
+        ("选A或B或C或D", "选a或b或c或d"),
+        ("I❤u❤a❤lot", "i❤u❤a❤lot"),
         ("\1\2", ""),
         ("", ""),
     ],
