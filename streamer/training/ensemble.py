@@ -28,8 +28,9 @@ class Ensemble(Saved):
         classes = _with_requirements(self.names)
         self._running_order = list(classes)
         self.learners = [make(heads.count, settings) for make in classes.values()]
-        self._saturating = [classes[name].saturates for name in self.names]
         self.mix = Mix(self.names, heads, settings)
+        lead = self.mix.voters[0]
+        self._saturating = [classes[name].saturates and name != lead for name in self.names]
         self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
         # Small batches stay in the processor's cache, and bound the memory.
         self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
@@ -49,10 +50,11 @@ class Ensemble(Saved):
         return self._gathered(batch)
 
     def passage_logits(self, batch: Batch) -> Floats:
-        """A passage counts only at very high odds. So the lead stands in for the learners that
-        saturate, or whatever weight the mix gave them would weaken every passage."""
+        """A passage counts only at very high odds, so any weight on a learner that saturates would
+        weaken them all. Such a learner is taken to agree with the lead, as the mix calibrates it."""
         logits = self.hashed_logits(batch)
         logits[self._saturating] = batch.logits[self.mix.voters[0]]
+        logits[self._saturating] = self.mix(logits)
         return logits
 
     def evidence(self, batch: Batch) -> Floats | None:
