@@ -51,7 +51,7 @@ class Ensemble(Saved):
 
     def passage_logits(self, batch: Batch) -> Floats:
         """A passage counts only at very high odds, so any weight on a learner that saturates would
-        weaken them all. Such a learner is taken to agree with the lead, as the mix calibrates it."""
+        weaken them all. Such a learner is taken to agree with the lead, after calibration."""
         logits = self.hashed_logits(batch)
         logits[self._saturating] = batch.logits[self.mix.voters[0]]
         logits[self._saturating] = self.mix(logits)
