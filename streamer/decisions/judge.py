@@ -27,6 +27,7 @@ from streamer.training.model import Assessment, Model
 from streamer.verdict import Verdict
 
 _has_word = re.compile(r"\w").search
+_MILLION = np.array(1e6)
 
 
 class _Decided(NamedTuple):
@@ -156,7 +157,7 @@ class Judge:
         self, model: Model, documents: Sequence[Document], signals: Sequence[Signals]
     ) -> _Decided:
         assessment = model.assess(documents, signals)
-        scores, class_scores = (part.round(6) for part in model.heads.scores(assessment.mixed))
+        scores, class_scores = map(_rounded, model.heads.scores(assessment.mixed))
         labels, flagged, uncertain = self._labels(model, assessment, scores, documents)
         actions: list[Action] = ["allow"] * len(scores)
         suspects: dict[int, str | None] = {}
@@ -221,7 +222,9 @@ def _verdicts(
     own_scores, votes = _each_model_alone(model, decided.assessment)
     field, classes, ready = model.task.label_field, model.task.classes, model.ready
     names, scores = list(decided.assessment.by_model), decided.scores.tolist()
-    columns = ids, decided.labels, scores, decided.actions, chances, decided.class_scores.tolist()
+    # Each row takes its values from these in turn, which is cheaper than a list for each row.
+    by_class = iter(decided.class_scores.ravel().tolist())
+    by_model = iter(own_scores.T.ravel().tolist())
     verdicts: list[Any] = [
         {
             "id": id,
@@ -235,8 +238,8 @@ def _verdicts(
             "model_version": version,
             "models": dict(zip(names, by_model)),  # noqa: B905
         }
-        for id, label, score, action, chance, by_class, by_model in zip(
-            *columns, own_scores, strict=True
+        for id, label, score, action, chance in zip(
+            ids, decided.labels, scores, decided.actions, chances, strict=True
         )
     ]
     for verdict, document in zip(verdicts, documents, strict=True):
@@ -249,14 +252,20 @@ def _verdicts(
 
 def _each_model_alone(
     model: Model, assessment: Assessment
-) -> tuple[list[list[float]], Sequence[dict[str, Label] | None]]:
-    """For each message: every model's own score, and its own label."""
+) -> tuple[Floats, Sequence[dict[str, Label] | None]]:
+    """The scores by model and message, and for each message every model's own label."""
     logits, heads = assessment.by_model, model.heads
-    scores = heads.score(np.array(list(logits.values()))).T.round(6).tolist()
+    scores = _rounded(heads.score(np.array(list(logits.values()))))
     if model.task.sole_flagged_class:
-        return scores, [None] * len(scores)
+        return scores, [None] * scores.shape[1]
     by_row = zip(*map(heads.labels, logits.values()), strict=True)
     return scores, [dict(zip(logits, labels, strict=True)) for labels in by_row]
+
+
+def _rounded(scores: Floats) -> Floats:
+    """As `round(6)`, in a third of its time for one message."""
+    rounded: Floats = np.rint(scores * _MILLION) / _MILLION
+    return rounded
 
 
 def _drop_missing_second_opinions(

@@ -23,7 +23,7 @@ NO_ANSWERS: Answers = np.empty((0, 0), np.int8)  # what a kernel is given when i
 
 
 def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 1 / (1 + np.exp(np.minimum(-logits, 30)))
+    chances: Floats = 1.0 / (1.0 + np.exp(np.minimum(-logits, 30.0)))
     return chances
 
 
@@ -142,8 +142,9 @@ class Heads:
             return [[n for n, yes in zip(task.classes, row, strict=True) if yes] for row in rows]
         if task.is_ordinal:
             return [task.classes[step] for step in passed.cumprod(axis=1).sum(axis=1).tolist()]
-        top = logits[:, self.independent :].argmax(axis=1) if self.count > self.independent else 0
-        if task.normal is None:
-            return [task.classes[index] for index in np.asarray(top).tolist()]
-        names = [task.normal, *self._others]
-        return [names[index] for index in (passed[:, 0] * (top + 1)).tolist()]
+        names = self._others if task.normal is None else [task.normal, *self._others]
+        if self.count == self.independent:
+            return [names[is_flagged] for is_flagged in passed[:, 0].tolist()]
+        top = logits[:, self.independent :].argmax(axis=1)
+        chosen = top if task.normal is None else passed[:, 0] * (top + 1)
+        return [names[index] for index in chosen.tolist()]
