@@ -8,7 +8,7 @@ import numpy as np
 
 # Its values are arrays, bytes, or what JSON can hold, and may nest. Tuples come back as lists.
 State = dict[str, Any]
-_LARGE = 1 << 16  # An array of this size is a hashed table, of which most is zeros.
+_LARGE = 1 << 15  # An array of this size is a hashed table, of which most is zeros.
 
 
 class Saved:
