@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 import numpy as np
+import regex
 
 from streamer.compiled import Codes, Ints, kernel
 from streamer.text.document import Document
@@ -18,7 +19,8 @@ MAX_HOST = 253
 # Look-alike letters are not folded: a host that has one belongs to someone else.
 _STEPS = frozenset({"invisible", "compatibility"})
 _NAMES = re.compile(r"[^\W_][\w-]*+(?:\.[^\W_][\w-]*+)*+")
-_UNSPACED = re.compile(f"[{UNSPACED}]+")
+# UNSPACED has only the main blocks, and folding moves letters such as ㅋ out of them.
+_UNSPACED = regex.compile(rf"[{UNSPACED}\p{{Han}}\p{{Hangul}}\p{{Hiragana}}\p{{Katakana}}]+")
 _PERCENT, _IDEOGRAPHIC_STOP = map(ord, "%。")  # Browsers read the second as a dot.
 
 

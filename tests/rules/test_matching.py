@@ -114,7 +114,7 @@ def test_any_entry_is_refused_or_works_on_any_text(text, entry):
         "bob@evil.example", "https://good.example@evil.example", "wait...evil.example",
         "__evil.example__", "访问evil.example领取", "evil。example", "ｅｖｉｌ．example",
         "evil\u200b.example", "https://good.example/?to=https://evil.example", "http://%65vil.example",
-        "evil[.]example", "good.example,evil.example",
+        "evil[.]example", "good.example,evil.example", "evil.exampleㅋㅋ", "𠮷evil.example﨑",
         "https://a_b.evil.example", "x." * 500 + "evil.example",
     ],
     ids=lambda value: value[:40],
