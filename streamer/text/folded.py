@@ -68,7 +68,8 @@ def fold(
         if shown != text:  # What markup hid may need the later steps.
             text, needs = shown, survey.EVERYTHING
     if needs & survey.LETTERING and not text.isascii():
-        written, (text, undone) = text, fold_unicode(text, steps)
+        written = text
+        text, undone = fold_unicode(written, steps)
         text = _shortened(text)  # Compatibility forms can be many times longer.
         if words and FONT in undone:
             text = words.respelt(text, written)

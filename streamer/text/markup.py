@@ -121,9 +121,7 @@ class _Page:
         self.hidden_links: dict[str, None] = {}
         self._has_references = "]: " in text
         # A style's tag must be closed somewhere, or `a[i]` and `<u are>` would count.
-        self._styles = _STYLES & set(
-            map(str.lower, _CLOSING_TAG.findall(text) if "/" in text else ())
-        )
+        self._styles = _STYLES.intersection(map(str.lower, _CLOSING_TAG.findall(text)))
         self._moved: list[str] = []
 
     def last_group(self, markup: re.Match[str]) -> str:
