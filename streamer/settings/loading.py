@@ -1,0 +1,88 @@
+"""Flags, then STREAMER_* variables, then streamer.toml, then the defaults."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import (
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
+
+from streamer.errors import UsageError
+from streamer.settings.kafka import KafkaSettings, TopicSettings
+from streamer.settings.model import ModelSettings, TaskSettings
+from streamer.settings.policy import PolicySettings
+from streamer.settings.records import InputSettings, RetentionSettings
+from streamer.settings.section import Section, describe
+from streamer.settings.serving import MetricsSettings, WebSettings
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="STREAMER_",
+        env_nested_delimiter="__",
+        # An empty STREAMER_STATE would otherwise mean the working folder.
+        env_ignore_empty=True,
+        extra="forbid",
+    )
+
+    state: Path = Field(Path("streamer-state"), description="Folder for snapshots and SQLite")
+    store: SecretStr | None = Field(None, description="Database URL; else SQLite in that folder")
+    kafka: KafkaSettings = KafkaSettings()
+    topics: TopicSettings = TopicSettings()
+    input: InputSettings = InputSettings()
+    task: TaskSettings = TaskSettings()
+    model: ModelSettings = ModelSettings()
+    policy: PolicySettings = PolicySettings()
+    retention: RetentionSettings = RetentionSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    web: WebSettings = WebSettings()
+
+    @field_validator("state")
+    @classmethod
+    def _expand_home(cls, state: Path) -> Path:
+        """Expand ~, as no shell has. `Path.expanduser` would raise for an unknown ~user."""
+        return Path(os.path.expanduser(state))  # noqa: PTH111
+
+    @model_validator(mode="after")
+    def _silence_needs_its_messages(self) -> Self:
+        hours, retention = self.policy.silence_hours, self.retention
+        if hours and (retention.keep != "all" or hours >= retention.days * 24):
+            raise ValueError(
+                "policy.silence_hours needs retention.keep `all`, and retention.days to be longer"
+            )
+        return self
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        # pydantic-settings' own reader refuses the byte order mark that Windows editors write.
+        file = Path("streamer.toml")
+        toml = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+        return sources["init_settings"], sources["env_settings"], InitSettingsSource(cls, toml)
+
+
+def load_settings(**flags: Any) -> Settings:
+    given = {name: v for name, v in os.environ.items() if name.upper().startswith("STREAMER_")}
+    # pydantic-settings would silently ignore a variable whose first part is misspelt.
+    for variable in given:
+        first, nests, _ = variable.lower().removeprefix("streamer_").partition("__")
+        field = Settings.model_fields.get(first)
+        if field is None or (nests and not isinstance(field.default, Section)):
+            raise UsageError(f"{variable} is not a setting (sections nest with two underscores)")
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        raise UsageError(f"bad setting: {describe(error)}") from None
+    except SettingsError as error:
+        # The error names only the section, so find the variable by the JSON that failed to parse.
+        unread = getattr(error.__cause__, "doc", None)
+        culprit = " or ".join(name for name, value in given.items() if value == unread) or error
+        raise UsageError(f"bad setting: {culprit}: write lists and maps as JSON") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"streamer.toml: {error}") from None

@@ -1,0 +1,18 @@
+"""What the servers listen on, and what they offer there."""
+
+from pydantic import (
+    Field,
+)
+
+from streamer.settings.section import Port, Section
+
+
+class MetricsSettings(Section):
+    host: str = Field("127.0.0.1", description="Where a worker serves metrics and health")
+    port: Port = Field(9464, description="Its port; 0 picks a free one")
+    window: int = Field(1000, ge=1, le=100_000, description="Labels in each rolling figure")
+
+
+class WebSettings(Section):
+    host: str = Field("127.0.0.1", description="Where `streamer review` listens")
+    port: Port = Field(8080, description="Its port; 0 picks a free one")
