@@ -13,3 +13,7 @@ scrape_configs:
         type: A
         port: 9464
         refresh_interval: 5s
+      - names: [review]
+        type: A
+        port: 8080
+        refresh_interval: 5s

@@ -1,17 +1,21 @@
-"""Choosing labels, and undoing or restoring them."""
+"""Choosing and describing labels, and undoing or restoring them."""
 
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from streamer.errors import UsageError
 from streamer.events import as_name
 from streamer.store.labels import undoing
-from streamer.store.labels.chain import LogRow
-from streamer.store.labels.seed_files import STARTER, list_seed_files
+from streamer.store.labels.chain import LogRow, unpack_truth
+from streamer.store.labels.seed_files import STARTER, list_seed_files, name_of
 from streamer.store.labels.undoing import Choice
 from streamer.store.store import Store
+from streamer.task import label_field
+from streamer.times import iso_time
+from streamer.verdict import decode_served
 
 _SHOWN = 10
 # Gets the newest chosen labels, their total, and the number that wait. It raises to refuse.
@@ -42,6 +46,35 @@ def set_undone(store: Store, choice: Choice, undone: bool, confirm: Confirm | No
     # Labels that arrived meanwhile were not confirmed.
     choice = choice._replace(up_to=newest[0].position if newest else 0)
     return undoing.set_undone(store, choice, undone, time.time(), waiting)
+
+
+def describe_label(row: LogRow, with_verdict: bool = False) -> dict[str, Any]:
+    truth = unpack_truth(row.truth)
+    facts: dict[str, Any] = {
+        "position": row.position,
+        "id": row.message_id,
+        label_field(truth): truth,
+        "status": row.status,
+        "source": "seed" if row.seed else "audit" if row.audit else "feedback",
+        "seed": name_of(row.source, row.recorded_at) if row.seed else None,
+        "automatic": row.automatic,
+        "moderator": row.moderator,
+        "timestamp": iso_time(row.labelled_at),
+        "author": row.author,
+        "channel": row.channel,
+        "community": row.community,
+        "text": row.text,
+        "traits": row.traits,
+    }
+    if with_verdict:
+        served = decode_served(row.served)
+        facts["revision"] = row.revision
+        facts["verdict"] = served and {
+            label_field(served.label): served.label,
+            "score": served.score,
+            "action": served.final_action or served.action,
+        }
+    return facts
 
 
 def _seed_named(store: Store, wanted: str) -> str:

@@ -1,6 +1,8 @@
 """Messages and feedback that come as dicts, from the HTTP API or the library."""
 
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -9,9 +11,27 @@ from streamer.errors import Unreadable
 from streamer.events import Feedback
 from streamer.intake.reader import document_of
 from streamer.settings import describe
+from streamer.store.keys import digest
 from streamer.task import Task
 
+BODY_FIELDS = "text", "email", "email_base64"
 T = TypeVar("T")
+
+
+def new_ids() -> Iterator[str]:
+    """One random part for all, since drawing it takes a system call."""
+    prefix = secrets.token_hex(12)
+    return (f"{prefix}-{number}" for number in count())
+
+
+def with_id(record: Mapping[str, Any], default: str) -> Mapping[str, Any]:
+    return {**record, "id": default} if record.get("id") is None else record
+
+
+def id_from_content(record: Mapping[str, Any]) -> str:
+    """The same for the same text, author and community, so a later label replaces an earlier."""
+    named = (*BODY_FIELDS, "author", *["community"] * bool(record.get("community")))
+    return f"text-{digest(*(ascii(record.get(field)) for field in named)):x}"
 
 
 def read_each(records: Any, read: Callable[[Any], T]) -> list[T]:

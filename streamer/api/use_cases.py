@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import cast, get_args
 
 from streamer.decisions.explain import as_judged, remarks, telling_words
+from streamer.decisions.judgement import Judgement
 from streamer.intake.reader import Incoming
 from streamer.service.model_manager import current_model
 from streamer.service.reading_time import ReadingTime
@@ -13,12 +14,14 @@ from streamer.service.replayer import LogReplayer
 from streamer.service.scoring import Arrival, ScoringService
 from streamer.settings import Settings
 from streamer.store.labels.joining import Fate, Receipt
+from streamer.store.messages.recent import Remembered
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.verdict import Verdict, label_of
 
 FATES: tuple[Fate, ...] = get_args(Fate)
 _LABELS_A_TRANSACTION, _EXPLAINED_WORDS = 100, 10
+_EXPIRY_SECONDS = 60.0
 
 
 class Explanation(Verdict):
@@ -34,6 +37,7 @@ class UseCases:
         self.store, self.settings = store, settings
         self.scoring = ScoringService(store, settings.policy, reading_time)
         self._loaded: LogReplayer | None = None
+        self._expiry_due = 0.0
 
     @contextmanager
     def replayer(self) -> Iterator[LogReplayer]:
@@ -50,9 +54,21 @@ class UseCases:
     def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
         """Score and store the messages, as a worker does. Returns each verdict as JSON."""
         with self.replayer() as replayer:
-            now = time.time()
-            _, stored = self.scoring.serve(replayer, batch, [now] * len(batch), now)
-        return stored.verdicts
+            return self._remember(replayer, batch)[1].verdicts
+
+    def _remember(
+        self, replayer: LogReplayer, batch: Sequence[Incoming]
+    ) -> tuple[Judgement, Remembered]:
+        now = time.time()
+        return self.scoring.serve(replayer, batch, [now] * len(batch), now)
+
+    def expire_messages(self, now: float) -> bool:
+        """Not where workers run, whose retention may differ. Returns whether more may be due."""
+        if now < self._expiry_due:
+            return False
+        expired = not self.store.may_have_workers() and self.store.expire_messages(now)
+        self._expiry_due = now if expired else now + _EXPIRY_SECONDS
+        return bool(expired)
 
     def feedback(self, batch: Sequence[Arrival]) -> list[Receipt]:
         """Put labels into the log, and learn them."""

@@ -3,40 +3,19 @@
 import codecs
 import csv
 import json
-import os
-import sys
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
 
 from bootstrap.corpus import escape_cell
-from streamer.cli.output import console, iso_time, table
+from streamer.api.labels import describe_label
+from streamer.cli.output import console, table
+from streamer.cli.streams import private_output
 from streamer.store.labels.chain import LogRow, unpack_truth
-from streamer.store.labels.seed_files import SeedFile, name_of
-from streamer.task import Task, classes_in, label_field
+from streamer.store.labels.seed_files import SeedFile
+from streamer.task import Task, classes_in
+from streamer.times import iso_time
 
 _DETAILS = "author", "traits", "moderator", "timestamp", "automatic", "channel", "community"
-
-
-def describe(row: LogRow) -> dict[str, Any]:
-    truth = unpack_truth(row.truth)
-    return {
-        "position": row.position,
-        "id": row.message_id,
-        label_field(truth): truth,
-        "status": row.status,
-        "source": "seed" if row.seed else "audit" if row.audit else "feedback",
-        "seed": name_of(row.source, row.recorded_at) if row.seed else None,
-        "automatic": row.automatic,
-        "moderator": row.moderator,
-        "timestamp": iso_time(row.labelled_at),
-        "author": row.author,
-        "channel": row.channel,
-        "community": row.community,
-        "text": row.text,
-        "traits": row.traits,
-    }
 
 
 def print_rows(rows: Sequence[LogRow], total: int, stderr: bool = False) -> None:
@@ -46,7 +25,7 @@ def print_rows(rows: Sequence[LogRow], total: int, stderr: bool = False) -> None
 
 
 def _cells(row: LogRow) -> list[object]:
-    facts, label = describe(row), ", ".join(classes_in(unpack_truth(row.truth) or []))
+    facts, label = describe_label(row), ", ".join(classes_in(unpack_truth(row.truth) or []))
     by = row.moderator or f"{facts['source']} {Path(facts['seed'] or '').name}"
     by += " (automatic)" if row.automatic else ""
     return [facts["timestamp"][:19], row.message_id, label, by, row.status, row.text[:50]]
@@ -62,23 +41,19 @@ def print_seeds(files: Sequence[SeedFile]) -> None:
 
 def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: bool) -> int:
     fields, count = ["id", "text", task.label_field, *_DETAILS], 0
-    with _private_file(file) if file else nullcontext(sys.stdout.buffer) as stream:
+    with private_output(file) as stream:
         out = codecs.getwriter("utf-8-sig" if as_csv else "utf-8")(stream)
         # Unquoted, a cell could be split at a semicolon, and its second half run as a formula.
         writer = csv.writer(out, quoting=csv.QUOTE_ALL)
         if as_csv:
             writer.writerow(fields)
-        for count, row in enumerate(map(describe, rows), 1):  # noqa: B007
+        for count, row in enumerate(map(describe_label, rows), 1):  # noqa: B007
             if as_csv:
                 writer.writerow(escape_cell(_as_cell(row[field])) for field in fields)
             else:
                 kept = {field: row[field] for field in fields if row[field] is not None}
                 print(json.dumps(kept, ensure_ascii=False), file=out)
     return count
-
-
-def _private_file(file: Path) -> BinaryIO:
-    return os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
 
 
 def _as_cell(value: object) -> str:

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from streamer.cli.options import Cases, Json
-from streamer.cli.output import answer, iso_time, note, print_json, progress
+from streamer.cli.output import answer, note, print_json, progress
 from streamer.errors import UsageError
+from streamer.times import iso_time
 
 app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help=True)
 
@@ -37,14 +38,14 @@ def list_labels(
     as_json: Json = False,
 ) -> None:
     """Show the newest labels, and whether each still stands."""
-    from streamer.api.labels import choose
-    from streamer.cli.label_rows import describe, print_rows
+    from streamer.api.labels import choose, describe_label
+    from streamer.cli.label_rows import print_rows
     from streamer.store.labels.undoing import latest
 
     choice = choose(cases.store, id, moderator, seed, _start_time(since), community)
     total, rows = latest(cases.store, choice, limit)
     if as_json:
-        return print_json({"total": total, "labels": list(map(describe, rows))})
+        return print_json({"total": total, "labels": list(map(describe_label, rows))})
     return print_rows(rows, total)
 
 

@@ -1,4 +1,4 @@
-"""`streamer score`, `feedback` and `explain`: the service's work without Kafka."""
+"""`streamer score` and `feedback`: the service's work without Kafka."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ import orjson
 import typer
 
 from streamer.cli.options import Cases, Json, State, settings_with
-from streamer.cli.output import answer, note, print_json, print_table, say
+from streamer.cli.output import answer, note
 from streamer.cli.streams import chunks_of, line_batches, opened
 from streamer.errors import Unreadable
 
@@ -79,45 +79,6 @@ def feedback(file: Lines = None, state: State = None, as_json: Json = False) -> 
         if count or fate not in ("erased", "reported")
     )
     answer(as_json, {**counts, "model_version": version}, f"{', '.join(told)}; model {version}")
-
-
-def explain(
-    cases: Cases,
-    text: str,
-    community: Annotated[
-        str | None, typer.Option(help="By this community's norms and rules.")
-    ] = None,
-    author: Annotated[str | None, typer.Option(help="As this author's message.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Show the verdict on a text, each model's score, and the words that weighed most."""
-    from streamer.decisions.explain import strength
-    from streamer.events import Message
-    from streamer.intake.reader import incoming
-    from streamer.task import label_text
-    from streamer.verdict import label_of
-
-    why = cases.explain(
-        incoming(Message(id="explain", text=text, author=author, community=community))
-    )
-    if as_json:
-        return print_json(why)
-    label = label_text(label_of(why) or None)
-    say(f"{label}: score {why['score']:.3f}, {why['action']} (model {why['model_version']})")
-    if not why["ready"]:
-        say("The model is not ready: it has too few labels.")
-    if "rules" in why:
-        say(f"Rules that match: {', '.join(why['rules'])}")
-    if why["approved"]:
-        say("A person has labelled this exact text normal, so the model allows it at any score.")
-    for remark in why["reasons"][len(why["weights"]) :]:
-        say(remark)
-    say(f"Read as: {why['normalised']}")
-    print_table(["model", "score"], why["models"].items())
-    if not why["weights"]:
-        return say(f"No word weighs for {label}.")
-    words = [(word, strength(weight)) for word, weight in why["weights"].items()]
-    return print_table(["word", f"points to {label}"], words)
 
 
 def _input_version(stream: BinaryIO) -> str:

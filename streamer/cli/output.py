@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 # rich is imported where it is used, since it would slow --help.
@@ -46,10 +45,6 @@ def print_json(value: Any) -> None:
 
 def answer(as_json: bool, facts: Any, sentence: str) -> None:
     return print_json(facts) if as_json else say(sentence)
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def cell(value: object) -> str:

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from streamer.cli.options import Cases, Json, Servers, State, settings_with
-from streamer.cli.output import answer, iso_time, log_to_stderr, note, print_json, print_table, say
+from streamer.cli.output import answer, log_to_stderr, note, print_json, print_table, say
 from streamer.cli.stopping import stop_on_signals
 from streamer.errors import UsageError
+from streamer.times import iso_time
 
 tokens_app = typer.Typer(help="Tokens for moderators and API clients.", no_args_is_help=True)
 
@@ -18,12 +19,14 @@ Name = Annotated[str, typer.Argument(help="The moderator's or the client's name.
 def review(
     port: Annotated[int | None, typer.Option(help="0 picks a free one.  [default: 8080]")] = None,
     host: Annotated[str | None, typer.Option(help="Where to listen.  [default: 127.0.0.1]")] = None,
+    spamd_port: Annotated[int | None, typer.Option(help="Serve spamd too, on 127.0.0.1.")] = None,
     servers: Servers = None,
     state: State = None,
 ) -> None:
-    """Serve the review page and the HTTP API."""
+    """Serve the review page and the HTTP APIs, and spamd if asked."""
     stop = stop_on_signals()
-    settings = settings_with(state, kafka={"servers": servers}, web={"host": host, "port": port})
+    web, spamd = {"host": host, "port": port}, {"port": spamd_port}
+    settings = settings_with(state, kafka={"servers": servers}, web=web, spamd=spamd)
 
     from streamer.web.server import serve_review
 
@@ -31,6 +34,8 @@ def review(
     with serve_review(settings) as served:
         say(f"Review page: {served.url}")
         say(f"API docs: {served.url}/docs")
+        if served.spamd:
+            say(f"spamd: {served.spamd}")
         if served.first_token:
             say(f"Sign in with this token, which is shown only once: {served.first_token}")
         else:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 
-from streamer.cli.output import console, iso_time, print_json, print_table, say, table
+from streamer.cli.output import console, print_json, print_table, say, table
 from streamer.decisions.rules.rule import Rule
 from streamer.store.rules.hits import Preview, Tally
 from streamer.task import label_field, label_text
+from streamer.times import iso_time
 
 
 def show_rules(rules: Sequence[Rule], tallies: Sequence[Tally], as_json: bool) -> None:

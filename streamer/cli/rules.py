@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from streamer.cli.options import FromFlags, Json, State, settings_with
-from streamer.cli.output import answer, iso_time, note, print_json, print_table, say
+from streamer.cli.output import answer, note, print_json, print_table, say
 from streamer.errors import Unreadable, UsageError
+from streamer.times import iso_time
 
 if TYPE_CHECKING:
     from streamer.decisions.rules.rule import Rule

@@ -1,6 +1,7 @@
 """A file or standard input, read as it arrives."""
 
 import codecs
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -35,3 +36,10 @@ def line_batches(chunks: Iterable[bytes]) -> Iterator[list[tuple[int, bytes]]]:
             *lines, rest = bytes(pending).split(b"\n")
             yield [(n, line) for n, line in enumerate(lines, number + 1) if line.strip(_BLANK)]
             number, pending = number + len(lines), bytearray(rest)
+
+
+def private_output(file: Path | None) -> AbstractContextManager[BinaryIO]:
+    """Standard output, or a file that only its owner can read."""
+    if file is None:
+        return nullcontext(sys.stdout.buffer)
+    return os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")

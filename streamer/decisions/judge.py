@@ -9,6 +9,7 @@ import numpy as np
 from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
 from streamer.decisions.explain import remarks, telling_words, unread_remark
+from streamer.decisions.grounds import Criteria
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import apply_rules, leave_rule_blocks_out_of_queue
 from streamer.decisions.policy import Limits
@@ -72,6 +73,7 @@ class Judge:
         if shorter:
             documents = [shorter.get(row, document) for row, document in enumerate(documents)]
             decided = self._decide(model, documents, signals)
+        blockable = dict(decided.suspects)
         only_quotes = self._limit_quotes(model, documents, signals, decided, quoting)
         uncertain, budget = decided.uncertain, self.policy.review_budget
         for row in self._budget.spend(uncertain, len(ids), budget) if is_traffic else uncertain:
@@ -112,6 +114,11 @@ class Judge:
             if audits:
                 share = self.policy.audit_flagged
                 leave_rule_blocks_out_of_queue(judgement, rulings, audits[1].tolist(), share)
+        if audits:
+            criteria = Criteria(model, self.policy, self.evidence, self._budget)
+            judgement.grounds = criteria.grounds(
+                judgement, decided.assessment.read, blockable, decided.suspects
+            )
         return judgement
 
     def _limit_quotes(

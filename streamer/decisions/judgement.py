@@ -18,11 +18,20 @@ class Judgement:
     audit_chances: list[float | None]
     votes: Sequence[dict[str, Label] | None]  # see `Served.of`
     candidates: list[BlockingAudit | None]  # the audits that are evidence for blocking
+    grounds: Sequence[bytes] = ()  # encoded, and only for verdicts that are to be stored
     # The rest are by row, and only for the rows that a rule or a raid concerns.
     rules: dict[int, list[Rule]] = field(default_factory=dict)
     model_actions: dict[int, Action] = field(default_factory=dict)  # where it was overruled
     unqueued: set[int] = field(default_factory=set)  # blocked, and need no moderator
     campaigns: dict[int, int] = field(default_factory=dict)  # the number of each one's
+
+    def is_held(self, row: int) -> bool:
+        """Whether the model or a rule found fault with it. This is the answer for a caller that
+        knows only yes and no: an uncertain message or a raid asks for a look, and no more."""
+        by_rule = any(
+            rule.action != "allow" and not rule.shadow for rule in self.rules.get(row, ())
+        )
+        return self.verdicts[row]["action"] != "allow" and (self.flagged[row] or by_rule)
 
     def served(self, row: int, task: Task) -> Served:
         served = Served.of(self.verdicts[row], self.votes[row], self.audit_chances[row], task)

@@ -29,16 +29,17 @@ class ReviewBudget:
             return np.zeros(len(scores), bool)
         if not model.task.flags:
             return scores < 0.5
-        uncertain = scores > self._threshold(model.mix, False, share)
-        if read and (second := model.ensemble.second):
-            uncertain[read] = scores[read] > self._threshold(second.mix, True, share)
+        uncertain = scores > self.threshold(model, False, share)
+        if read:
+            uncertain[read] = scores[read] > self.threshold(model, True, share)
         return uncertain
 
-    def _threshold(self, mix: Mix, is_second: bool, share: float) -> float:
-        threshold, reference, its_share = self._thresholds.get(is_second, (1.0, None, 0.0))
+    def threshold(self, model: Model, was_read: bool, share: float) -> float:
+        mix = model.mix_for(was_read)
+        threshold, reference, its_share = self._thresholds.get(was_read, (1.0, None, 0.0))
         if reference is not mix.reference or its_share != share:
             threshold = review_threshold(mix, share)
-            self._thresholds[is_second] = threshold, mix.reference, share
+            self._thresholds[was_read] = threshold, mix.reference, share
         return threshold
 
     def spend(self, uncertain_rows: list[int], messages: int, share: float) -> list[int]:

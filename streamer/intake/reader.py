@@ -64,7 +64,7 @@ class Reader:
         if len(value) > self._max_bytes:
             raise self._too_large(value)
         if self._is_email:
-            return _whole_email(value, key)
+            return whole_email(value, key)
         if self._mapping:
             reading = self._mapping.read(exact_object(value), key)
             return None if reading is None else _mapped(reading, value, key)
@@ -154,7 +154,7 @@ def _validated(kind: type[_Record], fields: dict[str, Any], key: bytes | None) -
         raise Unreadable(describe(error)[:_MAX_REASON]) from None
 
 
-def _whole_email(value: bytes, key: bytes | None) -> Incoming:
+def whole_email(value: bytes, key: bytes | None = None) -> Incoming:
     identifier = composite_id(key_parts(key)) if key else ""
     if len(identifier) > MAX_ID_LENGTH:
         raise Unreadable(f"id: the record's key is over the limit of {MAX_ID_LENGTH} characters")

@@ -1,16 +1,14 @@
 """`streamer.open`: the use cases on a store, with Python values as arguments and results."""
 
 import os
-import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
-from itertools import count
 from numbers import Integral
 from types import EllipsisType
 from typing import Any, Self, cast, overload
 
-from streamer.api.records import read_each, valid_feedback
+from streamer.api.records import BODY_FIELDS, id_from_content, new_ids, read_each, valid_feedback
 from streamer.api.status import describe_service
 from streamer.api.use_cases import FATES, Explanation
 from streamer.errors import Unreadable, UsageError
@@ -22,7 +20,6 @@ from streamer.library.results import FeedbackCounts, Status
 from streamer.service.configuring import wanted_model
 from streamer.service.scoring import Arrival
 from streamer.settings import Settings, load_settings
-from streamer.store.keys import digest
 from streamer.store.labels.submission import COMMAND, Source
 from streamer.store.store import NoStore, Store
 from streamer.task import Task, label_field
@@ -30,7 +27,6 @@ from streamer.verdict import Verdict, decode_verdict
 
 # Other threads and processes get their turn at the model and the store between batches.
 _BATCH = 1000
-_BODY = ("text", "email", "email_base64")
 _Label = str | int | list[str] | dict[str, bool] | None
 
 
@@ -87,8 +83,8 @@ class Filter:
         Each message is stored, so that feedback can name its id, unless `remember` is false.
         A message with no id gets a random one.
         """
-        given, new_ids = _one_or_list(messages), _new_ids()
-        batch = read_each(given, lambda message: read_message(message, next(new_ids)))
+        given, ids = _one_or_list(messages), new_ids()
+        batch = read_each(given, lambda message: read_message(message, next(ids)))
         verdicts: list[Verdict] = []
         for start in range(0, len(batch), _BATCH):
             part = batch[start : start + _BATCH]
@@ -116,7 +112,7 @@ class Filter:
             raise Unreadable(f"feedback has no field `{min(unknown)}`")
         if label is not ...:
             fields = {"label": None, "labels": None, label_field(cast(Any, label)): label} | fields
-        task, call = self._cases.store.head().generation.task, f"{COMMAND} {next(_new_ids())}"
+        task, call = self._cases.store.head().generation.task, f"{COMMAND} {next(new_ids())}"
         is_id = isinstance(about, str | Integral)
         given = {"id": about} if is_id else _one_or_list({} if about is None else about)
         encoded = read_each(given, lambda record: self._encoded(record, fields, task, is_id))
@@ -162,11 +158,8 @@ class Filter:
             record = {"id": record["id"]}  # without the verdict's own label
         record = {**record, **fields}
         record = plain_fields(record)
-        if record.get("id") is None and record.keys() & _BODY:
-            # The same for the same text, author and community, so a later label replaces this one.
-            named = (*_BODY, "author", *["community"] * bool(record.get("community")))
-            content = (ascii(record.get(field)) for field in named)
-            record["id"] = f"text-{digest(*content):x}"
+        if record.get("id") is None and record.keys() & BODY_FIELDS:
+            record["id"] = id_from_content(record)
         feedback = valid_feedback(record, task)
         # Otherwise a text that was passed in place of an id would wait, and teach nothing.
         must_be_stored = (is_id or is_verdict) and not feedback.has_body
@@ -182,12 +175,6 @@ def _one_or_list(given: Any) -> Any:
     is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
     if is_many and hasattr(given, "columns"):
         raise Unreadable("iterating over a data frame gives no rows: pass a column, or row dicts")
-    if is_many and hasattr(given, "to_dict") and any(field in given for field in _BODY):
+    if is_many and hasattr(given, "to_dict") and any(field in given for field in BODY_FIELDS):
         return given.dropna().to_dict()  # one row of a data frame
     return list(given) if is_many else given
-
-
-def _new_ids() -> Iterator[str]:
-    """One random part for all, since drawing it takes a system call."""
-    prefix = secrets.token_hex(12)
-    return (f"{prefix}-{number}" for number in count())

@@ -12,7 +12,7 @@ from streamer.service.replayer import LogReplayer
 from streamer.settings import Settings
 from streamer.store.store import Store
 
-_STEP_SECONDS, _EXPIRY_SECONDS = 0.02, 60.0
+_STEP_SECONDS = 0.02
 
 
 class FollowingUseCases(UseCases):
@@ -20,7 +20,6 @@ class FollowingUseCases(UseCases):
         super().__init__(store, settings)
         self._manager = ModelManager(store, settings.state, role="library")
         self._lock, self._is_closed = threading.Lock(), False
-        self._expiry_due = 0.0
         while self._manager.work(1.0):
             pass
 
@@ -47,12 +46,6 @@ class FollowingUseCases(UseCases):
                 # neither used nor saved, so the next call loads it again.
                 self._manager.serving = self._manager.building = None
                 raise
-
-    def expire_messages(self, now: float) -> None:
-        """Only in a store that no worker has used: a worker's retention may differ from ours."""
-        if now >= self._expiry_due:
-            expired = self.store.policy() is None and self.store.expire_messages(now)
-            self._expiry_due = now if expired else now + _EXPIRY_SECONDS
 
     def _catch_up(self) -> LogReplayer:
         """Waits for a rebuild after an undo or an erasure. The rebuild that follows corrected

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streamer.api.records import with_id
 from streamer.errors import Unreadable
 from streamer.events import Message, storable
 from streamer.intake.reader import Incoming, incoming
@@ -18,9 +19,7 @@ def read_message(message: TextOrDict, default_id: str = "-") -> Incoming:
         return Incoming(default_id, Document(storable(message)))
     if not isinstance(message, Mapping):
         raise Unreadable(f"a message is a string or a dict, not {type(message).__name__}")
-    if message.get("id") is None:
-        message = {**message, "id": default_id}
-    return incoming(Message.model_validate(plain_fields(message)))
+    return incoming(Message.model_validate(plain_fields(with_id(message, default_id))))
 
 
 def plain_fields(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, disable_created_metrics, make_wsgi_app
+from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from streamer.errors import UsageError
@@ -26,7 +26,6 @@ def serve_metrics(
     settings: MetricsSettings, registry: CollectorRegistry, probes: Mapping[str, Probe]
 ) -> Iterator[str]:
     """Yields the server's address."""
-    disable_created_metrics()  # type: ignore[no-untyped-call]
     metrics = make_wsgi_app(registry)
 
     def application(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:

@@ -39,6 +39,7 @@ class Audit(NamedTuple):
     skipped: bool = False
     answered_at: float | None = None
     abusive: bool = False  # what the answer said
+    looked_up: bool = False  # someone sought it out, as for an appeal
 
 
 class AuditResult(IntEnum):
@@ -77,13 +78,21 @@ class Evidence:
 
 
 def _results(audits: Sequence[Audit], now: float) -> list[tuple[Audit, AuditResult]]:
-    """Leaves out further copies of a text, and the audits that nobody has come to yet."""
+    """Leaves out further copies of a text, and the audits that nobody has come to yet.
+
+    An audit that was looked up and answered ahead of its turn passes no other over. If it was
+    right it counts only once its turn has come, or one could earn blocking by seeking out spam.
+    """
+    first_unanswered = next((a.number for a in audits if a.answered_at is None), np.inf)
     first = {audit.candidate.text_hash: audit.number for audit in reversed(audits)}
     results, later_answer_at = [], np.inf
     for audit in reversed(audits):
         if audit.answered_at is not None:
             result = AuditResult.RIGHT if audit.abusive else AuditResult.WRONG
-            later_answer_at = min(later_answer_at, audit.answered_at)
+            if not (audit.looked_up and audit.number > first_unanswered):
+                later_answer_at = min(later_answer_at, audit.answered_at)
+            elif audit.abusive and later_answer_at == np.inf:
+                continue
         elif audit.skipped or later_answer_at < now - GRACE_SECONDS:
             result = AuditResult.PASSED_OVER
         elif later_answer_at < np.inf:

@@ -12,8 +12,8 @@ from streamer.kafka.driver import Record
 from streamer.kafka.inbox import GroupInbox
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.metrics.instruments import Instruments
-from streamer.models.registry import PRETRAINED
 from streamer.service.dead_letters import Reject, send_dead_letters
+from streamer.service.measuring import count_served
 from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry
@@ -61,11 +61,8 @@ class Pipeline:
                 Reject(sources[row], f"Kafka refused its verdict: {why}")
                 for row, why in refused.items()
             ]
-            fresh = [judged.verdicts[row] for row in stored.fresh]
-            self._metrics.served(fresh, stored.campaigns, sent, time.time())
-            self._metrics.feedback.labels("learnt").inc(stored.joined)
-            read = sum(PRETRAINED in v["models"] for v in fresh) if replayer.encoder else 0
-            self._metrics.second_opinions(read, len(stored.fresh))
+            count_served(self._metrics, judged, stored)
+            self._metrics.confirmed(sent, time.time())
         self._dead_letter(rejects)
         self._inbox.commit(records)
 

@@ -187,7 +187,8 @@ class ScoringService:
         if policy != self.policy:
             self._warn_if_overruled(policy)
         self._judge.policy, self._judge.evidence = policy, Evidence(asked, policy, now)
-        self._auditor = Auditor(policy, asked, last_hour, now, self._store.expired_before(now))
+        expired_before = self._store.appeals_expired_before(now)
+        self._auditor = Auditor(policy, asked, last_hour, now, expired_before)
         self._generation, self._policy_due = generation, now + _REFRESH_SECONDS
         self._evidence_due = now + len(asked) / _AUDITS_READ_A_SECOND
 

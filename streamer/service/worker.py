@@ -17,13 +17,13 @@ from streamer.metrics.server import serve_metrics
 from streamer.quality.figures import Quality
 from streamer.service import screening
 from streamer.service.configuring import wanted_model
+from streamer.service.measuring import current_quality
 from streamer.service.model_manager import ModelManager
 from streamer.service.pipeline import Pipeline
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
 from streamer.store import policies, roster
-from streamer.store.labels import outcomes
 from streamer.store.labels.silence import label_the_unremoved
 from streamer.store.store import Store
 
@@ -163,11 +163,8 @@ class Worker:
             self.metrics.last_drift.set(max(serving.model.drifts, default=0))
 
     def _quality(self, scope: Scope) -> dict[str, Quality]:
-        """Empty while the store is down, so that the metrics show no stale figure."""
-        with suppress(Unavailable):
-            if self._store:
-                return outcomes.window(self._store, self._settings.metrics.window, scope).quality()
-        return {}
+        window = self._settings.metrics.window
+        return current_quality(self._store, window, scope) if self._store else {}
 
     def _why_unhealthy(self) -> str | None:
         silent = time.monotonic() - self._retry.heartbeat

@@ -18,6 +18,7 @@ from streamer.errors import UsageError
 from streamer.settings.kafka import KafkaSettings, TopicSettings
 from streamer.settings.model import ModelSettings, TaskSettings
 from streamer.settings.policy import PolicySettings
+from streamer.settings.protocols import ModerationsSettings, PerspectiveSettings, SpamdSettings
 from streamer.settings.records import InputSettings, RetentionSettings
 from streamer.settings.section import Section, describe
 from streamer.settings.serving import MetricsSettings, WebSettings
@@ -43,6 +44,9 @@ class Settings(BaseSettings):
     retention: RetentionSettings = RetentionSettings()
     metrics: MetricsSettings = MetricsSettings()
     web: WebSettings = WebSettings()
+    perspective: PerspectiveSettings = PerspectiveSettings()
+    moderations: ModerationsSettings = ModerationsSettings()
+    spamd: SpamdSettings = SpamdSettings()
 
     @field_validator("state")
     @classmethod

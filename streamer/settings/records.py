@@ -1,10 +1,8 @@
 """How records are read, and how long they are kept."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field, model_validator
 
 from streamer.settings.section import Section
 
@@ -33,7 +31,16 @@ class InputSettings(Section):
 
 class RetentionSettings(Section):
     days: float = Field(7, gt=0, description="How long messages and waiting labels are kept")
+    appeal_days: float | None = Field(
+        None, gt=0, description="How long blocked and reviewed messages are kept; else `days`"
+    )
     keep: Literal["all", "reviewed"] = Field(
         "all", description="`all` messages, or only the `reviewed`, blocked and audited"
     )
     max_waiting: int = Field(1_000_000, ge=0, description="Most labels waiting for a message")
+
+    @model_validator(mode="after")
+    def _appeals_outlast_the_rest(self) -> Self:
+        if self.appeal_days and self.appeal_days < self.days:
+            raise ValueError("appeal_days cannot be less than days")
+        return self

@@ -1,8 +1,6 @@
 """What the servers listen on, and what they offer there."""
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field, PositiveInt
 
 from streamer.settings.section import Port, Section
 
@@ -16,3 +14,10 @@ class MetricsSettings(Section):
 class WebSettings(Section):
     host: str = Field("127.0.0.1", description="Where `streamer review` listens")
     port: Port = Field(8080, description="Its port; 0 picks a free one")
+    publish_verdicts: bool = Field(
+        False, description="Also put the verdicts of `/v1/score` on the `verdicts` topic"
+    )
+    rate_limit: PositiveInt | None = Field(
+        None, description="API requests a minute for each token, on each server; else no limit"
+    )
+    rate_limits: dict[str, PositiveInt] = Field({}, description="A token's own, by its name")

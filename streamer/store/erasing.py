@@ -1,11 +1,9 @@
 """Erase an author or a message from the database."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import orjson
-from sqlalchemy import ColumnElement, Connection, case, select, union
+from sqlalchemy import ColumnElement, Connection, case, select
 
 from streamer.events import canonical
 from streamer.store import generations, schema
@@ -15,6 +13,7 @@ from streamer.store.labels import log, vectors, waiting_labels
 from streamer.store.messages import message_index, raids
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import Revision
+from streamer.store.people import WITH_AUTHORS, has_text_of, keys_of_author, spellings
 from streamer.store.review import reports
 from streamer.store.rules.table import erase_author
 from streamer.store.schema import (
@@ -23,12 +22,11 @@ from streamer.store.schema import (
     labels,
     messages,
     revisions,
+    rule_hits,
     tombstones,
     waiting,
 )
 from streamer.store.store import Store
-
-_WITH_AUTHORS = messages, labels, former_labels
 
 
 class Erased(NamedTuple):
@@ -47,11 +45,11 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         barred = set(keys)  # the keys of ids and authors that get a tombstone
         their_labels = among(labels.c.message_key, keys)
         if author is not None:
-            names = _spellings(connection, author)
-            keys |= _keys_of_author(connection, names)
+            names = spellings(connection, author)
+            keys |= keys_of_author(connection, names)
             barred |= {*keys, *store.keys.of_authors([canonical(author)]).tolist()}
             # Row 7 of a seed file need not be message 7 on the topic, so its text must match too.
-            theirs = among(labels.c.message_key, keys) & (~labels.c.seed | _has_text_of(names))
+            theirs = among(labels.c.message_key, keys) & (~labels.c.seed | has_text_of(names))
             their_labels |= theirs | labels.c.author.in_(names)
         # Other seed files may have rows with the same texts.
         twins = connection.scalars(
@@ -62,9 +60,15 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
         total = connection.execute(labels.delete().where(their_labels)).rowcount
         their_messages = message_index.has_key(connection, keys)
         complaints = reports.erase(connection, store.keys, their_messages, author)
+        connection.execute(
+            rule_hits.delete().where(
+                rule_hits.c.seq.in_(select(messages.c.seq).where(their_messages))
+            )
+        )
         gone = connection.execute(messages.delete().where(their_messages))
         early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
-        connection.execute(schema.audits.delete().where(among(schema.audits.c.message_key, keys)))
+        for table in (schema.audits, schema.lookups):
+            connection.execute(table.delete().where(among(table.c.message_key, keys)))
         earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
         unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
         rows = [(key, now, key in unrecognisable) for key in barred]
@@ -113,34 +117,7 @@ def _bar_texts(
     return seeded_mail | {row.key for row in erased if row.origin_unknown}
 
 
-def _spellings(connection: Connection, author: str) -> list[str]:
-    """The stored names that are this author's. SQLite's own `lower` knows only ASCII."""
-    if "@" not in author:
-        return [author]
-    stored = union(*(select(t.c.author).where(t.c.author.contains("@")) for t in _WITH_AUTHORS))
-    same = (name for name in connection.scalars(stored) if canonical(name) == canonical(author))
-    return [author, *same]
-
-
-def _has_text_of(names: Sequence[str]) -> ColumnElement[bool]:
-    texts = (select(t.c.text).where(t.c.author.in_(names)) for t in (messages, labels.alias()))
-    return labels.c.text.in_(union(*texts))
-
-
-def _keys_of_author(connection: Connection, names: Sequence[str]) -> set[int]:
-    theirs = union(
-        select(messages.c.key).where(messages.c.author.in_(names)),
-        select(labels.c.message_key).where(labels.c.author.in_(names), ~labels.c.seed),
-        select(former_labels.c.message_key).where(former_labels.c.author.in_(names)),
-    )
-    keys = set(connection.scalars(theirs))
-    for row in connection.execute(select(waiting.c.message_key, waiting.c.feedback)):
-        if canonical(orjson.loads(row.feedback).get("author") or "") == canonical(names[0]):
-            keys.add(row.message_key)
-    return keys
-
-
 def scrub(store: Store) -> None:
     of_rules = schema.rules, schema.rule_changes
     derived = schema.vectors, schema.reports, schema.sightings, authors
-    store.db.scrub([*_WITH_AUTHORS, waiting, *of_rules, *derived])
+    store.db.scrub([*WITH_AUTHORS, waiting, *of_rules, *derived])

@@ -29,6 +29,7 @@ counters = table(
     stale_since=float | None,
     policy=str | None,  # that of the worker that started last
     silence_seq=int | None,  # see `streamer.store.labels.silence`
+    thinned_seq=int | None,  # see `streamer.store.messages.expiry`
 )
 
 generations = table(
@@ -208,6 +209,9 @@ sessions = table(
 )
 
 reports = table("reports", primary_key="seq reporter", rowid=False, seq=int, reporter=int)
+lookups = table(
+    "lookups", primary_key="message_key subject", rowid=False, message_key=int, subject=int, seq=int
+)
 claims = table("claims", primary_key="seq", seq=int, moderator=str, since=float)
 skips = table("skips", seq=int, moderator=str, since=float)
 Index("ix_skips_seq", skips.c.seq)

@@ -104,6 +104,11 @@ class Store:
         with self.db.read() as connection:
             return policies.stored(connection)
 
+    def may_have_workers(self) -> bool:
+        """A worker stores its policy. One of 0.1 did not, nor when its messages were sent."""
+        oldest = self.db.values(select(messages.c.sent_at).order_by(messages.c.seq).limit(1))
+        return oldest == [None] or self.policy() is not None
+
     def blocking_audits(self, generation: int) -> list[Audit]:
         with self.db.read() as connection:
             return audits.read(connection, generation)
@@ -228,12 +233,18 @@ class Store:
     def expired_before(self, now: float) -> float:
         return now - self._retention.days * 86400
 
+    def appeals_expired_before(self, now: float) -> float:
+        return now - (self._retention.appeal_days or self._retention.days) * 86400
+
     def expire_messages(self, now: float) -> int:
+        """Returns how many it dealt with, which is `EXPIRY_STEP` if more may be due."""
+        before, appeals_before = self.expired_before(now), self.appeals_expired_before(now)
         expiry.drop_former_labels(self.db, now)
         if now >= self._summaries_due:
-            expiry.expire_summaries(self.db, self.expired_before(now), now)
+            expiry.expire_summaries(self.db, before, appeals_before, now)
             self._summaries_due = now + 3600
-        return expiry.expire(self.db, self.expired_before(now))
+        thinned = expiry.thin(self.db, before) if appeals_before < before else 0
+        return max(thinned, expiry.expire(self.db, appeals_before))
 
     def overdue_labels(self, now: float) -> dict[int, Source]:
         """Some labels whose message never came. They stay until `drop_waiting`."""

@@ -23,6 +23,7 @@ from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
 from streamer.training.hidden_links import count_hidden_links
 from streamer.training.lexicon import Lexicon
+from streamer.training.mixing import Mix
 from streamer.training.passages import Passages
 from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
@@ -133,6 +134,11 @@ class Model(Saved):
         if not (worst and len(self.passages.raise_to(worst, self.ensemble.logits(batch)))):
             return None
         return text.texts(worst.spans)[0]
+
+    def mix_for(self, was_read: bool) -> Mix:
+        """The mix that scores a message with a second opinion, or one without."""
+        second = self.ensemble.second
+        return second.mix if was_read and second else self.mix
 
     def _past_thresholds(self, assessment: Assessment) -> Floats:
         """The log odds, shifted so that their sign decides."""

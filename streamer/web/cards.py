@@ -48,12 +48,10 @@ class Variant(NamedTuple):
     cards: list[Card]
 
 
-def is_open_audit(message: StoredMessage) -> bool:
-    return message.audit_chance is not None and message.queued
-
-
-def card(message: StoredMessage, characters: int) -> Card:
-    verdict = None if is_open_audit(message) else decode_verdict(message.verdict)
+def card(message: StoredMessage, characters: int, is_looked_up: bool = False) -> Card:
+    verdict = (
+        None if message.is_open_audit and not is_looked_up else decode_verdict(message.verdict)
+    )
     facts = message.seq, message.id, message.revision, message.received_at
     text, unshown = message.text[:characters], max(0, len(message.text) - characters)
     return Card(
@@ -61,8 +59,10 @@ def card(message: StoredMessage, characters: int) -> Card:
     )
 
 
-def marked_card(context: WebContext, message: StoredMessage, characters: int) -> Card:
-    plain = card(message, characters)._replace(
+def marked_card(
+    context: WebContext, message: StoredMessage, characters: int, is_looked_up: bool = False
+) -> Card:
+    plain = card(message, characters, is_looked_up)._replace(
         reporters=reports.reporters(context.store.db, message.seq), domains=_domains(message)
     )
     if plain.verdict is None:
@@ -71,7 +71,7 @@ def marked_card(context: WebContext, message: StoredMessage, characters: int) ->
     words = dict(context.scorer.telling_words(as_judged(message.document, plain.verdict), label))
     pieces, remarks = mark(plain.pieces[0].text, words), context.scorer.remarks(message, [*words])
     is_unflagged = plain.verdict["action"] == "allow" and not (plain.reporters or message.campaign)
-    if message.queued and is_unflagged and context.scorer.has_few_labels:
+    if message.queued and is_unflagged and not is_looked_up and context.scorer.has_few_labels:
         remarks.insert(0, _OFFERED)
     marked_for = label if any(piece.marked for piece in pieces) else None
     return plain._replace(pieces=pieces, marked_for=marked_for, remarks=remarks)

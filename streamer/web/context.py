@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from streamer.errors import Unavailable, UsageError
 from streamer.events import Feedback
+from streamer.kafka.driver import KeyValue
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import PolicySettings, Settings
 from streamer.store.store import Store
@@ -17,7 +18,7 @@ DELIVERY_SECONDS = 5.0
 
 
 class Unconfirmed(Unavailable):
-    """Kafka did not acknowledge a label. It may or may not be on the topic: send it again."""
+    """Kafka did not acknowledge a record. It may or may not be on the topic: send it again."""
 
 
 class WebContext(NamedTuple):
@@ -38,8 +39,11 @@ class WebContext(NamedTuple):
         """Put labels on the feedback topic. Returns why Kafka refused any, by index."""
         # One key for each message keeps a label and its undo in order.
         records = [(f.id.encode(), f.model_dump_json(exclude_unset=True).encode()) for f in batch]
+        return self.deliver(self.settings.topics.feedback, records)
+
+    def deliver(self, topic: str, records: Sequence[KeyValue]) -> dict[int, str]:
         try:
-            return self.outbox.deliver(self.settings.topics.feedback, records, DELIVERY_SECONDS)
+            return self.outbox.deliver(topic, records, DELIVERY_SECONDS)
         except (Unavailable, UsageError) as problem:
             raise Unconfirmed(str(problem)) from None
 

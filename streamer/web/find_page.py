@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
+from streamer.api import appeals
 from streamer.events import MAX_ID_LENGTH, Scope, storable
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import decisions, edits, outbox, search
+from streamer.store.review import decisions, edits, lookups, outbox, search
 from streamer.store.review.current_labels import current_labels
 from streamer.task import Truth
 from streamer.web import cards, labelling
@@ -101,10 +102,18 @@ def correct(
     request: Request, context: Context, moderator: SignedIn, seq: Seq, form: Form
 ) -> Response:
     message, truth = _message(context, moderator, seq), chosen_truth(form, context.task)
+    lookups.note(context.store.db, [message])
     try:
         labelling.label(context, moderator.name, [message], truth, time.time(), from_queue=False)
     except Unconfirmed as cause:
         return _show(request, context, moderator, message, unconfirmed("label", cause), truth)
+    return see_other(f"/messages/{seq}")
+
+
+@router.post("/messages/{seq}/look-up")
+def look_up(context: Context, moderator: SignedIn, seq: Seq, _: Form) -> Response:
+    """It takes a step of its own, since the queue links here for the rest of a long text."""
+    lookups.note(context.store.db, [_message(context, moderator, seq)])
     return see_other(f"/messages/{seq}")
 
 
@@ -148,7 +157,8 @@ def _show(
     problem: str | None = None,
     chosen: Truth | None = None,
 ) -> Response:
-    task, card = context.task, cards.marked_card(context, message, SHOWN_CHARACTERS)
+    is_looked_up = bool(lookups.seqs_among(context.store.db, [message]))
+    task, card = context.task, cards.marked_card(context, message, SHOWN_CHARACTERS, is_looked_up)
     label = current_labels(context.store.db, [message])[message.seq]
     return page(
         request,
@@ -156,6 +166,8 @@ def _show(
         503 if problem else 200,
         task=task,
         card=card,
+        why=card.verdict and appeals.why(message),
+        is_open_audit=message.is_open_audit,
         edit=edits.edit_of(context.store.db, message),
         choices=choices(task, card.verdict, chosen or label.truth),
         label=label,

@@ -46,6 +46,14 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
+def public_url(request: Request) -> str:
+    """Where the caller reached this server, and may be told to send a token. With no port in the
+    address a proxy is likely in front, so that is HTTPS unless the proxy says otherwise."""
+    usual = "http" if request.url.port else "https"
+    is_plain = request.headers.get("x-forwarded-proto", usual).partition(",")[0].strip() == "http"
+    return f"{'http' if is_plain else 'https'}://{request.url.netloc}"
+
+
 def is_cross_site(request: Request) -> bool:
     """Browsers send Sec-Fetch-Site over HTTPS and to loopback, and Origin everywhere."""
     headers = request.headers

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 from streamer.events import Feedback
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import outbox
+from streamer.store.review import lookups, outbox
 from streamer.store.review.current_labels import current_labels, learnt_by
 from streamer.store.review.decisions import Change, Decision, HumanLabel
 from streamer.task import Truth, label_field
-from streamer.web.cards import is_open_audit
 from streamer.web.context import Unconfirmed, WebContext
 
 _SENT_AT_ONCE = 2000  # Each lot has its own time limit, so a campaign of any size gets through.
@@ -24,27 +23,30 @@ def label(
     from_queue: bool,
     learnt: Container[int] | None = None,
 ) -> None:
-    """Only the queue answers audits: a message that someone looked for is no random sample.
+    """An audit is answered from the queue, or once it has been looked up. The results of a search
+    are no random sample.
 
     With `learnt`, only those `seq`s teach the model and count in the figures, and the others get
     bulk labels. One that corrects what the model has learnt always teaches it.
     """
-    db, changes = context.store.db, []
-    current = current_labels(db, batch)
+    db, changes, labels = context.store.db, [], []
+    current, looked_up = current_labels(db, batch), lookups.seqs_among(db, batch)
     first_tries = outbox.arrived_unconfirmed(db, moderator, list(current))
     for message in batch:
         previous, first_try = current[message.seq], first_tries.get(message.seq)
         corrects = previous.learn and previous.truth is not None
         learn = learnt is None or message.seq in learnt or corrects
         new = HumanLabel(truth, learn, moderator, _after(previous, now), False, bulk=not learn)
+        answers = from_queue or (message.seq in looked_up and not new.bulk)
+        labels.append(_feedback(message, new, answers))
         if first_try and (from_queue or first_try.label.truth == truth):
             changes.append(first_try._replace(label=new))
         else:
-            dequeues = message.queued and (from_queue or not is_open_audit(message))
+            dequeues = message.queued and (answers or not message.is_open_audit)
             changes.append(Change(message, new, previous, dequeues))
     decision = Decision(moderator, now, changes)
     outbox.record(db, decision)
-    _send(context, [_feedback(change.message, change.label, from_queue) for change in changes])
+    _send(context, labels)
     outbox.confirm(db, decision)
 
 

@@ -5,24 +5,32 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
+from streamer.api.records import new_ids
 from streamer.api.use_cases import UseCases
 from streamer.decisions.explain import as_judged, remarks, telling_words
+from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import Blocking
 from streamer.decisions.teaching import wants_teaching
-from streamer.errors import Unavailable, UsageError
+from streamer.errors import Unavailable, Unreadable, UsageError
+from streamer.events import Feedback
 from streamer.intake.reader import Incoming
+from streamer.metrics.requests import ServerCounters
 from streamer.models.registry import PRETRAINED
 from streamer.service import screening
+from streamer.service.measuring import count_served, current_quality
 from streamer.service.model_manager import ModelManager
 from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
+from streamer.store.labels.submission import COMMAND, Source
+from streamer.store.messages.recent import Remembered
 from streamer.store.messages.stored import StoredMessage, unpack_signals
 from streamer.store.store import Store
-from streamer.task import Label
+from streamer.task import Label, Task
 from streamer.text.document import Document
 from streamer.training.model import Model
 from streamer.verdict import decode_verdict
@@ -47,6 +55,8 @@ class Scorer(UseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
         self._reading_time = ReadingTime()
         super().__init__(store, settings, self._reading_time)
+        quality = partial(current_quality, store, settings.metrics.window)
+        self.counters = ServerCounters(quality, (store.policy() or settings.policy).communities)
         self._manager = ModelManager(store, settings.state, role="review")
         self._lock = threading.Lock()
         self._started, self._stop = threading.Event(), threading.Event()
@@ -70,10 +80,51 @@ class Scorer(UseCases):
                 raise Unavailable("the model has stopped: see the server's log")
             yield self._manager.serving
 
+    def why_unready(self) -> str | None:
+        if self.broken:
+            return "the model has stopped"
+        return None if self._started.is_set() else "the model is loading"
+
     def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
+        self._note_if_idle()
+        return super().serve(batch)
+
+    def judge(self, batch: Sequence[Incoming], remember: bool) -> tuple[Judgement, Task]:
+        """Today's verdicts, even on a text that is stored with an earlier one, and their task."""
+        self._note_if_idle()
+        with self.replayer() as replayer:
+            if remember:
+                judgement, _ = self._remember(replayer, batch)
+            else:
+                judgement = self.scoring.preview(replayer, batch, is_traffic=True)
+                self.counters.judged(judgement.verdicts)
+            return judgement, replayer.model.task
+
+    def teach(self, label: Feedback, document: Document) -> bool:
+        """Log a label that brings its text, with no broker. Returns whether it changed anything."""
+        source = Source(f"{COMMAND} {next(new_ids())}", 0, 0, time.time(), None, b"")
+        with self.replayer() as replayer:
+            (receipt,) = self.scoring.take_labels(
+                replayer, [(label, document, source)], time.time()
+            )
+            # The label is safe, so an outage from here on is no failure of this request.
+            with suppress(Unavailable):
+                replayer.advance()
+        self.counters.feedback.labels(receipt.fate).inc()
+        if receipt.fate == "refused":
+            raise Unreadable(receipt.reason)
+        return receipt.fate == "learnt"
+
+    def _remember(
+        self, replayer: LogReplayer, batch: Sequence[Incoming]
+    ) -> tuple[Judgement, Remembered]:
+        judgement, stored = super()._remember(replayer, batch)
+        count_served(self.counters, judgement, stored)
+        return judgement, stored
+
+    def _note_if_idle(self) -> None:
         if not self._lock.locked():  # No other request waits.
             self._reading_time.add_spare()
-        return super().serve(batch)
 
     def telling_words(self, document: Document, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
@@ -147,4 +198,4 @@ class Scorer(UseCases):
                 self._manager.serving.model.warm_up()
                 screening.warm_up()
                 self._started.set()
-            return more
+        return self.expire_messages(time.time()) or more

@@ -17,6 +17,8 @@ from streamer.store.review import tokens
 from streamer.store.store import Store
 from streamer.web.app import create_app
 from streamer.web.context import WebContext
+from streamer.web.protocols import moderations, perspective
+from streamer.web.protocols.spamd_server import serve_spamd
 from streamer.web.scorer import Scorer
 
 _GRACE_SECONDS = 10
@@ -25,6 +27,7 @@ _GRACE_SECONDS = 10
 class Review(NamedTuple):
     url: str
     first_token: str | None  # only if the store has never had a moderator's token
+    spamd: str | None  # where that listens, if it does
 
 
 @contextmanager
@@ -34,15 +37,17 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         listener = stack.enter_context(_listen(settings.web))
         store = stack.enter_context(Store(settings))
         store.announce()
-        (store.policy() or settings.policy).check_against(store.head().generation.task)
+        task = store.head().generation.task
+        (store.policy() or settings.policy).check_against(task)
+        for protocol in (perspective, moderations):
+            protocol.check_settings(settings, task)
         outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
-        url = _url(listener)
-        stack.enter_context(
-            _running(create_app(WebContext(settings, store, scorer, outbox)), listener)
-        )
+        context = WebContext(settings, store, scorer, outbox)
+        url, spamd = _url(listener), stack.enter_context(serve_spamd(context))
+        stack.enter_context(_running(create_app(context), listener))
         # The token is shown only once, so it is made after every step that could fail.
-        yield Review(url, tokens.create_first(store, time.time()))
+        yield Review(url, tokens.create_first(store, time.time()), spamd)
 
 
 def _listen(web: WebSettings) -> socket.socket:
@@ -72,7 +77,7 @@ def _running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
         lifespan="off",
         ws="none",
         log_config=None,
-        access_log=False,  # It would record what moderators search for.
+        access_log=False,  # It would record Perspective's keys, and what moderators search for.
         server_header=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )

@@ -65,7 +65,7 @@ def _moderator(request: Request, context: Context) -> Moderator:
     proof, scope = hmac.new(session.encode(), b"form", "sha256").hexdigest(), token.communities
     choices = scope or search.communities(context.store, _COMMUNITIES_OFFERED)
     moderator = Moderator(token.name, proof, token.role == "admin", scope, chosen, choices)
-    request.state.moderator = moderator
+    request.state.moderator, request.state.is_admitted = moderator, True
     request.state.lacks_worker = not running_workers(context.store, now)
     if (asked := request.query_params.get("community")) is not None:
         chosen = as_optional_name(asked.strip())

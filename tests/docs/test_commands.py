@@ -104,7 +104,12 @@ def test_the_commands_run(page, broker, topics, monkeypatch, request):
                     missing("there is no `curl` on the PATH")
                 curl = ["curl", "--fail-with-body", "--noproxy", "*", *arguments]
                 said = subprocess.run(curl, capture_output=True, check=True).stdout
-                assert json.loads(said).keys() & {"score", "accepted"}
+                assert json.loads(said).keys() & {
+                    "score",
+                    "accepted",
+                    "messages",
+                    "attributeScores",
+                }
             elif arguments[0] == "demo":
                 get_command(app).commands["demo"].make_context("demo", arguments[1:])
             elif arguments[0] in ("run", "review"):

@@ -112,3 +112,16 @@ def test_answering_every_audit_earns_blocking(corpora, name, most):
     answers, blocks, precision, false_positive_rate = blocked(audits_only(stream(name)))
     assert answers <= most and blocks > 100
     assert precision >= 0.95 and false_positive_rate <= 0.005
+
+
+def test_an_audit_that_was_looked_up_and_answered_early_passes_no_other_over():
+    def tally(answers, looked_up):
+        asked = [a._replace(looked_up=a.number in looked_up) for a in audits(answers)]
+        return tuple(Evidence(asked, POLICY, LATER).tally("spam"))
+
+    assert tally("r--w", looked_up=()) == (1, 1, 2)
+    assert tally("r--w", looked_up={3}) == (1, 1, 0)
+    # Seeking out spam proves nothing, until the queue has come that far.
+    assert tally("r--r", looked_up={3}) == (1, 0, 0)
+    assert tally("r--rr", looked_up={3}) == (3, 0, 2)
+    assert tally("rrrr", looked_up={0, 1, 2, 3}) == (4, 0, 0)

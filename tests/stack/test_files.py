@@ -55,11 +55,12 @@ def test_mounted_files_exist():
     assert all(map(Path.exists, local))
 
 
-def test_prometheus_looks_for_workers_where_they_listen():
+def test_prometheus_looks_for_workers_and_the_review_server_where_they_listen():
     (job,) = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())["scrape_configs"]
-    (lookup,) = job["dns_sd_configs"]
-    assert [SERVICES[name]["command"] for name in lookup["names"]] == [["run"]]
-    assert lookup["port"] == MetricsSettings().port
+    lookups = [(SERVICES[name], c["port"]) for c in job["dns_sd_configs"] for name in c["names"]]
+    (worker, metrics_port), (review, web_port) = lookups
+    assert (worker["command"], metrics_port) == (["run"], MetricsSettings().port)
+    assert (review["command"][0], review["command"][-1]) == ("review", str(web_port))
     run(tool("promtool"), "check", "config", PROMETHEUS / "prometheus.yml")
 
 

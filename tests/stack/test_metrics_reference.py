@@ -1,6 +1,7 @@
 import re
 
 from streamer.metrics.instruments import Instruments
+from streamer.metrics.requests import ServerCounters
 from streamer.quality.figures import audit_quality, labelled_quality
 from streamer.quality.outcomes import Outcome, Traffic
 from streamer.task import DEFAULT_TASK
@@ -11,7 +12,7 @@ REFERENCE = (ROOT / "docs" / "metrics.md").read_text()
 
 
 def exported():
-    """Every family's type and labels, from a worker that has seen a little of everything."""
+    """Every family's type and labels, from a worker and a server that have seen a bit of all."""
     outcomes = [
         Outcome(Served(label, 0.5, action, {"logistic": label}, 0.1), label)
         for label, action in (("spam", "block"), ("ham", "allow"))
@@ -21,7 +22,9 @@ def exported():
         "audit": audit_quality(outcomes, DEFAULT_TASK, Traffic(10, 10, 2, 1)),
     }
     metrics = Instruments(lambda _: quality, ["named"])
-    metrics.served([{"action": "allow", "community": "named"}], 0, [0.0], 0.0)
+    metrics.judged([{"action": "allow", "community": "named", "models": {}}])
+    server = ServerCounters(lambda _: {}, ())
+    server.answered("score", 200, 0.0)
     metrics.lag.labels("messages").set(0)
     metrics.skipped.labels("messages", "tombstone").inc()
     return {
@@ -29,7 +32,7 @@ def exported():
             family.type,
             set(family.samples[0].labels) - {"le"},
         )
-        for family in metrics.registry.collect()
+        for family in (*server.public.collect(), *metrics.registry.collect())
         if family.name.startswith("streamer_")
     }
 

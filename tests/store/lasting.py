@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from sqlalchemy import select
 
-from streamer.cli.label_rows import describe
+from streamer.api.labels import describe_label
 from streamer.settings import Settings
 from streamer.store import erasing, roster, schema
 from streamer.store.labels import outcomes
@@ -93,7 +93,7 @@ def contents(store):
         "generations": reasons,
         "labels": [
             [
-                *(describe(row)[field] for field in LISTED),
+                *(describe_label(row)[field] for field in LISTED),
                 row.served and tuple(decode_served(row.served))[:5],
                 unpack_signals(row.signals)[:4],
             ]

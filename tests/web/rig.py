@@ -17,6 +17,7 @@ from streamer.store.keys import digest
 from streamer.store.labels.seeds import add_seeds
 from streamer.store.review import tokens
 from streamer.store.store import Store
+from streamer.store.tables import metadata
 from streamer.task import DEFAULT_TASK, Task
 from streamer.text.document import Document
 from streamer.training.example import Example
@@ -35,6 +36,10 @@ TAGS = (
     Task(kind="multilabel", classes=("insult", "spam", "threat")),
     lambda row: {"spam": row["label"] == "spam"},
 )
+ABUSE = (
+    Task(kind="binary", classes=("ham", "abuse"), normal="ham"),
+    lambda row: row["label"].replace("spam", "abuse"),
+)
 _TOPICS = [f"questions about topic {n}" for n in range(30)]
 MANY_CLASSES = (
     Task(kind="multiclass", classes=(*_TOPICS, "ham", "spam"), normal="ham"),
@@ -51,6 +56,12 @@ def seed(store, task=DEFAULT_TASK, relabel=lambda row: row["label"]):
     add_seeds(store, seeds, task, ModelSettings(hash_bits=18), time.time())
 
 
+def everything_stored(store):
+    """But for the roster, in which a server says now and then that it is running."""
+    tables = (table for name, table in metadata.tables.items() if name != "workers")
+    return {table.name: store.db.rows(table.select()) for table in tables}
+
+
 class Rig(ExitStack):
     def __init__(self, state, kafka, topics):
         super().__init__()
@@ -60,11 +71,11 @@ class Rig(ExitStack):
         ports = {"web": {"port": 0}, "metrics": {"port": 0}}
         self.settings = Settings(**self._given | ports | {"policy": NO_AUDITS} | settings)
         self.store = self.enter_context(Store(self.settings))
-        if not self.store.head().position:
+        if task and not self.store.head().position:
             seed(self.store, task, relabel)
         if broker:
             ensure_topics(self.settings.kafka, [self.settings.topics.feedback])
-        self.url, self.first_token = self.enter_context(serve_review(self.settings))
+        self.url, self.first_token, self.spamd = self.enter_context(serve_review(self.settings))
         if not self.first_token:  # This store has been served before.
             tokens.revoke(self.store, "forum", time.time())
         self.api = self.client(self.token("forum", "client"))

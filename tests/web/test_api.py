@@ -1,8 +1,12 @@
 import json
+import shlex
+import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 import streamer
 from streamer.events import Feedback, Message
@@ -11,9 +15,10 @@ from streamer.store import roster
 from streamer.store.review import search, tokens
 from streamer.web.schemas import published
 from streamer.web.sessions import cookie_name
+from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import wait_until
 from tests.support.verdicts import checked
-from tests.web.rig import HAM, SPAM
+from tests.web.rig import ABUSE, HAM, SPAM, TAGS
 
 MESSAGE = {"id": "m1", "text": SPAM}
 
@@ -127,15 +132,25 @@ def test_an_open_library_handle_is_not_taken_for_a_worker(rig):
         assert "No worker is running" in one.open().text()
 
 
-def test_the_documented_examples_work_and_every_reference_resolves(rig):
-    stranger = rig.start().client()
+@pytest.mark.parametrize("task", [ABUSE, TAGS], ids=["two", "multilabel"])
+def test_the_examples_on_the_docs_page_run_and_every_reference_resolves(rig, task):
+    if not shutil.which("curl"):
+        missing("there is no `curl` on the PATH")
+    stranger, token = rig.start(*task).client(), rig.token("one")
+    page = LexborHTMLParser(stranger.get("/docs").text)
+    assert [name.text() for name in page.css("#labels p:first-of-type code")] == [*task[0].classes]
+    answers = []
+    for example in page.css(".request"):
+        command = shlex.split(example.text().replace("\\\n", "").replace("$TOKEN", token))
+        ran = subprocess.run(
+            [*command, "--fail", "--noproxy", "*"], capture_output=True, check=True
+        )
+        answers.append(json.loads(ran.stdout))
+    shown = [json.loads(example.text()) for example in page.css(".request + pre")]
+    assert (len(answers), [*map(set, shown)]) == (6, [*map(set, answers[:3])])
+    assert shown[2]["messages"][0].keys() == answers[2]["messages"][0].keys()
     spec = stranger.get("/openapi.json").json()
-    assert set(spec["paths"]) == {"/v1/score", "/v1/feedback"}
-    for path, methods in spec["paths"].items():
-        example = methods["post"]["requestBody"]["content"]["application/json"]["example"]
-        answer = rig.api.post(path, json=example).raise_for_status()
-        assert str(answer.status_code) in methods["post"]["responses"]
-        assert path in stranger.get("/docs").text
+    assert set(spec["paths"]) == {"/v1/score", "/v1/feedback", "/v1/explain"}
     named = {part.split('"')[0] for part in json.dumps(spec).split("#/components/schemas/")[1:]}
     assert named == set(spec["components"]["schemas"])
 

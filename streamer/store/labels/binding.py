@@ -17,7 +17,7 @@ from streamer.store.labels.submission import Submission
 from streamer.store.messages.message_index import messages_where
 from streamer.store.messages.revisions import ERASED, ONLY_LABELLED, Revisions
 from streamer.store.messages.stored import Revision, StoredMessage, pack_signals
-from streamer.store.review import dequeuing
+from streamer.store.review import dequeuing, lookups
 from streamer.store.schema import labels, messages
 from streamer.task import Task, Truth
 from streamer.text.document import Document
@@ -51,6 +51,7 @@ class Binder:
         self._connection, self._task, self._now = connection, task, now
         self.revisions = Revisions(connection, keys)
         self._untracked = self.revisions.untracked(keys)
+        self._looked_up = lookups.subjects(connection, keys)
         self._copies: dict[int, _Copy | None] = {}  # by subject
         # By key, the time of the earliest label that brought a new text.
         self.texts_from_labels: dict[int, float] = {}
@@ -64,7 +65,10 @@ class Binder:
         # A label that names no text waits instead, since it may mean one that is on its way.
         if is_named and revision and revision.state == ERASED:
             raise TextErased
-        says_audit = feedback.audit and not feedback.automatic
+        is_appeal = (
+            revision is not None and revision.subject in self._looked_up and not feedback.bulk
+        )
+        says_audit = (feedback.audit or is_appeal) and not feedback.automatic
         if not (columns := self._columns(revision, at, is_named, says_audit, feedback.channel)):
             return None
         if not in_scope(columns["community"], feedback.within):

@@ -8,6 +8,7 @@ from streamer.store.bulk import insert_rows
 from streamer.store.labels.submission import WaitingLabel
 from streamer.store.schema import counters, waiting
 
+IS_REPORT = waiting.c.feedback.contains('"report":true')
 _COUNT = select(counters.c.waiting)
 
 

@@ -11,7 +11,7 @@ from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.precedence import ANSWERS_AUDIT
 from streamer.store.messages import traffic
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.schema import audits, labels
+from streamer.store.schema import audits, labels, lookups
 
 # The share of flagged traffic is taken over a whole day, since it differs by the hour.
 _TRAFFIC_SECONDS = 86400
@@ -44,7 +44,9 @@ def read(connection: Connection, generation: int) -> list[Audit]:
     """The audits of this generation's model, in the order in which they were asked."""
     since = generations.evidence_generation(connection, generation)
     answer = (labels.c.subject == audits.c.subject) & ANSWERS_AUDIT
-    query = select(audits, *labels.c["recorded_at", "truth"]).outerjoin_from(audits, labels, answer)
+    looked_up = audits.c.subject.in_(select(lookups.c.subject)).label("looked_up")
+    query = select(audits, *labels.c["recorded_at", "truth"], looked_up)
+    query = query.outerjoin_from(audits, labels, answer)
     query = query.where(audits.c.since_generation == since).order_by(audits.c.number)
     is_flagged = generations.newest(connection).task.is_flagged
     return [
@@ -56,6 +58,7 @@ def read(connection: Connection, generation: int) -> list[Audit]:
             row.skipped,
             answered_at=row.recorded_at,
             abusive=(truth := unpack_truth(row.truth)) is not None and is_flagged(truth),
+            looked_up=row.looked_up,
         )
         for row in connection.execute(query)
     ]

@@ -1,13 +1,31 @@
-"""Delete messages that are older than the retention."""
+"""Delete messages that are older than the retention.
 
-from sqlalchemy import func, select
+Those that may be appealed can have a longer one. The others are then deleted from among them, and
+`counters.thinned_seq` is the last message that has been considered for that.
+"""
 
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, exists, func, select
+
+from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages import campaigns, message_index, raids, revisions, traffic
+from streamer.store.review import lookups
 from streamer.store.schema import counters, former_labels, generations, messages, reports, rule_hits
+from streamer.verdict import decode_verdict
 
 EXPIRY_STEP = 2000
 _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
+
+_Rows = Sequence[Row[*tuple[Any, ...]]]
+_OLDEST = select(*messages.c["seq", "received_at"]).order_by(messages.c.seq)
+_NOT_THINNED = _OLDEST.add_columns(
+    *messages.c["verdict", "campaign"],
+    exists().where(reports.c.seq == messages.c.seq).label("is_reported"),
+).where(messages.c.seq > select(func.coalesce(counters.c.thinned_seq, 0)).scalar_subquery())
 
 
 def messages_ever_stored(db: Database) -> int:
@@ -16,30 +34,60 @@ def messages_ever_stored(db: Database) -> int:
 
 def expire(db: Database, before: float) -> int:
     """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
-    oldest = select(messages.c.seq, messages.c.received_at).order_by(messages.c.seq)
-    if not any(row.received_at < before for row in db.rows(oldest.limit(1))):
+    if not _any_due(db, _OLDEST, before):
         return 0
     with db.write() as connection:
-        rows = connection.execute(oldest.limit(EXPIRY_STEP)).all()
-        due = next((at for at, row in enumerate(rows) if row.received_at >= before), len(rows))
-        if due:
-            first, end = rows[0].seq, rows[due - 1].seq + 1
-            connection.execute(messages.delete().where(messages.c.seq < end))
-            for table in (reports, rule_hits):
-                connection.execute(table.delete().where(table.c.seq < end))
-            last = connection.execute(select(counters.c.last_message)).scalar_one()
-            message_index.prune(connection, first, end, kept=last + 1 - end)
-            revisions.expire(connection)
+        due = _due(connection, _OLDEST, before)
+        _delete(connection, due, [row.seq for row in due])
     db.shrink()
-    return due
+    return len(due)
 
 
-def expire_summaries(db: Database, before: float, now: float) -> None:
+def thin(db: Database, before: float) -> int:
+    """Like `expire`, but it leaves those that may be appealed. Returns how many it considered."""
+    if not _any_due(db, _NOT_THINNED, before):
+        return 0
+    with db.write() as connection:
+        if due := _due(connection, _NOT_THINNED, before):
+            _delete(connection, due, [row.seq for row in due if not _may_be_appealed(row)])
+            connection.execute(counters.update().values(thinned_seq=due[-1].seq))
+    db.shrink()
+    return len(due)
+
+
+def _may_be_appealed(row: Row[*tuple[Any, ...]]) -> bool:
+    """A reported message and a raid's early copy were allowed, and then went to review."""
+    was_held = decode_verdict(row.verdict)["action"] != "allow"
+    return was_held or bool(row.is_reported) or row.campaign is not None
+
+
+def _any_due(db: Database, in_order: Select[*tuple[Any, ...]], before: float) -> bool:
+    return any(row.received_at < before for row in db.rows(in_order.limit(1)))
+
+
+def _due(connection: Connection, in_order: Select[*tuple[Any, ...]], before: float) -> _Rows:
+    rows = connection.execute(in_order.limit(EXPIRY_STEP)).all()
+    return list(takewhile(lambda row: row.received_at < before, rows))
+
+
+def _delete(connection: Connection, considered: _Rows, seqs: list[int]) -> None:
+    if not considered:
+        return
+    for table in (messages, reports, rule_hits):
+        connection.execute(table.delete().where(among(table.c.seq, seqs)))
+    first, end = considered[0].seq, considered[-1].seq + 1
+    last = connection.execute(select(counters.c.last_message)).scalar_one()
+    message_index.prune(connection, first, end, kept=last + 1 - end)
+    revisions.expire(connection, seqs)
+
+
+def expire_summaries(db: Database, before: float, appealable_before: float, now: float) -> None:
     """What was counted and sketched of old messages. It reads whole tables, so call it seldom."""
     with db.write() as connection:
-        campaigns.expire(connection, before)
+        campaigns.expire(connection, appealable_before)
         raids.expire(connection, before)
         traffic.expire(connection, now)
+        lookups.expire(connection)
 
 
 def drop_former_labels(db: Database, now: float) -> None:

@@ -66,12 +66,11 @@ def _copy(rows: sa.Select[Any, Any], table: Table) -> sa.Insert:
 
 
 def prune(connection: Connection, first: int, end: int, kept: int) -> None:
-    """After the messages from `first` up to `end` have expired, drop a share of the dead keys."""
+    """After messages from `first` up to `end` have expired, drop a share of the dead keys."""
     period = 1 << (kept // 4).bit_length()
     for table in (new_keys, settled_keys):
-        connection.execute(
-            table.delete().where(_slice(table, first, end, period), table.c.seq < end)
-        )
+        is_dead = (table.c.seq < end) & ~exists().where(messages.c.seq == table.c.seq)
+        connection.execute(table.delete().where(_slice(table, first, end, period), is_dead))
 
 
 def _slice(table: Table, first: int, end: int, period: int) -> ColumnElement[bool]:

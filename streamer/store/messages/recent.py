@@ -121,7 +121,7 @@ def insert(
 ) -> Remembered:
     """Store the messages, except redeliveries, erased texts and the places in `unkept`."""
     last, unqueued, model_actions = edits.last_seq, judgement.unqueued, judgement.model_actions
-    campaigns = judgement.campaigns
+    campaigns, grounds = judgement.campaigns, judgement.grounds
     seen, first = edits.seen, last + 1
     verdicts, signals, votes = judgement.verdicts, judgement.signals, judgement.votes
     flagged, chances, candidates = judgement.flagged, judgement.audit_chances, judgement.candidates
@@ -149,6 +149,7 @@ def insert(
             None if signals[at] is NO_SIGNALS else pack(signals[at]), votes[at] and pack(votes[at]),
             chances[at], sent[at], document.origin, subject,
             document.community, model_actions.get(at), campaigns.get(at),
+            grounds[at] if grounds else None,
         )  # fmt: skip
         rows.append(row)
         if was_seen:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, bindparam, exists, func, select, true, union_all
+from sqlalchemy import Connection, bindparam, exists, select, true, union_all
 
 from streamer.events import believable
 from streamer.store.bulk import among, insert_rows
@@ -189,11 +189,9 @@ def _order(revision: Revision) -> tuple[float, int, int]:
     return revision.sent_at, revision.number, revision.subject
 
 
-def expire(connection: Connection) -> None:
-    """Drop the revisions whose messages have expired, except those that have labels."""
-    due = [revisions.c.state.in_((STORED, FLAGGED))]
-    if oldest := connection.scalar(select(func.min(messages.c.seq))):
-        due.append(revisions.c.seq < oldest)
+def expire(connection: Connection, seqs: Collection[int]) -> None:
+    """Drop the revisions of these expired messages, except those that have labels."""
+    due = revisions.c.state.in_((STORED, FLAGGED)), among(revisions.c.seq, seqs)
     # Their labels stay where they are, even if the topic is read again from its start.
     theirs = labels.c.subject.in_(select(revisions.c.subject).where(*due))
     connection.execute(labels.update().where(theirs).values(rebinds_until=None))

@@ -32,6 +32,11 @@ class StoredMessage(NamedTuple):
     community: str | None
     model_action: str | None  # set if a rule or a raid gave the verdict another
     campaign: int | None
+    grounds: bytes | None  # see `streamer.decisions.grounds`; schema 1 kept none
+
+    @property
+    def is_open_audit(self) -> bool:
+        return self.audit_chance is not None and self.queued
 
     @property
     def document(self) -> Document:

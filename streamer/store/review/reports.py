@@ -17,7 +17,7 @@ from streamer.store.review.queue import free_for
 from streamer.store.schema import AUDITED, SENT_AT, labels, messages, reports, waiting
 
 
-def _reporter_key(keys: Keys, name: str) -> int:
+def reporter_key(keys: Keys, name: str) -> int:
     """Only this hash of a reporter's name is kept."""
     return int(keys.of_authors([canonical(name)])[0])
 
@@ -33,7 +33,7 @@ def add(
         return None
     if not in_scope(row.community, report.within):
         return None
-    message, reporter = StoredMessage._make(row), _reporter_key(keys, report.reported_by)
+    message, reporter = StoredMessage._make(row), reporter_key(keys, report.reported_by)
     is_same = (reports.c.seq == message.seq) & (reports.c.reporter == reporter)
     if connection.scalar(select(exists().where(is_same))):
         return "repeated"
@@ -78,8 +78,8 @@ def erase(connection: Connection, keys: Keys, of: ColumnElement[bool], by: str |
     theirs: ColumnElement[bool] = reports.c.seq.in_(select(messages.c.seq).where(of))
     if by is None:
         return connection.execute(reports.delete().where(theirs)).rowcount
-    theirs |= reports.c.reporter == _reporter_key(keys, by)
-    early = waiting_labels.read(connection, waiting.c.feedback.contains('"report":true'))
+    theirs |= reports.c.reporter == reporter_key(keys, by)
+    early = waiting_labels.read(connection, waiting_labels.IS_REPORT)
     names = {row.fingerprint: canonical(row.submission.feedback.reported_by) for row in early}
     waits = among(waiting.c.fingerprint, (each for each in names if names[each] == canonical(by)))
     filed = connection.execute(reports.delete().where(theirs)).rowcount

@@ -93,17 +93,31 @@ class RuleWriter:
         return number
 
 
+def naming(connection: Connection, author: str) -> list[Rule]:
+    name = canonical(author)
+    return [rule for rule in read(connection, rules.c.kind == "author") if name in rule.entries]
+
+
+def changes_naming(connection: Connection, author: str) -> list[RuleChange]:
+    about, quoted = _mentions(canonical(author))
+    query = select(*rule_changes.c[RuleChange._fields]).where(about | quoted)
+    return list(map(RuleChange._make, connection.execute(query.order_by(rule_changes.c.number))))
+
+
 def erase_author(connection: Connection, author: str) -> int:
     """Take the name out of the log of changes. A rule is someone's decision to keep an author out,
     or to let them in, so it stays: returns how many name this one."""
-    name = canonical(author)
-    about = rule_changes.update().where(rule_changes.c.rule == f"author:{name}")
-    connection.execute(about.values(rule="author:(erased)"))
-    quoted = rule_changes.update().where(rule_changes.c.what.contains(f"“{name}”", autoescape=True))
-    connection.execute(
-        quoted.values(what=func.replace(rule_changes.c.what, f"“{name}”", "(erased)"))
-    )
-    return sum(name in rule.entries for rule in read(connection, rules.c.kind == "author"))
+    about, quoted = _mentions(name := canonical(author))
+    connection.execute(rule_changes.update().where(about).values(rule="author:(erased)"))
+    unnamed = func.replace(rule_changes.c.what, f"“{name}”", "(erased)")
+    connection.execute(rule_changes.update().where(quoted).values(what=unnamed))
+    return len(naming(connection, author))
+
+
+def _mentions(name: str) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    """Match the changes to a rule that is named after an author, and those that quote the name."""
+    quoted = rule_changes.c.what.contains(f"“{name}”", autoescape=True)
+    return rule_changes.c.rule == f"author:{name}", quoted
 
 
 def _applies(table: Table, scope: Scope) -> ColumnElement[bool]:

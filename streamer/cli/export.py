@@ -1,0 +1,39 @@
+"""`streamer export`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamer.cli.options import Cases, Json
+from streamer.cli.output import note, print_json
+from streamer.cli.streams import private_output
+from streamer.errors import UsageError
+
+
+def export(
+    cases: Cases,
+    author: Annotated[str, typer.Option(help="The person, as messages name them.")],
+    file: Annotated[
+        Path | None, typer.Argument(help="A new file, for JSON Lines.  [default: standard output]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write all that the store holds on one person. Changes nothing."""
+    from streamer.api.exporting import held_on
+
+    file, counts = None if str(file) == "-" else file, Counter[str]()
+    if file and file.is_file():
+        raise UsageError(f"{file} exists already: name a new file")
+    with private_output(file) as stream:
+        for record in held_on(cases.store, author):
+            counts[record["record"]] += 1
+            stream.write(f"{json.dumps(record, ensure_ascii=False)}\n".encode())
+    if as_json and file:
+        print_json({"exported": counts})
+    if counts:
+        note("Exported: " + ", ".join(f"{kind} {count:,}" for kind, count in counts.items()))
+    else:
+        note(f"The store holds nothing on {author!r}. Check the spelling and the case.")
