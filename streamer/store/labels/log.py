@@ -54,8 +54,11 @@ def _page_of(part: Part, columns: Callable[[Table], Iterable[Any]]) -> sa.Execut
     former = select(*columns(former_labels)).where(
         before.position > after, before.rewritten_at <= cutoff, before.until > cutoff
     )
-    rows = sa.union_all(current, former) if part == "feedback" else current
-    return rows.order_by("position").limit(bindparam("limit"))
+    current = current.order_by(now.position).limit(limit := bindparam("limit", type_=sa.Integer))
+    if part != "feedback":
+        return current
+    # Without a limit inside the union, PostgreSQL sorts all the rest of the log for every page.
+    return sa.union_all(select(current.subquery()), former).order_by("position").limit(limit)
 
 
 _PAGE = {p: _page_of(p, lambda table: (c for c in table.c if c.name in _READ)) for p in PARTS}
