@@ -56,6 +56,7 @@ def bootstrap_files(
     untuned = pinned(settings.model.over(stored_model))
     corpus = _read(files, hints, starters, stored_task, settings, output)
     task, rows_read = task_with(starters, corpus.task), len(corpus.rows)
+    untuned = untuned.for_task(task)
     untuned.check_against(task)
     keyed = keyed_rows(corpus.rows)
     ids, sources = [row.id for _, row in keyed], [row.source for _, row in keyed]

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
 
 from streamer.errors import Unreadable
 
@@ -21,6 +21,9 @@ Truth = str | dict[str, bool]
 Label = str | list[str]
 
 MAX_CLASSES = 256
+
+T = TypeVar("T")
+Named = TypeVar("Named", bound=Label | Truth | None)
 
 
 def label_key(label: str) -> str:
@@ -52,6 +55,44 @@ def agrees(label: Label, truth: Truth) -> bool:
     return all((name in label) == present for name, present in truth.items())
 
 
+def with_names(label: Named, names: Mapping[str, str]) -> Named:
+    """With these names replaced. A class that takes the place of two is present if either was."""
+    new: Label | Truth | None = label
+    if isinstance(label, str):
+        new = names.get(label, label)
+    elif isinstance(label, list):
+        new = list(dict.fromkeys(names.get(name, name) for name in label))
+    elif isinstance(label, dict):
+        new = {}
+        for old, present in label.items():
+            name = names.get(old, old)
+            new[name] = present or new.get(name, False)
+    return cast(Named, new)
+
+
+class FormerName(BaseModel):
+    """A name that a class had. Feedback, files, settings and stored verdicts may still use it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    now: str | None  # None if the class was removed
+    merged: bool = False
+
+    @property
+    def is_same_class(self) -> bool:
+        return self.now is not None and not self.merged
+
+
+def _with_name_in_use(former: Iterable[FormerName], name: str) -> tuple[FormerName, ...]:
+    """Once a class has this name, every spelling of it stands for that class."""
+    return tuple(
+        FormerName(name=each.name, now=name) if label_key(each.name) == label_key(name) else each
+        for each in former
+        if each.name != name
+    )
+
+
 class Task(BaseModel):
     """Ordinal classes run from mildest to worst. A multi-label task's normal is the empty list."""
 
@@ -60,6 +101,7 @@ class Task(BaseModel):
     kind: Kind
     classes: tuple[str, ...]
     normal: str | None = None
+    former_names: tuple[FormerName, ...] = ()
 
     @classmethod
     def of(cls, classes: Sequence[str], normal: str | None, kind: Kind | None = None) -> Self:
@@ -69,10 +111,10 @@ class Task(BaseModel):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        fewest = 1 if self.kind == "multilabel" else 2
+        fewest = self.fewest_classes
         if not fewest <= len(self.classes) <= MAX_CLASSES:
             raise ValueError(f"a task has {fewest} to {MAX_CLASSES} classes")
-        if len(self._spellings) < len(self.classes) or "" in self._spellings:
+        if len({*map(label_key, self.classes)} - {""}) < len(self.classes):
             raise ValueError("classes must be named, and differ by more than case and spacing")
         if self.kind == "binary" and len(self.classes) != 2:
             raise ValueError("a binary task has exactly two classes")
@@ -86,9 +128,61 @@ class Task(BaseModel):
             raise ValueError("the normal label must come first in the order")
         return self
 
+    @model_serializer(mode="wrap")
+    def _omit_no_former_names(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        return {key: v for key, v in dump(self).items() if key != "former_names" or v}
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The class for each name that stands for one, today's or former."""
+        former = {each.name: each.now for each in self.former_names if each.now}
+        return former | {name: name for name in self.classes}
+
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {label_key(name): name for name in self.classes}
+        return {label_key(name): now for name, now in self.names.items()}
+
+    @cached_property
+    def _former_by_key(self) -> dict[str, FormerName]:
+        return {label_key(each.name): each for each in self.former_names}
+
+    def former(self, name: str) -> FormerName | None:
+        return self._former_by_key.get(label_key(name))
+
+    def _is_removed(self, name: str) -> bool:
+        return (former := self.former(name)) is not None and former.now is None
+
+    def current(self, label: Named) -> Named:
+        """A label from any time, under today's names. A name that stands for no class stays."""
+        if isinstance(label, dict):
+            label = cast(Named, self._without_removed(label))
+        return with_names(label, self.names)
+
+    def _without_removed(self, flags: dict[str, bool]) -> dict[str, bool]:
+        """That a removed class is absent says nothing, so it must not spoil the rest."""
+        return {name: on for name, on in flags.items() if on or not self._is_removed(name)} or flags
+
+    def per_class(self, setting: Mapping[str, T]) -> dict[str, T]:
+        """A setting by class, under today's names. The value of a merged or removed class is
+        dropped: to allow `offtopic` must not come to allow all `spam`."""
+        values = {}
+        for name, value in setting.items():
+            if (former := self.former(name)) is None:
+                values[name] = value
+            elif former.now and not former.merged:
+                values[former.now] = value
+        return values
+
+    def names_in(self, earlier: "Task") -> dict[str, str]:
+        """For each name that a class has had, what an earlier task calls that class."""
+        same = {each.name: each.now for each in self.former_names if each.is_same_class}
+        same |= {name: name for name in self.classes}
+        then = {same[name]: name for name in earlier.classes if name in same}
+        return {name: then[now] for name, now in same.items() if now in then}
+
+    @property
+    def fewest_classes(self) -> int:
+        return 1 if self.is_multilabel else 2
 
     @property
     def flags(self) -> bool:
@@ -145,7 +239,8 @@ class Task(BaseModel):
         if isinstance(given, dict):
             if not given:
                 raise Unreadable("the map of `labels` is empty; send [] for a normal message")
-            return {self.spell(name): present for name, present in given.items()}
+            given = self._without_removed(given)
+            return with_names(given, {name: self.spell(name) for name in given})
         present = {self.spell(name) for name in ([given] if isinstance(given, str) else given)}
         return {name: name in present for name in self.classes}
 
@@ -180,13 +275,43 @@ class Task(BaseModel):
     def with_class(self, name: str) -> "Task":
         """The task with one more class. In an ordinal task it is the worst."""
         kind = "multiclass" if self.kind == "binary" else self.kind
-        return Task(kind=kind, classes=(*self.classes, name), normal=self.normal)
+        former = _with_name_in_use(self.former_names, name)
+        return Task(
+            kind=kind, classes=(*self.classes, name), normal=self.normal, former_names=former
+        )
+
+    def with_name(self, old: str, new: str) -> "Task":
+        """The task with a class renamed."""
+        former = self._former_names_after(FormerName(name=old, now=new))
+        return Task(
+            kind=self.kind,
+            classes=tuple(new if name == old else name for name in self.classes),
+            normal=new if self.normal == old else self.normal,
+            former_names=_with_name_in_use(former, new),
+        )
+
+    def without_class(self, old: str, into: str | None = None) -> "Task":
+        """The task with a class removed, or merged into another."""
+        classes = tuple(name for name in self.classes if name != old)
+        kind = "binary" if self.kind == "multiclass" and len(classes) == 2 else self.kind
+        former = self._former_names_after(FormerName(name=old, now=into, merged=into is not None))
+        return Task(kind=kind, classes=classes, normal=self.normal, former_names=former)
+
+    def _former_names_after(self, change: FormerName) -> tuple[FormerName, ...]:
+        """A class's older names follow it."""
+        followed = (
+            FormerName(name=each.name, now=change.now, merged=each.merged or change.merged)
+            if each.now == change.name
+            else each
+            for each in self.former_names
+        )
+        return *followed, change
 
     def includes(self, other: "Task") -> bool:
-        """Whether this is the other task, perhaps with classes added."""
-        kinds = other.kind, "multiclass" if other.kind == "binary" else other.kind
-        is_alike = self.kind in kinds and self.normal == other.normal
-        return is_alike and set(other.classes) <= set(self.classes)
+        """Whether this is the other task, perhaps with classes added, renamed or removed since."""
+        is_alike = self.kind == other.kind or {self.kind, other.kind} == {"binary", "multiclass"}
+        known = {*self.classes, *(each.name for each in self.former_names)}
+        return is_alike and self.normal == self.current(other.normal) and known >= {*other.classes}
 
 
 DEFAULT_TASK = Task(kind="binary", classes=("ham", "spam"), normal="ham")

@@ -1,12 +1,13 @@
 """A verdict: as it is published, and the part of it that is kept with a label."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, NotRequired, Self, cast
 
 import orjson
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from streamer.task import Action, Label, Task
+from streamer.task import Action, Label, Task, label_field, with_names
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -68,6 +69,18 @@ def decode_verdict(encoded: bytes) -> Verdict:
     return cast(Verdict, orjson.loads(encoded))
 
 
+def current_verdict(verdict: Verdict, task: Task) -> Verdict:
+    """A stored verdict keeps the class names that it was published with. This copy has today's."""
+    if not task.former_names:
+        return verdict
+    scores: dict[str, float] = {}
+    for old, score in verdict["scores"].items():
+        so_far = scores.get(name := task.current(old), 0.0)
+        scores[name] = max(so_far, score) if task.is_multilabel else min(so_far + score, 1.0)
+    label = task.current(label_of(verdict))
+    return cast(Verdict, {**verdict, label_field(label): label, "scores": scores})
+
+
 class Served(NamedTuple):
     """What a label keeps of the verdict on its message, for the quality figures."""
 
@@ -104,6 +117,10 @@ class Served(NamedTuple):
     def with_model_action(self, action: str | None) -> Self:
         """The figures count what the model would have done, had nothing overruled it."""
         return self._replace(action=action, final_action=self.action) if action else self
+
+    def with_names(self, names: Mapping[str, str]) -> Self:
+        votes = {model: with_names(vote, names) for model, vote in self.votes.items()}
+        return self._replace(label=with_names(self.label, names), votes=votes)
 
     def fits(self, task: Task) -> bool:
         return all(map(task.has_label, (self.label, *self.votes.values())))

@@ -56,7 +56,7 @@ class Labels:
 
     def _check_for_scores(self, task: Task | None) -> None:
         """Numbers such as 1.2 are classes only if they are named, or other labels are words."""
-        named = {class_key(name) for name in (task.classes if task else self._hints.order)}
+        named = {class_key(name) for name in (task.names if task else self._hints.order)}
         present = [cell for cell in self._cells if not is_missing(cell)]
         numbers = [cell for cell in present if as_number(cell) is not None]
         fractions = [cell for cell in numbers if is_fraction(cell) and class_key(cell) not in named]
@@ -96,7 +96,7 @@ class Labels:
         return any(map(self._is_normal_word, split_labels(tidy(cell))))
 
     def _drop_missing_and_normal(self, task: Task | None) -> None:
-        known = {class_key(name) for name in (task.classes if task else self._named_in_hints())}
+        known = {class_key(name) for name in (task.names if task else self._named_in_hints())}
         # Where normal is written out, as [] or as a word, an empty cell has not been labelled.
         blank_is_normal = self._multilabel and all(
             isinstance(given, str) and not self._has_normal_word(cell)
@@ -208,7 +208,7 @@ class Labels:
         return Task.of(sorted(classes, key=lambda name: name != normal), normal)
 
     def _resolve(self) -> dict[str, Truth]:
-        spellings = {class_key(name): name for name in self.task.classes}
+        spellings = {class_key(name): name for name in self.task.names}
         if self._hints.threshold is not None and self.task.normal and self.task.sole_flagged_class:
             spellings = {"0": self.task.normal, "1": self.task.sole_flagged_class} | spellings
 

@@ -74,16 +74,17 @@ def _check_hints(hints: Hints) -> None:
 
 
 def _check_agreement(hints: Hints, task: Task) -> None:
-    classes, normal_key = list(map(class_key, task.classes)), class_key(hints.normal or "")
-    order = classes if task.is_ordinal else []
+    classes = {class_key(name): now for name, now in task.names.items()}
+    normal_key, order = class_key(hints.normal or ""), task.classes if task.is_ordinal else ()
+    given_order = tuple(dict.fromkeys(classes.get(class_key(name)) for name in hints.order))
     # In a multi-label task, any word that is not a class may stand for the empty list.
-    is_wrong_normal = normal_key != class_key(task.normal or "")
+    is_wrong_normal = classes.get(normal_key, normal_key) != (task.normal or "")
     if task.is_multilabel:
         is_wrong_normal = normal_key in classes
     clashes = {
         "--normal": hints.normal is not None and is_wrong_normal,
         "--no-normal": hints.no_normal and task.normal is not None,
-        "--order": bool(hints.order) and list(map(class_key, hints.order)) != order,
+        "--order": bool(hints.order) and given_order != order,
         "--multi-label": hints.multilabel and not task.is_multilabel,
     }
     for flag in filter(clashes.get, clashes):

@@ -3,7 +3,7 @@
 import sys
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,7 +12,12 @@ from streamer.cli.output import answer, note, print_json, progress
 from streamer.errors import UsageError
 from streamer.times import iso_time
 
-app = typer.Typer(help="List, export, undo and restore labels.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from streamer.store.labels.classes import ClassChange
+
+app = typer.Typer(
+    help="List, export and undo labels, and change the classes.", no_args_is_help=True
+)
 
 Id = Annotated[str | None, typer.Option("--id", help="Labels on this message.")]
 Moderator = Annotated[str | None, typer.Option(help="Labels by this moderator.")]
@@ -23,6 +28,7 @@ Since = Annotated[
 Seed = Annotated[
     str | None, typer.Option(metavar="FILE", help="The rows of this seed: see `labels seeds`.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many of the newest to show.")]
 
 
@@ -103,7 +109,7 @@ def undo(
     seed: Seed = None,
     since: Since = None,
     community: Community = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Take labels back, as if they had never been given. `restore` reverses it."""
@@ -118,9 +124,7 @@ def undo(
     def ask(newest: list[Any], total: int, waiting: int) -> None:
         print_rows(newest, total, stderr=as_json)
         more = f", and {waiting:,} that wait for their messages" if waiting else ""
-        note(f"{verb.capitalize()} these {total:,} labels{more}? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise UsageError(f"nothing was {done}; answer y, or add --yes")
+        _ask(f"{verb.capitalize()} these {total:,} labels{more}?", done)
 
     choice = choose(cases.store, id, moderator, seed, _start_time(since), community)
     count = set_undone(cases.store, choice, verb == "undo", None if yes else ask)
@@ -138,6 +142,52 @@ def add_class(cases: Cases, name: str, as_json: Json = False) -> None:
     task = cases.store.add_class(storable(name).strip(), time.time())
     cases.rebuild()
     answer(as_json, task.model_dump(), f"The labels are now: {', '.join(task.classes)}")
+
+
+@app.command()
+def rename(cases: Cases, old: str, new: str, yes: Yes = False, as_json: Json = False) -> None:
+    """Rename a class or, if NEW is a class already, merge OLD into it. OLD is still accepted."""
+    from streamer.api.classes import Merge, rename_class
+
+    def ask(merge: Merge) -> None:
+        note(
+            f"{merge.old} ({merge.old_labels:,} labels) will become part of {merge.new} "
+            f"({merge.new_labels:,}), under the class weight and actions of {merge.new}. Audits "
+            "must then earn blocking afresh. This cannot be taken back."
+        )
+        _ask(f"Merge {merge.old} into {merge.new}?", "merged")
+
+    change = rename_class(cases.store, old, new, None if yes else ask)
+    done = f"Merged {change.old} into" if change.merged else f"Renamed {change.old} to"
+    _finish(cases, change, f"{done} {change.new}, in {change.labels:,} labels", as_json)
+
+
+@app.command()
+def remove_class(cases: Cases, name: str, as_json: Json = False) -> None:
+    """Remove a class that no label has."""
+    from streamer.api import classes
+
+    change = classes.remove_class(cases.store, name)
+    _finish(cases, change, f"Removed {change.old}", as_json)
+
+
+def _finish(cases: Cases, change: "ClassChange", done: str, as_json: bool) -> None:
+    with progress("Rebuilding the model") as advance:
+        version = cases.rebuild(advance)
+    facts = change._asdict() | {"task": change.task.model_dump(), "model_version": version}
+    evidence = "is kept" if change.evidence_kept else "has lapsed"
+    answer(
+        as_json,
+        facts,
+        f"{done}; model {version}. The evidence for blocking {evidence}.\n"
+        f"The labels are now: {', '.join(change.task.classes)}",
+    )
+
+
+def _ask(question: str, done: str) -> None:
+    note(f"{question} [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UsageError(f"nothing was {done}; answer y, or add --yes")
 
 
 def _start_time(since: str | None) -> float | None:

@@ -14,7 +14,7 @@ from streamer.store.labels import vectors
 from streamer.store.labels.log import PARTS
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
-from streamer.task import Task
+from streamer.task import Task, with_names
 from streamer.text.document import encoded
 from streamer.training.example import Example
 from streamer.training.model import Model
@@ -66,7 +66,7 @@ class LogReplayer:
         self.is_outdated = head.generation.floor > self.generation.number
         examples = page.examples
         if head.generation.task != self.generation.task:
-            examples = _within(self.generation.task, examples)
+            examples = _within(self.generation.task, head.generation.task, examples)
         if self.encoder and examples:
             known = vectors.read(self._store.db, self.encoder.id, (e.key for e in examples))
             if missing := [example for example in examples if example.key not in known]:
@@ -127,12 +127,13 @@ class LogReplayer:
         return f"{_CODE} {self.generation.token} {self._store.log_stamp(position)}"
 
 
-def _within(task: Task, examples: list[Example]) -> list[Example]:
-    """The labels without any classes that were added after this task."""
-    kept = []
+def _within(task: Task, newest: Task, examples: list[Example]) -> list[Example]:
+    """The labels under this task's names, without any classes that were added after it."""
+    kept, names = [], newest.names_in(task)
     for example in examples:
-        truth, replaces = task.known_part(example.truth), task.known_part(example.replaces)
-        served = example.served
+        truth = task.known_part(with_names(example.truth, names))
+        replaces = task.known_part(with_names(example.replaces, names))
+        served = example.served and example.served.with_names(names)
         if served and not served.fits(task):
             served = None
         if truth is not None or replaces is not None:

@@ -118,6 +118,10 @@ class ModelSettings(Section):
         if {*map(label_key, self.class_weights)} - {*map(label_key, task.classes)}:
             raise UsageError(f"model.class_weights may name only: {', '.join(task.classes)}")
 
+    def for_task(self, task: Task) -> "ModelSettings":
+        """With today's class names, so that a rename alone never counts as new settings."""
+        return self.model_copy(update={"class_weights": task.per_class(self.class_weights)})
+
     def without_pretrained(self) -> "ModelSettings":
         return self.model_copy(update=dict.fromkeys(PRETRAINED_FIELDS))
 

@@ -83,13 +83,13 @@ class PolicySettings(Section):
 
     def strongest_actions(self, task: Task) -> dict[str, Action]:
         """For each class that can be flagged."""
-        given = {label_key(name): action for name, action in self.actions.items()}
+        given = {label_key(name): action for name, action in task.per_class(self.actions).items()}
         return {name: given.get(label_key(name), "block") for name in task.flagged_classes}
 
     def check_against(self, task: Task) -> None:
         named = [
-            *self.actions,
-            *(name for own in self.communities.values() for name in own.actions),
+            *task.per_class(self.actions),
+            *(name for own in self.communities.values() for name in task.per_class(own.actions)),
         ]
         known = {*map(label_key, task.flagged_classes)}
         if unknown := [name for name in named if label_key(name) not in known]:

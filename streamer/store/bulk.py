@@ -78,6 +78,26 @@ def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     connection.exec_driver_sql(statement, list(zip(*filled.values(), strict=True)))
 
 
+def update_rows(connection: Connection, table: Table, names: Sequence[str], rows: Rows) -> None:
+    """Each row holds the new values of the named columns, and then its primary key."""
+    if not rows:
+        return
+    key = [column.name for column in table.primary_key]
+    if connection.dialect.name == "sqlite":
+        changes, same = ([f"{name} = ?" for name in each] for each in (names, key))
+        statement = f"UPDATE {table.name} SET {', '.join(changes)} WHERE {' AND '.join(same)}"
+        connection.exec_driver_sql(statement, list(rows))
+        return
+    given = [*names, *key]
+    arrays = (f"CAST(%b AS {table.c[name].type.compile(connection.dialect)}[])" for name in given)
+    connection.exec_driver_sql(
+        f"UPDATE {table.name} SET {', '.join(f'{name} = new.{name}' for name in names)} "
+        f"FROM unnest({', '.join(arrays)}) AS new ({', '.join(given)}) "
+        f"WHERE {' AND '.join(f'{table.name}.{name} = new.{name}' for name in key)}",
+        tuple(map(list, zip(*rows, strict=True))),
+    )
+
+
 def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
     """Those whose primary key is not there yet."""
     _upsert(connection, table, rows, None)

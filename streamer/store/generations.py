@@ -14,9 +14,9 @@ from streamer.settings import ModelSettings
 from streamer.store.schema import counters, generations, labels
 from streamer.task import Task
 
-TIDY = "changed labels"
+TIDY, RENAME = "changed labels", "renamed class"
 # After a generation for any other reason, the evidence for blocking lapses.
-_KEEP_EVIDENCE = TIDY, "undo", "restore", "erasure"
+_KEEP_EVIDENCE = TIDY, RENAME, "undo", "restore", "erasure"
 _NEWEST = select(generations).order_by(generations.c.number.desc()).limit(1)
 
 
@@ -65,6 +65,7 @@ def begin(
         number = last.number + 1
         floor = last.floor if reason == TIDY else number
     assert task is not None and settings is not None
+    settings = settings.for_task(task)
     settings.check_against(task)
     cutoff = connection.execute(select(counters.c.last_label)).scalar_one()
     new = Generation(number, secrets.token_hex(8), cutoff, floor, task, settings, reason, now)

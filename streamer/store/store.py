@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
 from sqlalchemy import URL, Connection, func, select
 
 from streamer.decisions.judgement import Judgement
@@ -17,13 +16,13 @@ from streamer.errors import UsageError
 from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Audit
 from streamer.quality.outcomes import Traffic
-from streamer.settings import ModelSettings, PolicySettings, Settings, describe
+from streamer.settings import ModelSettings, PolicySettings, Settings
 from streamer.store import generations, migrate, policies
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.keys import Keys
-from streamer.store.labels import log, waiting_labels
+from streamer.store.labels import classes, log, waiting_labels
 from streamer.store.labels.joining import Joiner, Receipt
 from streamer.store.labels.precedence import STANDS
 from streamer.store.labels.submission import Source, Submission
@@ -156,17 +155,13 @@ class Store:
                         "another state folder"
                     )
                 task = declared
-            if (task, settings) == (current.task, current.settings):
+            if (task, settings.for_task(task)) == (current.task, current.settings):
                 return current
             return generations.begin(connection, "new settings", now, task, settings)
 
     def add_class(self, name: str, now: float) -> Task:
         with self.db.write() as connection:
-            try:
-                task = generations.newest(connection).task.with_class(name)
-            except ValidationError as error:
-                raise UsageError(f"cannot add the class {name!r}: {describe(error)}") from None
-            return generations.begin(connection, "new class", now, task).task
+            return classes.add(connection, name, now)
 
     def tidy(self, now: float) -> None:
         """Start a generation that learns only the standing labels, if any label has changed."""

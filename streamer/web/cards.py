@@ -11,7 +11,7 @@ from streamer.store.review import reports, search
 from streamer.task import Label, Task
 from streamer.text.hosts import hosts_of
 from streamer.text.written import placed_words, words_of
-from streamer.verdict import Verdict, decode_verdict, label_of
+from streamer.verdict import Verdict, current_verdict, decode_verdict, label_of
 from streamer.web.context import WebContext
 
 _OFFERED = "The model has few labels, and one for this message would teach it much."
@@ -107,11 +107,12 @@ def variants(group: Sequence[StoredMessage]) -> list[Variant]:
 
 def suspected(verdict: Verdict, task: Task) -> Label:
     """The verdict's label, or for a normal one, the class that came nearest."""
+    verdict = current_verdict(verdict, task)
     label = label_of(verdict)
     if task.is_flagged(label) or not task.flags:
         return label
     scores = {name: score for name, score in verdict["scores"].items() if name != task.normal}
-    return task.label_for(max(scores, key=scores.__getitem__))
+    return task.label_for(max(scores, key=scores.__getitem__)) if scores else label
 
 
 def mark(text: str, words: Collection[str]) -> list[Piece]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamer.task import Task, Truth, classes_in
-from streamer.verdict import Verdict
+from streamer.verdict import Verdict, current_verdict
 
 KEYS = 9
 # Up to this many classes fit on a phone, and each keeps its place from one item to the next.
@@ -25,7 +25,7 @@ def choices(task: Task, verdict: Verdict | None, truth: Truth | None) -> list[Ch
     # A task with one label to a message has a list for the rest.
     names = list(task.classes if task.is_multilabel else keys)
     if len(task.classes) > FEW:
-        scores = verdict["scores"] if verdict else {}
+        scores = current_verdict(verdict, task)["scores"] if verdict else {}
         likely = sorted(scores, key=scores.__getitem__, reverse=True)[:LIKELY]
         # A verdict from before the first seed has another task's classes.
         first = [name for name in (*chosen, *likely, task.normal) if name in task.classes]

@@ -177,7 +177,8 @@ class Binder:
         """The columns that a label takes from this revision. Empty if its text is not there."""
         if revision is None or revision.state == ERASED or not (copy := self._copy_of(revision)):
             return {}
-        served = copy.served if copy.served and copy.served.fits(self._task) else None
+        served = copy.served and copy.served.with_names(self._task.names)
+        served = served if served and served.fits(self._task) else None
         rebinds_until = None if is_named else max(at, revision.sent_at)
         return {
             "subject": revision.subject,

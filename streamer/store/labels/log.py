@@ -9,7 +9,7 @@ as if the label had always been there. Generations that exist already read the o
 import itertools
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from operator import attrgetter
@@ -225,10 +225,10 @@ def relink(connection: Connection, subjects: Iterable[int]) -> bool:
     return save(connection, stored, relinked)
 
 
-def relink_all(connection: Connection, now: float) -> None:
-    """For an upgrade, which may change which label stands. Snapshots are rebuilt then anyway."""
+def relink_all(connection: Connection, now: float, only: Container[int] | None = None) -> None:
+    """For an upgrade or a merge, which may change which label stands, and rebuild the model."""
     contested = select(labels.c.subject).group_by(labels.c.subject).having(func.count() > 1)
-    subjects = connection.scalars(contested).all()
+    subjects = [each for each in connection.scalars(contested) if only is None or each in only]
     for start in range(0, len(subjects), _RELINKED_AT_ONCE):
         if relink(connection, subjects[start : start + _RELINKED_AT_ONCE]):
             connection.execute(_mark_stale(now))

@@ -1,10 +1,12 @@
-"""Recognise seed mails that are stored already, whatever text today's reader makes of them."""
+"""Recognise seeds that are stored already: a mail, whatever text today's reader makes of it, and
+the copies of a text, whatever their classes are called today."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select
 
+from streamer.store.bulk import among
 from streamer.store.keys import digest
 from streamer.store.labels.chain import pack_truth
 from streamer.store.labels.log import IS_SEED
@@ -26,6 +28,36 @@ def subjects_of(
 
     Also returns the aliases to store, for the mails whose origins are new.
     """
+    subjects, new_aliases = _by_origin(connection, examples, sources)
+    _keep_copies_in_place(connection, examples, subjects)
+    return subjects, new_aliases
+
+
+def _keep_copies_in_place(
+    connection: Connection, examples: Sequence[Example], subjects: list[int]
+) -> None:
+    """Copies of a text are numbered in the order of their labels' names, which a rename changes.
+    Where the store has the same labels on them, give each copy the subject that has its label."""
+    first = {example.document: example.truth for example in examples}
+    contested = {e.document for e in examples if e.truth != first[e.document]}
+    copies = defaultdict(list)
+    for at, example in enumerate(examples if contested else ()):
+        if example.document in contested:
+            copies[example.document].append(at)
+    theirs = among(labels.c.subject, (subjects[at] for each in copies.values() for at in each))
+    query = select(*labels.c["subject", "truth"]).where(theirs).order_by(labels.c.position)
+    stored = {row.subject: row.truth for row in connection.execute(query)}
+    for places in copies.values():
+        given = sorted((pack_truth(examples[at].truth), at) for at in places)
+        held = sorted((stored.get(subjects[at]) or b"", at, subjects[at]) for at in places)
+        if [each[0] for each in given] == [each[0] for each in held]:
+            for (_, at), (*_, subject) in zip(given, held, strict=True):
+                subjects[at] = subject
+
+
+def _by_origin(
+    connection: Connection, examples: Sequence[Example], sources: Sequence[str | None]
+) -> tuple[list[int], dict[int, int]]:
     subjects = [example.key for example in examples]
     if not (origins := _origins(examples)):
         return subjects, {}

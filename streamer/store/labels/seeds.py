@@ -97,7 +97,7 @@ def add_seeds(
     as when a file is renamed, leave no rows."""
     names = [None] * len(seeds) if sources is None else sources
     with store.db.write() as connection:
-        if (fixed := fixed_task(connection)) and not task.includes(fixed):
+        if (fixed := fixed_task(connection)) and not _extends(task, fixed):
             raise UsageError("the store's labels changed while the files were read: try again")
         subjects, aliases = subjects_of(connection, [example for _, example in seeds], names)
         write_aliases(connection, aliases)
@@ -116,6 +116,11 @@ def add_seeds(
                 connection, "new seed" if seeder.changed else "new settings", now, task, settings
             )
     return seeder.tally
+
+
+def _extends(task: Task, fixed: Task) -> bool:
+    """A task that was read before a merge would bring the merged class back."""
+    return task.includes(fixed) and fixed.names.items() <= task.names.items()
 
 
 class _Seeder:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, func, select
 
+from streamer.decisions.policy import evidence_class
 from streamer.quality.evidence import AUDITS_KEPT, Audit, BlockingAudit
 from streamer.store import generations
 from streamer.store.bulk import among
@@ -41,17 +42,26 @@ def record(
 
 
 def read(connection: Connection, generation: int) -> list[Audit]:
-    """The audits of this generation's model, in the order in which they were asked."""
+    """The audits of this generation's model, in the order in which they were asked, and under its
+    names for the classes."""
     since = generations.evidence_generation(connection, generation)
     answer = (labels.c.subject == audits.c.subject) & ANSWERS_AUDIT
     looked_up = audits.c.subject.in_(select(lookups.c.subject)).label("looked_up")
     query = select(audits, *labels.c["recorded_at", "truth"], looked_up)
     query = query.outerjoin_from(audits, labels, answer)
     query = query.where(audits.c.since_generation == since).order_by(audits.c.number)
-    is_flagged = generations.newest(connection).task.is_flagged
+    newest = generations.newest(connection)
+    is_flagged, own = newest.task.is_flagged, generations.numbered(connection, generation) or newest
+    names = {
+        evidence_class(name, was_read): evidence_class(then, was_read)
+        for name, then in newest.task.names_in(own.task).items()
+        for was_read in (False, True)
+    }
     return [
         Audit(
-            BlockingAudit(row.text_hash, row.label, row.score, row.chance, row.earned),
+            BlockingAudit(
+                row.text_hash, names.get(row.label, row.label), row.score, row.chance, row.earned
+            ),
             row.number,
             row.asked_at,
             row.flagged_odds,

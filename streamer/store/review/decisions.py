@@ -6,13 +6,14 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, and_, func, select
 
 from streamer.events import Scope
+from streamer.store import generations
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.labels.chain import LogRow, unpack_truth
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
 from streamer.store.schema import messages, outbox, within
-from streamer.task import Truth
+from streamer.task import Task, Truth
 
 UNDO_SECONDS = 3600.0
 IS_LABEL, IS_UNDO = ~outbox.c.is_undo, outbox.c.is_undo
@@ -73,11 +74,12 @@ class Decision(NamedTuple):
 
 def insert(connection: Connection, decision: Decision, is_undo: bool, arrived: bool) -> None:
     shared = {"moderator": decision.moderator, "decided_at": decision.at, "is_undo": is_undo}
+    task = generations.newest(connection).task
     rows = [
         {
             "seq": change.message.seq,
-            "label": pack(change.label._asdict()),
-            "previous": pack(change.previous._asdict()),
+            "label": pack_label(change.label, task),
+            "previous": pack_label(change.previous, task),
             "dequeues": change.dequeues,
         }
         for change in decision.changes
@@ -131,6 +133,11 @@ def _newest(
     mine = IS_LABEL & outbox.c.arrived & (outbox.c.moderator == moderator) & within(messages, scope)
     newest = select(func.max(at)).join_from(outbox, messages, _HAS_MESSAGE)
     return and_(mine, at == connection.scalar(newest.where(mine, at > now - UNDO_SECONDS)))
+
+
+def pack_label(label: HumanLabel, task: Task) -> bytes:
+    """Under today's class names, since it is compared with the log's."""
+    return pack(label._replace(truth=task.current(label.truth))._asdict())
 
 
 def unpack_label(packed: bytes) -> HumanLabel:
