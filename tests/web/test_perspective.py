@@ -11,6 +11,7 @@ from googleapiclient.errors import HttpError
 from streamer.errors import UsageError
 from streamer.store.review import search
 from streamer.task import Task
+from streamer.web.protocols.attributes import Attributes
 from tests.web.rig import ABUSE, HAM, SPAM, TAGS, everything_stored
 
 NOVEL = "zorblat quux frobnicates the wibbling snark"
@@ -196,3 +197,9 @@ def test_in_an_ordinal_task_an_attribute_covers_the_worse_classes(rig, connect):
 def test_a_mapping_to_no_class_stops_the_server_at_its_start(rig):
     with pytest.raises(UsageError, match="TOXICITY can be served only by: spam"):
         rig.start(broker=False, perspective={"attributes": {"TOXICITY": "sapm"}})
+
+
+def test_an_attribute_follows_its_class_through_a_rename_and_not_into_a_merge():
+    task = Task.of(["ok", "abuse", "threat", "spam"], "ok")
+    served = Attributes(task.with_name("abuse", "rude").without_class("threat", "spam"), {})
+    assert [served.classes_of(name) for name in ("TOXICITY", "THREAT")] == [["rude"], []]

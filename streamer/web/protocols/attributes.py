@@ -22,7 +22,7 @@ class Attributes:
 
     def check(self, setting: str) -> None:
         for name, classes in self._written.items():
-            if len(self._known(classes)) < len(classes):
+            if not all(self._known([each]) for each in classes):
                 others = ", ".join(self._judged())
                 raise UsageError(f"{setting}: {name} can be served only by: {others}")
 
@@ -49,8 +49,9 @@ class Attributes:
         return [name for name in self.task.classes if name != self.task.normal]
 
     def _known(self, names: Sequence[str]) -> list[str]:
+        """A renamed class answers to its old name. One that was merged is no longer judged."""
         known = []
-        for name in names:
+        for name in self.task.per_class(dict.fromkeys(names)):
             with suppress(Unreadable):
                 known.append(self.task.spell(name))
         return [name for name in known if name != self.task.normal]
