@@ -10,6 +10,7 @@ import typer
 from streamer.cli import (
     bootstrap,
     compare,
+    copy,
     demo,
     evaluate,
     explain,
@@ -48,6 +49,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     status.status,
     export.export,
     forget.forget,
+    copy.copy,
     review.review,
 )
 for command in COMMANDS:

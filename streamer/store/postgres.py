@@ -1,7 +1,7 @@
 """What only PostgreSQL needs. Nothing here outlives its transaction, such as a session's settings
 or a prepared statement: behind PgBouncer, the next transaction may get another session."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -74,6 +74,13 @@ def copy_rows(connection: Connection, table: Table, rows: Sequence[Any]) -> None
         copy.set_types(types)
         for row in rows:
             copy.write_row(row)
+
+
+def stream_rows(connection: Connection, query: sa.Select[Any]) -> Iterator[tuple[Any, ...]]:
+    """One row in memory at a time. The query must have no parameters."""
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor(binary=True) as cursor:
+        yield from cursor.stream(str(query.compile(connection)))
 
 
 def rewrite(connection: Connection, table: Table) -> None:

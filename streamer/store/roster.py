@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, select, text
 
 from streamer.errors import UsageError
-from streamer.store.schema import workers
+from streamer.store.schema import counters, workers
 from streamer.store.store import Store
 
 BEAT_SECONDS, SILENT_SECONDS = 5.0, 30.0
@@ -87,12 +87,14 @@ def dismiss(store: Store, names: list[str]) -> None:
 
 
 def store_id(store: Store) -> str:
-    """Equal for all who share this store. It includes the location, so a copy has another."""
+    """Equal for all who share this store. It includes the location, so a copy has another. Two
+    machines may give their first databases the same location, so `streamer copy` adds an id."""
     if store.db.file:
         file = store.db.file.stat()
         location = [file.st_dev, file.st_ino]
     else:
         location = list(store.db.rows(_POSTGRES_OIDS)[0])
+    location += filter(None, store.db.values(select(counters.c.copy_id)))
     return f"{store.keys.of_id(f'the store at {location}'):016x}"
 
 

@@ -30,6 +30,7 @@ counters = table(
     policy=str | None,  # that of the worker that started last
     silence_seq=int | None,  # see `streamer.store.labels.silence`
     thinned_seq=int | None,  # see `streamer.store.messages.expiry`
+    copy_id=str | None,  # see `streamer.store.roster.store_id`
 )
 
 generations = table(

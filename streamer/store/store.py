@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, func, select
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.raids import Candidates
 from streamer.errors import UsageError
+from streamer.events import Scope
 from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Audit
 from streamer.quality.outcomes import Traffic
@@ -50,19 +51,15 @@ class Store:
     def __init__(self, settings: Settings, create: bool = True) -> None:
         self._retention = settings.retention
         self.db = Database(store_url(settings))
-        absent = NoStore(
-            f"there is no store at {self.db.name} yet: seed one with {HOW_TO_SEED}, "
-            "or set STREAMER_STATE to the folder that holds yours"
-        )
         if self.db.file and not (create or self.db.file.exists()):
-            raise absent
+            raise no_store(self.db)
         if create:
             make_private(settings.state)
             self.db.prepare_file()
         with self.db.read() as connection:
             version = migrate.version_of(connection)
         if version is None and not create:
-            raise absent
+            raise no_store(self.db)
         if version != VERSION:
             with self.db.write() as connection:
                 _set_up(connection, settings)
@@ -221,9 +218,9 @@ class Store:
         with self.db.read() as connection:
             return recent.known_keys(connection, keys)
 
-    def traffic_since(self, since: float) -> Traffic:
+    def traffic_since(self, since: float, scope: Scope = None) -> Traffic:
         with self.db.read() as connection:
-            return traffic.since(connection, since)
+            return traffic.since(connection, since, scope)
 
     def expired_before(self, now: float) -> float:
         return now - self._retention.days * 86400
@@ -254,10 +251,19 @@ class Store:
             waiting_labels.drop(connection, among(waiting.c.fingerprint, fingerprints))
 
 
+def no_store(db: Database) -> NoStore:
+    return NoStore(
+        f"there is no store at {db.name} yet: seed one with {HOW_TO_SEED}, "
+        "or set STREAMER_STATE to the folder that holds yours"
+    )
+
+
 def store_url(settings: Settings) -> str:
-    if settings.store:
-        return settings.store.get_secret_value()
-    return URL.create("sqlite", database=str(settings.state / "streamer.db")).render_as_string()
+    return settings.store.get_secret_value() if settings.store else sqlite_url(settings.state)
+
+
+def sqlite_url(state: Path) -> str:
+    return URL.create("sqlite", database=str(state / "streamer.db")).render_as_string()
 
 
 def make_private(folder: Path) -> None:
