@@ -14,6 +14,7 @@ from bootstrap.summary import ScoredPredictions
 from bootstrap.tune import CANDIDATES, tune
 from streamer.errors import UsageError
 from streamer.pretrained.encoder import encoder_of, pinned
+from streamer.service.configuring import wanted_model
 from streamer.service.model_manager import current_model
 from streamer.settings import ModelSettings, Settings
 from streamer.store.labels import vectors
@@ -53,7 +54,7 @@ def bootstrap_files(
 ) -> dict[str, Any]:
     """Returns what `--json` prints. Nothing is stored until every check has passed."""
     stored_task, stored_model, has_seeds = seeded_so_far(settings)
-    untuned = pinned(settings.model.over(stored_model))
+    untuned = pinned(wanted_model(settings).over(stored_model))
     corpus = _read(files, hints, starters, stored_task, settings, output)
     task, rows_read = task_with(starters, corpus.task), len(corpus.rows)
     untuned = untuned.for_task(task)

@@ -18,6 +18,7 @@ from streamer.cli import (
     forget,
     labels,
     lines,
+    model,
     review,
     rules,
     run,
@@ -55,9 +56,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(labels.app, name="labels")
+app.add_typer(model.app, name="model")
 app.add_typer(rules.app, name="rules")
 app.add_typer(review.tokens_app, name="tokens")
-for group in (app, labels.app, rules.app, review.tokens_app):
+for group in (app, labels.app, model.app, rules.app, review.tokens_app):
     for registered in group.registered_commands:
         registered.callback = registered.callback and with_shared_flags(registered.callback)
 

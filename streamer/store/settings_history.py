@@ -1,0 +1,75 @@
+"""The model settings that a store has had, and going back to earlier ones."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+
+from streamer.errors import UsageError
+from streamer.settings import ModelSettings
+from streamer.store import generations
+from streamer.store.database import Database
+from streamer.store.generations import Generation
+from streamer.store.schema import generations as table
+
+REVERT = "revert"
+
+
+class Change(NamedTuple):
+    before: Any
+    after: Any
+
+
+class Entry(NamedTuple):
+    """A generation whose settings differ from those of the one before."""
+
+    number: int
+    at: float
+    reason: str
+    settings: ModelSettings
+    changes: dict[str, Change]
+
+
+def changes(before: ModelSettings, after: ModelSettings) -> dict[str, Change]:
+    pairs = {key: Change(getattr(before, key), value) for key, value in after}
+    return {key: pair for key, pair in pairs.items() if pair.before != pair.after}
+
+
+def entries(db: Database) -> list[Entry]:
+    """Oldest first. The first one's changes are from the defaults."""
+    earlier = table.alias()
+    query = (
+        select(*table.c["number", "created_at", "reason", "settings"])
+        .outerjoin(earlier, earlier.c.number == table.c.number - 1)
+        .where(table.c.settings.is_distinct_from(earlier.c.settings))
+    )
+    found: list[Entry] = []
+    for row in db.rows(query.order_by(table.c.number)):
+        settings = ModelSettings.model_validate_json(row.settings)
+        # An upgrade may write the same settings in other JSON.
+        changed = changes(found[-1].settings if found else ModelSettings(), settings)
+        if changed or not found:
+            found.append(Entry(row.number, row.created_at, row.reason, settings, changed))
+    return found
+
+
+def reverted_from(history: list[Entry], wanted: dict[str, Any]) -> dict[str, int]:
+    """Those of the wanted values that a revert has taken back, each with the last entry that had
+    it. A revert holds for a key until something else changes that key."""
+    taken_back: dict[str, list[tuple[Any, int]]] = defaultdict(list)
+    for previous, entry in pairwise(history):
+        for key, change in entry.changes.items():
+            kept = [pair for pair in taken_back[key] if pair[0] != change.after]
+            is_revert = entry.reason == REVERT
+            taken_back[key] = [*kept, (change.before, previous.number)] if is_revert else []
+    return {key: at for key in wanted for value, at in taken_back[key] if value == wanted[key]}
+
+
+def revert(db: Database, seen: Generation, settings: ModelSettings, now: float) -> Generation:
+    """`seen` is the generation from which the caller chose these settings."""
+    with db.write() as connection:
+        current = generations.newest(connection)
+        if (current.task, current.settings) != (seen.task, seen.settings):
+            raise UsageError("the settings have just changed: see `streamer model history`")
+        return generations.begin(connection, REVERT, now, settings=settings)
