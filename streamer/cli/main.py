@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from streamer.cli import (
+    backtest,
     bootstrap,
     compare,
     copy,
@@ -43,6 +44,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     bootstrap.bootstrap,
     evaluate.evaluate,
     compare.compare,
+    backtest.backtest,
     run.run,
     lines.score,
     lines.feedback,

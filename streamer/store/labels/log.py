@@ -35,9 +35,9 @@ IS_STARTER, IS_OWN_SEED = labels.c.starter == true(), IS_SEED & ~labels.c.starte
 # A model learns the parts of the log in this order, whichever was logged first.
 Part = Literal["starter", "seed", "feedback"]
 PARTS: tuple[Part, ...] = get_args(Part)
-_IN_PART = {"starter": IS_STARTER, "seed": IS_OWN_SEED, "feedback": IS_FEEDBACK}
+IN_PART = {"starter": IS_STARTER, "seed": IS_OWN_SEED, "feedback": IS_FEEDBACK}
 
-# The columns from which `_example` makes an example.
+# The columns from which `example_of` makes an example.
 _READ = {"position", "subject", "text", "traits", "truth", "signals", "author", "channel", "served"}
 _READ |= {"labelled_at", "learn", "automatic", "community", *DERIVED}
 _learnt_from = attrgetter(
@@ -49,7 +49,7 @@ def _page_of(part: Part, columns: Callable[[Table], Iterable[Any]]) -> sa.Execut
     after, cutoff = (bindparam(name, type_=sa.BigInteger) for name in ("after", "cutoff"))
     now, before = labels.c, former_labels.c
     current = select(*columns(labels)).where(
-        _IN_PART[part], now.position > after, now.rewritten_at <= cutoff
+        IN_PART[part], now.position > after, now.rewritten_at <= cutoff
     )
     former = select(*columns(former_labels)).where(
         before.position > after, before.rewritten_at <= cutoff, before.until > cutoff
@@ -95,11 +95,11 @@ def page(
     ends = list(itertools.accumulate(connection.scalars(_LENGTHS[part], where).all()))
     limit = min(limit, bisect(ends, _PAGE_CHARACTERS) + 1)
     rows = connection.execute(_PAGE[part], where | {"limit": limit}).all()
-    examples = [example for row in rows if (example := _example(row, part, generation.cutoff))]
+    examples = [example for row in rows if (example := example_of(row, part, generation.cutoff))]
     return Page(examples, rows[-1].position if rows else after, len(rows) < limit)
 
 
-def _example(row: sa.Row[Any], part: Part, cutoff: int) -> Example | None:
+def example_of(row: sa.Row[Any] | LogRow, part: Part, cutoff: int) -> Example | None:
     if not row.effective or (row.superseded_at is not None and row.superseded_at <= cutoff):
         return None
     truth = row.truth if row.learn else None
