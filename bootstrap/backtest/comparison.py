@@ -1,6 +1,7 @@
 """The figures of one sample of labels, under the current and the proposed settings."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ _FEW = f"a rate takes {FEWEST_ROWS} labels, and a recall as many again for its f
 _LOPSIDED = 2  # the most that flagged messages may be over- or under-represented among labels
 
 Basis = Literal["audits", "feedback", "seed"]
+Aspect = Literal["label", "is_blocked"]  # the fields of an `Answer`
 
 
 class Figure(NamedTuple):
@@ -73,9 +75,9 @@ def compare(
     task: Task,
     traffic: Traffic,
     fair_feedback: bool,
-    with_blocks: bool,
+    aspects: set[Aspect],
 ) -> Comparison:
-    """For audits, every row must have its verdict as served."""
+    """`aspects` are what the change can alter. An audit must have its verdict as served."""
     outcomes = [Outcome(r.served, r.truth) for r in rows if r.served and r.served.fits(task)]
     is_audit, is_fair = basis == "audits", basis != "feedback" or fair_feedback
     weights, strata = np.ones(len(rows)), np.zeros(len(rows), int)
@@ -88,7 +90,7 @@ def compare(
     if not (bias or is_fair):
         bias = _lopsided(outcomes, task, traffic)
     figures, are_few = [], False
-    for label, group in _rates(rows, task, with_blocks):
+    for label, group in _rates(rows, task, aspects):
         # Either rate of a pair alone would favour flagging everything, or nothing.
         is_enough = all(rate.among.sum() >= FEWEST_ROWS for rate in group)
         are_few |= not is_enough
@@ -100,10 +102,8 @@ def compare(
             if is_enough and not bias:
                 figure = _with_rates(figure, rate, weights, strata, family)
             figures.append(figure)
-    differing = sum(
-        r.current != r.proposed if with_blocks else r.current.label != r.proposed.label
-        for r in rows
-    )
+    said = attrgetter(*aspects)
+    differing = sum(said(row.current) != said(row.proposed) for row in rows)
     stands_for = round(weights.sum()) if is_audit else None
     return Comparison(len(rows), is_fair, stands_for, differing, figures, bias or [_FEW] * are_few)
 
@@ -134,19 +134,19 @@ def _with_rates(
 
 
 def _rates(
-    rows: Sequence[Judged], task: Task, with_blocks: bool
+    rows: Sequence[Judged], task: Task, aspects: set[Aspect]
 ) -> Iterator[tuple[str | None, list[_Rate]]]:
     """In groups that are given or withheld together, each with its class if it has one."""
     truths = [row.truth for row in rows]
     one = Predictions(task, [row.current.label for row in rows], truths)
     other = Predictions(task, [row.proposed.label for row in rows], truths)
-    if task.flags:
-        bad, normal = one.abusive, np.array(list(map(task.is_normal, truths)))
+    bad, normal = one.abusive, np.array(list(map(task.is_normal, truths)))
+    if task.flags and "label" in aspects:
         yield None, _pair("", bad, normal, one.flagged, other.flagged)
-        if with_blocks:
-            blocks = np.array([(row.current.is_blocked, row.proposed.is_blocked) for row in rows])
-            yield None, _pair(" of blocks", bad, normal, *blocks.T)
-    if task.sole_flagged_class:
+    if "is_blocked" in aspects:
+        blocks = np.array([(row.current.is_blocked, row.proposed.is_blocked) for row in rows])
+        yield None, _pair(" of blocks", bad, normal, *blocks.T)
+    if task.sole_flagged_class or "label" not in aspects:
         return
     yield None, [_Rate("accuracy", np.ones(len(rows), bool), one.correct, other.correct)]
     for at, name in enumerate(task.classes):

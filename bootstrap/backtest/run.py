@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bootstrap.backtest.comparison import Basis, Comparison, compare
+from bootstrap.backtest.comparison import Aspect, Basis, Comparison, compare
 from bootstrap.backtest.proposal import (
     Setup,
     as_toml,
@@ -50,13 +50,15 @@ def backtest(
     proposed = _proposed(current, assignments, task)
     changes = differences(current, proposed)
     scope = communities_concerned(list(changes))
-    with_blocks = any(key.endswith(".block_threshold") for key in changes)
+    aspects: set[Aspect] = {
+        "is_blocked" if key.endswith(".block_threshold") else "label" for key in changes
+    }
     bases = {}
     for basis, rows in _replayed(store, head, current, proposed, scope, output).items():
         if rows:
             traffic = store.traffic_since(min(row.served_at or time.time() for row in rows), scope)
             is_fair = current.model.fair_feedback
-            bases[basis] = compare(basis, rows, task, traffic, is_fair, with_blocks)
+            bases[basis] = compare(basis, rows, task, traffic, is_fair, aspects)
     if not bases:
         where = f" in {', '.join(scope)}" if scope else ""
         raise UsageError(

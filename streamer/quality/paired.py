@@ -8,6 +8,7 @@ from streamer.compiled import Floats
 from streamer.quality.figures import Interval
 
 _DRAWS, _TAIL, _PRIOR = 20_000, 0.025, 0.5
+_MANY = 20
 
 
 class Difference(NamedTuple):
@@ -34,12 +35,16 @@ def paired_difference(
     """
     gains, losses = among & proposed & ~current, among & current & ~proposed
     cells = np.array([gains, losses, among & (current == proposed), ~among])
+    prior = np.full(len(cells), _PRIOR)
+    # A model that never says yes, as when blocking is off, cannot do so on messages not seen.
+    prior[0] *= proposed.any() or current.sum() < _MANY
+    prior[1] *= current.any() or proposed.sum() < _MANY
     random, totals = np.random.default_rng(0), np.zeros((_DRAWS, len(cells)))
     for stratum in np.unique(strata):
         own = weights * (strata == stratum)
         # Unequal weights are worth fewer rows: Kish's effective sample size.
         counts = cells @ own * own.sum() / (own @ own)
-        totals += own.sum() * random.dirichlet(counts + _PRIOR, _DRAWS)
+        totals += own.sum() * random.dirichlet(counts + prior, _DRAWS)
     changes = (totals[:, 0] - totals[:, 1]) / totals[:, :3].sum(axis=1)
     low, high = np.quantile(changes, (_TAIL / family, 1 - _TAIL / family))
     before, after = (

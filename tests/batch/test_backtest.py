@@ -225,3 +225,11 @@ def test_the_intervals_of_many_classes_are_wider():
     assert (
         paired_difference(*rows, family=20).interval[0] < 0 < paired_difference(*rows).interval[0]
     )
+
+
+def test_false_blocks_are_clear_against_a_model_that_blocks_nothing(local):
+    local.seed(SEEDS)
+    label_traffic(local, TRAFFIC, audit=True)
+    found = figures(tried(local, "policy.block_threshold=0.5").bases["audits"])
+    assert list(found) == ["recall of blocks", "false positives of blocks"]
+    assert all(each.current == 0 <= each.interval[0] for each in found.values())
