@@ -44,7 +44,7 @@ def coverage():
                 Judged(row.truth, Answer(a.label, False), Answer(b.label, False), a, 0.0, True)
                 for row, a, b in pairs
             ]
-            true = compare("seed", rows, TWO_CLASSES, Traffic(), False, False).figures
+            true = compare("seed", rows, TWO_CLASSES, Traffic(), False, {"label"}).figures
             for design in DESIGNS:
                 trials = [_trial(rows, flagged, draw, *design) for _ in range(TRIALS)]
                 for at, figure in enumerate(true):
@@ -70,7 +70,7 @@ def _trial(rows, flagged, draw, messages, of_flagged, of_others):
     count = int(flagged[traffic].sum())
     basis = "seed" if of_others == 1 else "audits"
     return compare(
-        basis, sample, TWO_CLASSES, Traffic(count, messages - count), False, False
+        basis, sample, TWO_CLASSES, Traffic(count, messages - count), False, {"label"}
     ).figures
 
 
