@@ -77,7 +77,7 @@ def backtest(
 
 def _proposed(current: Setup, assignments: Sequence[str], task: Task) -> Setup:
     model, policy = proposed_setup(current, assignments)
-    model.check_against(task)
+    (model := model.for_task(task)).check_against(task)
     if settings_history.changes(current.model, model).keys() & PRETRAINED_FIELDS:
         model = pinned(model)
     if policy != current.policy and not task.flags:

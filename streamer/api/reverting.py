@@ -9,7 +9,6 @@ from streamer.settings import ModelSettings
 from streamer.store import settings_history
 from streamer.store.settings_history import Change, Entry
 from streamer.store.store import Store
-from streamer.task import Task, label_key
 
 
 class Reverted(NamedTuple):
@@ -18,18 +17,18 @@ class Reverted(NamedTuple):
     still_set: list[str]  # the keys for which the caller's own settings ask for another value
 
 
-def revert(
-    store: Store, own: ModelSettings, number: int | None = None, drop_weights: bool = False
-) -> Reverted:
+def revert(store: Store, own: ModelSettings, number: int | None = None) -> Reverted:
     """To the entry with this number, or else to the one before the last."""
     current = store.head().generation
     entry = _chosen(settings_history.entries(store.db), number)
-    settings = _for_task(entry, current.task, drop_weights)
+    settings = entry.settings
     if changes := settings_history.changes(current.settings, settings):
         if encoder := encoder_of(settings):
             encoder.load()  # Or no worker could start on the store.
         settings_history.revert(store.db, current, settings, time.time())
-    still_set = own.model_fields_set & settings_history.changes(settings, own).keys()
+    still_set = (
+        own.model_fields_set & settings_history.changes(settings, own.for_task(current.task)).keys()
+    )
     return Reverted(entry.number, changes, sorted(still_set))
 
 
@@ -42,16 +41,3 @@ def _chosen(history: list[Entry], number: int | None) -> Entry:
         if entry.number == number:
             return entry
     raise UsageError(f"there is no entry {number}: `streamer model history` lists them")
-
-
-def _for_task(entry: Entry, task: Task, drop_weights: bool) -> ModelSettings:
-    """A class that is gone may have been renamed, so its weight is not dropped unasked."""
-    classes, weights = {*map(label_key, task.classes)}, entry.settings.class_weights
-    kept = {name: weight for name, weight in weights.items() if label_key(name) in classes}
-    if kept != weights and not drop_weights:
-        raise UsageError(
-            f"entry {entry.number} has model.class_weights for "
-            f"{', '.join(sorted(weights.keys() - kept))}, but the classes are now "
-            f"{', '.join(task.classes)}. Add --drop-weights to go back without those weights"
-        )
-    return entry.settings.model_copy(update={"class_weights": kept})

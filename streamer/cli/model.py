@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamer.cli.options import Cases, Json
-from streamer.cli.output import iso_time, note, print_json, print_table, progress, say
+from streamer.cli.output import note, print_json, print_table, progress, say
+from streamer.times import iso_time
 
 if TYPE_CHECKING:
     from streamer.store.settings_history import Change
@@ -46,15 +47,12 @@ def revert(
     entry: Annotated[
         int | None, typer.Argument(help="From `model history`.  [default: the one before the last]")
     ] = None,
-    drop_weights: Annotated[
-        bool, typer.Option("--drop-weights", help="Leave out the weights of classes that are gone.")
-    ] = False,
     as_json: Json = False,
 ) -> None:
     """Go back to earlier model settings, keeping every label. Running workers follow."""
     from streamer.api import reverting
 
-    done = reverting.revert(cases.store, cases.settings.model, entry, drop_weights)
+    done = reverting.revert(cases.store, cases.settings.model, entry)
     with progress("Rebuilding the model") as advance:
         version = cases.rebuild(advance)
     if as_json:

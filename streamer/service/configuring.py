@@ -1,6 +1,7 @@
 """The model settings that a process asks a store for."""
 
 import logging
+from contextlib import suppress
 
 from streamer.pretrained.encoder import pinned
 from streamer.settings import PRETRAINED_FIELDS, ModelSettings, Settings
@@ -15,22 +16,18 @@ def wanted_model(settings: Settings) -> ModelSettings:
     names fetched and pinned. This creates and changes no store, so call it first."""
     if not settings.model.model_fields_set:
         return settings.model
-    history = _history(settings)
-    given = _without_reverted(settings.model, history)
+    given, history = settings.model, []
+    with suppress(NoStore), Store(settings, create=False) as store:
+        history = entries(store.db)
+        if given.class_weights:
+            given = given.for_task(store.head().generation.task)
+    given = _without_reverted(given, history)
     if not given.model_fields_set & PRETRAINED_FIELDS:
         return given
     whole = pinned(given.over(history[-1].settings if history else ModelSettings()))
     given = given.model_copy(update=whole.model_dump(include=PRETRAINED_FIELDS))
     # Again, since a branch or a folder shows only now which revision it stands for.
     return _without_reverted(given, history)
-
-
-def _history(settings: Settings) -> list[Entry]:
-    try:
-        with Store(settings, create=False) as store:
-            return entries(store.db)
-    except NoStore:
-        return []
 
 
 def _without_reverted(given: ModelSettings, history: list[Entry]) -> ModelSettings:

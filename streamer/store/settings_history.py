@@ -12,6 +12,7 @@ from streamer.store import generations
 from streamer.store.database import Database
 from streamer.store.generations import Generation
 from streamer.store.schema import generations as table
+from streamer.task import Task, label_key
 
 REVERT = "revert"
 
@@ -37,7 +38,10 @@ def changes(before: ModelSettings, after: ModelSettings) -> dict[str, Change]:
 
 
 def entries(db: Database) -> list[Entry]:
-    """Oldest first. The first one's changes are from the defaults."""
+    """Oldest first. The first one's changes are from the defaults. Class weights are under
+    today's names, and those of classes that are gone are left out."""
+    with db.read() as connection:
+        task = generations.newest(connection).task
     earlier = table.alias()
     query = (
         select(*table.c["number", "created_at", "reason", "settings"])
@@ -46,12 +50,18 @@ def entries(db: Database) -> list[Entry]:
     )
     found: list[Entry] = []
     for row in db.rows(query.order_by(table.c.number)):
-        settings = ModelSettings.model_validate_json(row.settings)
+        settings = _for_today(ModelSettings.model_validate_json(row.settings), task)
         # An upgrade may write the same settings in other JSON.
         changed = changes(found[-1].settings if found else ModelSettings(), settings)
         if changed or not found:
             found.append(Entry(row.number, row.created_at, row.reason, settings, changed))
     return found
+
+
+def _for_today(settings: ModelSettings, task: Task) -> ModelSettings:
+    weights, classes = task.per_class(settings.class_weights), {*map(label_key, task.classes)}
+    kept = {name: weight for name, weight in weights.items() if label_key(name) in classes}
+    return settings.model_copy(update={"class_weights": kept})
 
 
 def reverted_from(history: list[Entry], wanted: dict[str, Any]) -> dict[str, int]:

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from streamer.api.classes import rename_class
 from streamer.api.reverting import revert
 from streamer.errors import UsageError
 from streamer.service.configuring import wanted_model
@@ -85,9 +86,15 @@ def test_a_weight_for_a_class_that_is_gone_is_dropped_only_when_asked(rig):
     start_with(rig, class_weights={"spam": 3, "HAM": 2})
     task = Task.of(["ham", "abuse"], "ham")
     rig.store.configure(task, ModelSettings(class_weights={}), rig.now)
-    with pytest.raises(UsageError, match=r"class_weights for spam, .*--drop-weights"):
-        go_back(rig)
-    assert go_back(rig, None, True).changes == {"class_weights": ({}, {"HAM": 2})}
+    assert go_back(rig).changes == {"class_weights": ({}, {"HAM": 2})}
+
+
+def test_a_rename_is_no_change_of_settings_and_undoes_no_revert(rig):
+    start_with(rig, class_weights={"spam": 3})
+    start_with(rig, class_weights={"spam": 5})
+    rename_class(rig.store, "spam", "junk", None)
+    assert go_back(rig).changes == {"class_weights": ({"junk": 5}, {"junk": 3})}
+    assert start_with(rig, class_weights={"spam": 5}).class_weights == {"junk": 3}
 
 
 def test_a_change_made_meanwhile_is_not_overwritten(rig):
