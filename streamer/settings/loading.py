@@ -1,6 +1,7 @@
 """Flags, then STREAMER_* variables, then streamer.toml, then the defaults."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from streamer.errors import UsageError
+from streamer.settings.files import mark_files, names_a_file, read_files
 from streamer.settings.kafka import KafkaSettings, TopicSettings
 from streamer.settings.model import ModelSettings, TaskSettings
 from streamer.settings.policy import PolicySettings
@@ -22,6 +24,14 @@ from streamer.settings.protocols import ModerationsSettings, PerspectiveSettings
 from streamer.settings.records import InputSettings, RetentionSettings
 from streamer.settings.section import Section, describe
 from streamer.settings.serving import MetricsSettings, WebSettings
+
+# Kubernetes gives every pod these for each Service, and one may be named streamer or streamer-web.
+# Only its value tells STREAMER_WEB_PORT from a misspelling of STREAMER_WEB__PORT.
+_SERVICE_LINK = re.compile(
+    r"STREAMER(_[A-Z0-9]+)*_"
+    r"(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=(tcp|udp|sctp)://"
+    r"|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)"
+)
 
 
 class Settings(BaseSettings):
@@ -48,6 +58,11 @@ class Settings(BaseSettings):
     moderations: ModerationsSettings = ModerationsSettings()
     spamd: SpamdSettings = SpamdSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_files(cls, merged: Any) -> Any:
+        return read_files(merged)
+
     @field_validator("state")
     @classmethod
     def _expand_home(cls, state: Path) -> Path:
@@ -67,15 +82,38 @@ class Settings(BaseSettings):
     def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
         # pydantic-settings' own reader refuses the byte order mark that Windows editors write.
         file = Path("streamer.toml")
-        toml = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
-        return sources["init_settings"], sources["env_settings"], InitSettingsSource(cls, toml)
+        # `Path.is_file` would raise in a working folder that this user may not look into.
+        is_there = os.path.isfile(file)  # noqa: PTH113
+        toml = tomllib.loads(file.read_text(encoding="utf-8-sig")) if is_there else {}
+        # Outside a section, pydantic-settings reads only the variables that are named as fields.
+        files = {
+            key: path
+            for variable, path in _variables().items()
+            if path and names_a_file(cls, key := _key(variable))
+        }
+        in_order = sources["init_settings"](), sources["env_settings"]() | files, toml
+        return tuple(InitSettingsSource(cls, mark_files(cls, each)) for each in in_order)
+
+
+def _variables() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.upper().startswith("STREAMER_") and not _SERVICE_LINK.match(f"{name}={value}")
+    }
+
+
+def _key(variable: str) -> str:
+    return variable.lower().removeprefix("streamer_")
 
 
 def load_settings(**flags: Any) -> Settings:
-    given = {name: v for name, v in os.environ.items() if name.upper().startswith("STREAMER_")}
+    given = _variables()
     # pydantic-settings would silently ignore a variable whose first part is misspelt.
     for variable in given:
-        first, nests, _ = variable.lower().removeprefix("streamer_").partition("__")
+        if names_a_file(Settings, _key(variable)):
+            continue
+        first, nests, _ = _key(variable).partition("__")
         field = Settings.model_fields.get(first)
         if field is None or (nests and not isinstance(field.default, Section)):
             raise UsageError(f"{variable} is not a setting (sections nest with two underscores)")

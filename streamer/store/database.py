@@ -1,9 +1,10 @@
 """Transactions, and the few places where SQLite and PostgreSQL differ."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ class Database:
             parsed = sa.make_url(url)
         except (exc.ArgumentError, ValueError):
             raise UsageError("the store setting is not a database URL") from None
+        # The rest of the password would be taken for the host, which errors and the log name.
+        if re.match(r"postgres[^/]*//[^:/]*:[^@]*@[^?]*@", url):
+            raise UsageError("the store's URL has an @ in its password: write it as %40")
         backend = parsed.get_backend_name()
         self.is_sqlite = backend == "sqlite"
         self.file = Path(parsed.database or "") if self.is_sqlite else None
@@ -113,7 +117,8 @@ class Database:
             self._script("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")
         # A restored copy has lost both the journal mode and, often, its permissions.
         if self.file.stat().st_mode & 0o007:
-            self.file.chmod(0o600)
+            with suppress(PermissionError):  # Another user restored it.
+                self.file.chmod(0o600)
         self._script("PRAGMA journal_mode = WAL")
         self.close()  # The next connection opens the journal's files, and takes note of them.
 
