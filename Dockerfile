@@ -1,13 +1,16 @@
 FROM python:3.11.13-slim-bookworm AS base
 ENV PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 NUMBA_CACHE_DIR=/var/cache/streamer
+# A container may run as any user, who must be able to write the state and to read the kernels.
 RUN useradd --create-home --uid 10001 streamer \
-    && install -d -o streamer -g streamer -m 700 /var/lib/streamer /var/cache/streamer
+    && install -d -o streamer -g streamer -m 1777 /var/lib/streamer \
+    && install -d -o streamer -g streamer -m 755 /var/cache/streamer
 COPY pyproject.toml constraints.txt README.md /src/
 COPY streamer /src/streamer
 COPY bootstrap /src/bootstrap
 ARG EXTRAS=postgres
 RUN pip install --constraint /src/constraints.txt "/src[$EXTRAS]"
-USER streamer
+# By number, which Kubernetes' runAsNonRoot needs.
+USER 10001
 # Seeding a throwaway store compiles the kernels, which containers would else do as they start.
 RUN streamer demo-seed --state /tmp/warm && rm -r /tmp/warm
 
@@ -16,7 +19,7 @@ USER root
 COPY --chown=streamer . /home/streamer/project
 WORKDIR /home/streamer/project
 RUN pip install "pip>=25.1" && pip install --constraint constraints.txt --group dev
-USER streamer
+USER 10001
 CMD ["pytest"]
 
 FROM base AS service

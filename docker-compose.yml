@@ -8,6 +8,7 @@ x-streamer: &streamer
     context: .
     target: service
   init: true
+  read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   volumes:

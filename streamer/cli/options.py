@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from streamer.cli.writable import find_places_to_write
+
 if TYPE_CHECKING:
     from streamer.api.use_cases import UseCases
     from streamer.settings import Settings
@@ -38,6 +40,7 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        find_places_to_write(lambda: settings_with(arguments.get("state")).state)
         with ExitStack() as stack:
             for name, make in makers.items():
                 given = {flag: arguments.pop(flag) for flag in inspect.signature(make).parameters}

@@ -4,7 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -269,7 +269,9 @@ def sqlite_url(state: Path) -> str:
 def make_private(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     if folder.stat().st_mode & 0o077:
-        folder.chmod(0o700)
+        # A mounted volume may belong to another user. The files in it are private all the same.
+        with suppress(PermissionError):
+            folder.chmod(0o700)
 
 
 def _set_up(connection: Connection, settings: Settings) -> None:

@@ -45,7 +45,7 @@ def test_images_are_pinned_and_ports_are_on_loopback():
 def test_no_stage_of_the_image_ends_as_root():
     base, *later = DOCKERFILE.split("\nFROM base")
     for stage in later:
-        assert re.findall(r"^USER (\S+)", base + stage, re.MULTILINE)[-1] == "streamer"
+        assert re.findall(r"^USER (\S+)", base + stage, re.MULTILINE)[-1] == "10001"
 
 
 def test_mounted_files_exist():
