@@ -5,6 +5,11 @@ import pytest
 from streamer.cli.options import settings_with
 from streamer.errors import UsageError
 from streamer.settings import ModelSettings, load_settings
+from streamer.store.store import Store
+from tests.support.kubernetes import service_links
+
+OAUTH = '[kafka]\nsecurity_protocol = "SASL_SSL"\nsasl_mechanism = "OAUTHBEARER"\n'
+CLIENT = 'oauth = {token_url = "https://id.example", client_id = "a", client_secret = "horse"'
 
 
 def refusal():
@@ -59,6 +64,14 @@ def test_variables_hold_lists_maps_and_digits(monkeypatch):
         ("KAFKA__SERVER", "broker", "kafka.server: unknown key"),
         ("STATE__FOLDER", "here", "STREAMER_STATE__FOLDER"),
         ("KAFKA", "broker", "JSON"),
+        ("WEB_PORT", "8080", "two underscores"),
+        ("METRICS_PORT", "9464", "two underscores"),
+        ("KAFKA_HOST", "broker", "two underscores"),
+        ("KAFKA__SERVICE_HOST", "broker", "kafka.service_host: unknown key"),
+        ("STOR_FILE", "url", "STREAMER_STOR_FILE is not a setting"),
+        ("KAFKA_FILE", "all", "STREAMER_KAFKA_FILE is not a setting"),
+        ("KAFKA__PASWORD_FILE", "secret", "kafka.pasword_file: unknown key"),
+        ("KAFKA__REQUEST_TIMEOUT", "30000", "kafka.request_timeout"),
         ("METRICS__PORT", "70000", "metrics.port"),
         ("RETENTION__DAYS", "nan", "retention.days"),
         ("MODEL__ENABLED", "logistic", "STREAMER_MODEL__ENABLED: write lists"),
@@ -83,6 +96,15 @@ def test_a_bad_variable_is_named(monkeypatch, name, value, said):
         ('[kafka]\nca_file = "ca.pem"', "need security_protocol"),
         ('[kafka]\nusername = "u"\npassword = "horse"', "go together"),
         ('[kafka]\npasword = "horse"', "kafka.pasword"),
+        ('[kafka]\npassword = "horse"\npassword_file = "a"', "or kafka.password_file, not both"),
+        ('store_file = "postgresql://u:horse@db/d"', "store_file: the file cannot be read"),
+        (OAUTH, "oauth.token_file go together"),
+        (f"[kafka]\n{CLIENT}}}", "OAUTHBEARER, and"),
+        (f'{OAUTH}password = "horse"\n{CLIENT}}}', "takes no username or password"),
+        (f'{OAUTH}{CLIENT}, token_file = "a"}}', "not both"),
+        (f'{OAUTH}oauth.token_url = "https://id.example"', "needs token_url, client_id and"),
+        (f'{OAUTH}oauth.token_url = "horse.example"', "kafka.oauth.token_url"),
+        (f'{OAUTH}{CLIENT}, extensions.pool_id = "horse"}}', "extensions.pool_id"),
     ],
 )
 def test_a_bad_file_is_refused_without_quoting_its_values(toml, said):
@@ -95,6 +117,70 @@ def test_secrets_are_not_printed():
     kafka["options"] = {"ssl.key.password": "horse"}
     settings = load_settings(store="postgresql://u:horse@db.example/d", kafka=kafka)
     assert "horse" not in f"{settings} {settings!r}"
+
+
+def test_a_password_that_would_pass_for_the_host_is_not_printed():
+    with pytest.raises(UsageError, match="%40") as raised:
+        Store(load_settings(store="postgresql://u:my@horse@127.0.0.1:1/d"))
+    assert "horse" not in str(raised.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["", "\n", "\r\n", "\n\n"])
+def test_secrets_come_from_files_however_they_were_saved(monkeypatch, encoding, end):
+    Path("secret").write_bytes(f" hörse #1 {end}".encode(encoding))
+    Path("streamer.toml").write_text('[kafka]\nsecurity_protocol = "SASL_SSL"\nca_file = "ca.pem"')
+    for name in ("STORE", "KAFKA__USERNAME", "KAFKA__PASSWORD", "KAFKA__OPTIONS__SSL_PASSWORD"):
+        monkeypatch.setenv(f"STREAMER_{name}_FILE", "secret")
+    settings = load_settings()
+    kafka = settings.kafka
+    assert settings.store.get_secret_value() == kafka.password.get_secret_value() == " hörse #1 "
+    assert (kafka.username, kafka.options) == (" hörse #1 ", {"ssl_password": " hörse #1 "})
+    assert kafka.ca_file == Path("ca.pem")
+
+
+def test_a_file_takes_its_sources_place_in_the_order(monkeypatch):
+    def store(**flags):
+        return load_settings(**flags).store.get_secret_value()
+
+    Path("url").write_text("from a file")
+    Path("streamer.toml").write_text('store = "toml"')
+    monkeypatch.setenv("STREAMER_STORE_FILE", "url")
+    assert (store(), store(store="flag")) == ("from a file", "flag")
+    monkeypatch.setenv("STREAMER_STORE", "variable")
+    assert "give store or store_file, not both" in refusal()
+    monkeypatch.setenv("STREAMER_STORE_FILE", "")
+    Path("streamer.toml").write_text('store_file = "absent, and never read"')
+    assert (store(), store(store_file=Path("url"))) == ("variable", "from a file")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (None, "cannot be read"),
+        (b"", "is empty"),
+        (b" \r\n", "is empty"),
+        (b"\xe4", "is not UTF-8"),
+    ],
+)
+def test_a_bad_secret_file_is_named_with_its_setting(monkeypatch, tmp_path, content, said):
+    if content is not None:
+        (tmp_path / "secret").write_bytes(content)
+    monkeypatch.setenv("STREAMER_KAFKA__OAUTH__CLIENT_SECRET_FILE", str(tmp_path / "secret"))
+    assert f"kafka.oauth.client_secret_file: {tmp_path / 'secret'} {said}" in refusal()
+
+
+def test_a_users_own_names_may_end_in_file():
+    policy = {"communities": {"rank_and_file": {"shadow": True}}}
+    assert list(load_settings(policy=policy).policy.communities) == ["rank_and_file"]
+
+
+@pytest.mark.parametrize("service", ["", "_WEB", "_KAFKA", "_METRICS", "_STORE", "_KAFKA_0"])
+def test_the_variables_of_a_kubernetes_service_are_ignored(monkeypatch, service):
+    plain = load_settings()
+    for name, value in service_links(f"STREAMER{service}").items():
+        monkeypatch.setenv(name, value)
+    assert load_settings() == plain
 
 
 def test_only_model_settings_that_were_given_replace_the_stored_ones():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka import config, problems
+from streamer.kafka import problems
 from streamer.kafka.driver import Admin, check_options, load_driver
 from streamer.kafka.embedded import CLUSTER_ID_PREFIX, create_embedded_topics
 from streamer.settings import InputSettings, KafkaSettings
@@ -35,7 +35,7 @@ def ensure_topics(
                 f"topics {', '.join(denied)} do not exist, and Kafka denies the Create "
                 "permission on them: create them, or grant it"
             )
-        _await_topics(admin, missing)
+        _await_topics(admin, missing, kafka.request_timeout)
         return [topic for topic in missing if codes[topic] == problems.NO_ERROR]
 
 
@@ -58,9 +58,9 @@ def _create(admin: Admin, kafka: KafkaSettings, topic: str, record_bytes: int) -
     )
 
 
-def _await_topics(admin: Admin, topics: Sequence[str]) -> None:
+def _await_topics(admin: Admin, topics: Sequence[str], timeout: float) -> None:
     """Brokers hear of a new topic a moment after the controller has confirmed it."""
-    deadline = time.monotonic() + config.REQUEST_SECONDS
+    deadline = time.monotonic() + timeout
     while problems.UNKNOWN_TOPIC in admin.describe(topics).values():
         if time.monotonic() > deadline:
             raise Unavailable(f"Kafka is still creating topics {', '.join(topics)}")

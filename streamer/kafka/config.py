@@ -5,7 +5,6 @@ from typing import Any
 from streamer.errors import UsageError
 from streamer.settings import KafkaSettings
 
-REQUEST_SECONDS = 4
 FETCH_WAIT_MS = 250
 MAX_OUTPUT_BYTES = 50_000_000  # high, so that each topic's own limit decides
 
@@ -24,12 +23,28 @@ _RESERVED = (
 )
 
 
+def delivery_seconds(kafka: KafkaSettings) -> float:
+    """Time to connect and to send, or to send again after one request is lost."""
+    return 2 * kafka.request_timeout
+
+
+def session_seconds(kafka: KafkaSettings) -> float:
+    """Both clients give up on the group if a heartbeat's answer takes longer than the session."""
+    return kafka.session_timeout or max(10, 2 * kafka.request_timeout)
+
+
+def raised_limits(kafka: KafkaSettings, defaults: dict[str, int]) -> dict[str, int]:
+    """A client's own limits, in milliseconds, raised so that none ends a wait too soon. They are
+    never lowered: a large fetch or a rebalance may rightly take longer than a plain request."""
+    return {name: max(ms, int(kafka.request_timeout * 1000)) for name, ms in defaults.items()}
+
+
 def connection(kafka: KafkaSettings) -> dict[str, Any]:
     return {
         "bootstrap.servers": kafka.servers,
         "client.id": "streamer",
         "security.protocol": kafka.security_protocol,
-        "sasl.mechanism": kafka.sasl_mechanism if kafka.password else None,
+        "sasl.mechanism": kafka.sasl_mechanism if kafka.password or kafka.uses_oauth else None,
         "allow.auto.create.topics": False,
         "reconnect.backoff.max.ms": 1000,
     }
@@ -45,8 +60,8 @@ def consumer(kafka: KafkaSettings) -> dict[str, Any]:
     }
     # Under the newer group protocol the broker sets these, and the client refuses them.
     if kafka.options.get("group.protocol") != "consumer":
-        config["session.timeout.ms"] = int(kafka.session_timeout * 1000)
-        config["heartbeat.interval.ms"] = int(min(kafka.session_timeout / 3, 1) * 1000)
+        config["session.timeout.ms"] = int(session_seconds(kafka) * 1000)
+        config["heartbeat.interval.ms"] = int(min(session_seconds(kafka) / 3, 1) * 1000)
     return config
 
 

@@ -12,48 +12,87 @@ from confluent_kafka.cimpl import NewTopic
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import config, driver, problems
-from streamer.kafka.config import REQUEST_SECONDS
 from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Record, Status
+from streamer.kafka.tokens import tokens_for
 from streamer.settings import KafkaSettings
 
 CORRUPT = {KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG}
 UNSUPPORTED = {KafkaError._NOT_IMPLEMENTED, KafkaError.UNSUPPORTED_COMPRESSION_TYPE}
+OWN_LIMITS = {
+    "request.timeout.ms": 30_000,
+    "socket.timeout.ms": 60_000,
+    "socket.connection.setup.timeout.ms": 30_000,
+    "api.version.request.timeout.ms": 10_000,
+}
+# librdkafka keeps a token for most of the life that it is told. A short one makes it ask often,
+# which leaves the time of renewal to `Tokens`.
+TOKEN_LEASE_SECONDS = 2
 
 
 def check_options(kafka: KafkaSettings) -> None:
     """A client with no brokers checks its options and certificates, and connects to nothing."""
-    _Client(kafka, confluent_kafka.Producer, config.PRODUCER | {"bootstrap.servers": ""})
+    _open(kafka, confluent_kafka.Producer, config.PRODUCER | {"bootstrap.servers": ""})
+
+
+def _open(kafka: KafkaSettings, kind: Any, defaults: dict[str, Any]) -> Any:
+    shared = config.connection(kafka) | {
+        "sasl.username": kafka.username,
+        "sasl.password": kafka.password and kafka.password.get_secret_value(),
+        "ssl.ca.location": kafka.ca_file,
+        "ssl.certificate.location": kafka.cert_file,
+        "ssl.key.location": kafka.key_file or kafka.cert_file,
+        "enable.metrics.push": False,
+        "socket.nagle.disable": True,
+        "socket.keepalive.enable": True,
+        "log_level": 0,
+        **config.raised_limits(kafka, OWN_LIMITS),
+    }
+    shared = {name: value for name, value in shared.items() if value is not None}
+    try:
+        return kind(shared | defaults | kafka.options)
+    except (KafkaException, TypeError, ValueError) as error:
+        reason = error.args[0].str() if isinstance(error, KafkaException) else error
+        if "OAuth token not set" in str(reason):
+            raise Unavailable("the token expired as the client started") from None
+        raise UsageError(f"bad Kafka setting: {problems.scrubbed(kafka, reason)}") from None
 
 
 class _Client:
     def __init__(self, kafka: KafkaSettings, kind: Any, defaults: dict[str, Any]) -> None:
-        self._kafka = kafka
+        self._kafka, self._timeout = kafka, kafka.request_timeout
         self._errors: list[KafkaError] = []  # filled whenever the client is polled
-        shared = config.connection(kafka) | {
-            "sasl.username": kafka.username,
-            "sasl.password": kafka.password and kafka.password.get_secret_value(),
-            "ssl.ca.location": kafka.ca_file,
-            "ssl.certificate.location": kafka.cert_file,
-            "ssl.key.location": kafka.key_file or kafka.cert_file,
-            "enable.metrics.push": False,
-            "socket.nagle.disable": True,
-            "socket.keepalive.enable": True,
-            "log_level": 0,
-            "error_cb": self._errors.append,
-        }
-        shared = {name: value for name, value in shared.items() if value is not None}
-        try:
-            self._client = kind(shared | defaults | kafka.options)
-        except (KafkaException, TypeError, ValueError) as error:
-            reason = error.args[0].str() if isinstance(error, KafkaException) else error
-            raise UsageError(f"bad Kafka setting: {problems.scrubbed(kafka, reason)}") from None
+        callbacks: dict[str, Any] = {"error_cb": self._errors.append}
+        self._tokens = tokens = tokens_for(kafka)
+        if tokens:
+            self._first_token = tokens.current()
+            # The empty string is the principal, which only librdkafka's own log would use.
+            callbacks["oauth_cb"] = lambda _: (
+                tokens.current(),
+                time.time() + TOKEN_LEASE_SECONDS,
+                "",
+                kafka.oauth.extensions,
+            )
+        self._client = _open(kafka, kind, defaults | callbacks)
+
+    def _explain(
+        self, error: KafkaError, topics: Sequence[str] = (), permission: str = "Read"
+    ) -> UsageError | Unavailable:
+        if self._tokens and problems.connection_advice(error.str()):
+            # While it can get no new token, librdkafka goes on logging in with the expired one.
+            # So a refusal is believed only of the token that the client began with. The monitor
+            # and the outbox answer an outage with a new client, which settles the matter.
+            try:
+                if self._tokens.current() != self._first_token:
+                    return Unavailable(f"Kafka at {self._kafka.servers} refused an earlier token")
+            except (Unavailable, UsageError) as problem:
+                return problem
+        return problems.explain(self._kafka, _status(error), topics, permission)
 
     def _raise_if_refused(
         self, errors: Sequence[KafkaError], topics: Sequence[str] = (), permission: str = "Read"
     ) -> None:
         for error in errors:
-            problem = problems.explain(self._kafka, _status(error), topics, permission)
-            if isinstance(problem, UsageError):
+            if isinstance(problem := self._explain(error, topics, permission), UsageError):
                 raise problem from None
 
 
@@ -65,21 +104,22 @@ class Admin(_Client, driver.Admin):
         codes = {}
         for topic in topics:
             with self._translated():
-                error = self._client.list_topics(topic, REQUEST_SECONDS).topics[topic].error
+                error = self._client.list_topics(topic, self._timeout).topics[topic].error
             codes[topic] = error.code() if error else problems.NO_ERROR
         return codes
 
     def cluster_id(self) -> str:
-        return self._client.cluster_id(timeout=REQUEST_SECONDS) or ""
+        return self._client.cluster_id(timeout=self._timeout) or ""
 
     def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Status:
         new = NewTopic(topic, partitions, replicas, config={"max.message.bytes": str(max_bytes)})
-        failure = self._client.create_topics([new], request_timeout=15)[topic].exception()
+        asked = self._client.create_topics([new], request_timeout=2 * self._timeout)
+        failure = asked[topic].exception()
         return _status(failure.args[0]) if failure else Status(problems.NO_ERROR, "")
 
     def members(self, group: str) -> list[Member]:
         with self._translated():
-            asked = self._client.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
+            asked = self._client.describe_consumer_groups([group], request_timeout=self._timeout)
             failure = asked[group].exception()
             if failure and failure.args[0].code() == problems.UNKNOWN_GROUP:
                 return []
@@ -88,7 +128,7 @@ class Admin(_Client, driver.Admin):
     def offset(self, partition: Partition, end: str) -> int:
         request = {TopicPartition(*partition): getattr(OffsetSpec, end)()}
         with self._translated():
-            (answer,) = self._client.list_offsets(request, request_timeout=REQUEST_SECONDS).values()
+            (answer,) = self._client.list_offsets(request, request_timeout=self._timeout).values()
             return int(answer.result().offset)
 
     def close(self) -> None:
@@ -102,7 +142,7 @@ class Admin(_Client, driver.Admin):
         except KafkaException as failure:
             self._client.poll(0)
             self._raise_if_refused(self._errors)
-            raise problems.explain(self._kafka, _status(failure.args[0])) from None
+            raise self._explain(failure.args[0]) from None
         self._client.poll(0)
         self._errors.clear()
 
@@ -145,7 +185,7 @@ class Consumer(_Client, driver.Consumer):
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]:
         with self._translated():
             asked = [TopicPartition(*partition) for partition in partitions]
-            found = self._client.committed(asked, timeout=REQUEST_SECONDS)
+            found = self._client.committed(asked, timeout=self._timeout)
             if errors := [each.error for each in found if each.error]:
                 raise KafkaException(*errors)
         return {(p.topic, p.partition): p.offset if p.offset >= 0 else None for p in found}
@@ -193,7 +233,7 @@ class Consumer(_Client, driver.Consumer):
             yield
         except KafkaException as failure:
             self._raise_if_permanent(failure.args[0], self._topics)
-            raise problems.explain(self._kafka, _status(failure.args[0])) from None
+            raise self._explain(failure.args[0]) from None
 
 
 class Producer(_Client, driver.Producer):
@@ -229,8 +269,7 @@ class Producer(_Client, driver.Producer):
                         self._failed[key or b"", value] = error
             self._flush(topic, deadline)
         except KafkaException as failure:
-            status = _status(failure.args[0])
-            raise problems.explain(self._kafka, status, [topic], "Write") from None
+            raise self._explain(failure.args[0], [topic], "Write") from None
         if not self._failed:
             return {}
         errors = [self._failed.get((key or b"", value)) for key, value in records]

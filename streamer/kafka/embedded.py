@@ -7,6 +7,7 @@ from streamer.errors import Unavailable
 from streamer.settings import KafkaSettings
 
 CLUSTER_ID_PREFIX = "mockCluster"
+_KEPT = {"client", "group", "batch_size", "request_timeout", "session_timeout"}
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def embedded_broker(base: KafkaSettings = KafkaSettings()) -> Iterator[KafkaSett
     try:
         (broker,) = host.list_topics(timeout=10).brokers.values()
         # Leave out the credentials and options, which were meant for a real cluster.
-        kept = base.model_dump(include={"client", "group", "batch_size", "session_timeout"})
+        kept = base.model_dump(include=_KEPT)
         yield KafkaSettings(servers=f"{broker.host}:{broker.port}", **kept)
     finally:
         host.close()

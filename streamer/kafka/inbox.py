@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import driver
-from streamer.kafka.config import REQUEST_SECONDS
+from streamer.kafka.config import session_seconds
 from streamer.kafka.driver import Consumer, Partition, Record, in_background, log, size_of
 from streamer.kafka.membership import conflict_in_group, with_client_id
 from streamer.kafka.monitor import BrokerMonitor, OffsetGap
@@ -59,7 +59,8 @@ class GroupInbox:
         if not (conflict := self._store_id and conflict_in_group(self._kafka, self._store_id)):
             return
         now = time.monotonic()
-        self._refuse_at = self._refuse_at or now + self._kafka.session_timeout + REQUEST_SECONDS
+        patience = session_seconds(self._kafka) + self._kafka.request_timeout
+        self._refuse_at = self._refuse_at or now + patience
         if now < self._refuse_at and not has_joined:
             raise Unavailable(f"{conflict}, unless it has just been killed")
         raise UsageError(
@@ -117,7 +118,7 @@ class GroupInbox:
         consumer, self._consumer = self._consumer, None
         if consumer:
             leaving = in_background(lambda: self._leave(consumer))
-            wait([leaving], REQUEST_SECONDS if self.connected else 1)
+            wait([leaving], self._kafka.request_timeout if self.connected else 1)
         self.monitor.close()
 
     def _fetch(self, consumer: Consumer, limit: int, timeout: float) -> None:

@@ -23,9 +23,9 @@ from streamer.kafka import config, driver, problems
 from streamer.kafka import kafka_python_internals as internals
 from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Record, Status
 from streamer.kafka.kafka_python_connection import (
-    REQUEST_MS,
     configuration,
     connect,
+    request_ms,
     status_of,
     translated,
 )
@@ -39,7 +39,7 @@ def check_options(kafka: KafkaSettings) -> None:
 class Admin(driver.Admin):
     def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka = kafka
-        self._client = connect(kafka, KafkaAdminClient, {"request_timeout_ms": REQUEST_MS})
+        self._client = connect(kafka, KafkaAdminClient, {"request_timeout_ms": request_ms(kafka)})
 
     def describe(self, topics: Sequence[str]) -> dict[str, int]:
         with self._translated():
@@ -70,7 +70,8 @@ class Admin(driver.Admin):
     def offset(self, partition: Partition, end: str) -> int:
         request = {TopicPartition(*partition): OffsetSpec[end.upper()]}
         with self._translated():
-            (answer,) = self._client.list_partition_offsets(request, timeout_ms=REQUEST_MS).values()
+            found = self._client.list_partition_offsets(request, timeout_ms=request_ms(self._kafka))
+        (answer,) = found.values()
         return int(answer.offset)
 
     def close(self) -> None:
@@ -115,13 +116,13 @@ class Consumer(driver.Consumer):
 
     def committed(self, partitions: frozenset[Partition]) -> dict[Partition, int | None]:
         with translated(self._kafka, self._topics):
-            ask = self._client.committed
-            return {p: ask(TopicPartition(*p), timeout_ms=REQUEST_MS) for p in partitions}
+            ask, limit = self._client.committed, request_ms(self._kafka)
+            return {p: ask(TopicPartition(*p), timeout_ms=limit) for p in partitions}
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         wanted = {TopicPartition(*p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
         with translated(self._kafka, self._topics):
-            self._client.commit(wanted, timeout_ms=REQUEST_MS)
+            self._client.commit(wanted, timeout_ms=request_ms(self._kafka))
 
     def lag(self, partition: Partition, committed: int | None) -> int:
         # A rebalance on the client's own thread may take the partition away: hence the KeyError.
@@ -133,7 +134,7 @@ class Consumer(driver.Consumer):
 
     def close(self) -> None:
         with suppress(errors.KafkaError):
-            self._client.close(autocommit=False, timeout_ms=2000)
+            self._client.close(autocommit=False, timeout_ms=request_ms(self._kafka) // 2)
 
 
 class Producer(driver.Producer):
@@ -160,8 +161,10 @@ class Producer(driver.Producer):
     def _open(self, timeout: float) -> None:
         defaults = config.PRODUCER | {
             "max_request_size": config.MAX_OUTPUT_BYTES,
+            # The outbox ends a delivery, so this only has to outlast it. It is librdkafka's value.
+            "delivery_timeout_ms": 300_000,
             "max_block_ms": timeout * 1000,
-            "bootstrap_timeout_ms": min(timeout * 1000, REQUEST_MS),
+            "bootstrap_timeout_ms": min(timeout * 1000, request_ms(self._kafka)),
         }
         self._client = connect(self._kafka, KafkaProducer, defaults)
         self._batches = internals.BatchSender(self._client)

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from pydantic import TypeAdapter, ValidationError
 
 from streamer.errors import Unavailable, UsageError
 from streamer.kafka import config, problems
 from streamer.kafka import kafka_python_internals as internals
 from streamer.kafka.driver import Status
+from streamer.kafka.tokens import Tokens, tokens_for
 from streamer.settings import KafkaSettings
 
 # The library logs every retry as an error, and at debug level passwords and whole records.
@@ -23,7 +25,32 @@ DEFAULTS = (
     KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
 )
 EMBEDDED_API_VERSION = (2, 3)
-REQUEST_MS = config.REQUEST_SECONDS * 1000
+OWN_LIMITS = {
+    "request_timeout_ms": 30_000,
+    "socket_connection_setup_timeout_ms": 10_000,
+    "socket_connection_setup_timeout_max_ms": 30_000,
+}
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """The library asks at each login, and logs in again before a broker ends the session."""
+
+    def __init__(self, tokens: Tokens, extensions: dict[str, str]) -> None:
+        self._tokens, self._extensions = tokens, extensions
+
+    def token(self) -> str:
+        try:
+            return self._tokens.current()
+        except (Unavailable, UsageError) as problem:
+            # The library retries only errors of its own. The next `connect` raises the cause.
+            raise errors.KafkaConnectionError(str(problem)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
+def request_ms(kafka: KafkaSettings) -> int:
+    return int(kafka.request_timeout * 1000)
 
 
 def status_of(error: Exception | str) -> Status:
@@ -55,12 +82,14 @@ def translated(
 
 def connect(kafka: KafkaSettings, kind: Any, defaults: dict[str, Any]) -> Any:
     wanted = configuration(kafka, defaults)
-    known = {name: value for name, value in wanted.items() if name in kind.DEFAULT_CONFIG}
+    if tokens := tokens_for(kafka):
+        tokens.current()
+        wanted["sasl_oauth_token_provider"] = _TokenProvider(tokens, kafka.oauth.extensions)
     try:
-        return internals.open_client(kind, known)
+        return internals.open_client(kind, wanted)
     except internals.ConnectionFailed as failure:
         (cause,) = failure.args
-        if isinstance(cause, errors.KafkaProtocolError) and "api_version" not in known:
+        if isinstance(cause, errors.KafkaProtocolError) and "api_version" not in wanted:
             # The embedded broker garbles its answer to the newest ApiVersions request.
             return connect(kafka, kind, defaults | {"api_version": EMBEDDED_API_VERSION})
         raise problems.explain(kafka, status_of(cause)) from None
@@ -75,8 +104,9 @@ def configuration(kafka: KafkaSettings, defaults: dict[str, Any]) -> dict[str, A
         "sasl_plain_username": kafka.username,
         "sasl_plain_password": kafka.password and kafka.password.get_secret_value(),
         "ssl_context": _tls(kafka, options) if kafka.security_protocol.endswith("SSL") else None,
-        "bootstrap_timeout_ms": REQUEST_MS,
+        "bootstrap_timeout_ms": request_ms(kafka),
         "metrics_enabled": False,
+        **config.raised_limits(kafka, OWN_LIMITS),
     }
     return {name.replace(".", "_"): value for name, value in (shared | defaults).items()} | options
 

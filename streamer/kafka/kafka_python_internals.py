@@ -26,7 +26,8 @@ class ConnectionFailed(Exception):
 
 
 def open_client(kind: Any, config: dict[str, Any]) -> Any:
-    """`kind(**config)`, but a failure raises its true cause and leaves no thread running.
+    """`kind(**config)`, but a failure raises its true cause and leaves no thread running. Options
+    that `kind` lacks, such as the time limit on connecting, still reach its connections.
 
     The library only logs a refused password or certificate, and raises a timeout. A worker would
     take that for an outage and wait for ever, leaking a thread at each attempt.
@@ -34,8 +35,9 @@ def open_client(kind: Any, config: dict[str, Any]) -> Any:
     net = NetworkSelector(**config)
     manager = _ConnectionManager(net, **kind.DEFAULT_CONFIG | config)
     network = KafkaNetClient(net, manager)
+    known = {name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG}
     try:
-        return kind(**config, kafka_client=lambda **_: network)
+        return kind(**known, kafka_client=lambda **_: network)
     except Exception as error:
         cause = manager.cause
         network.close()

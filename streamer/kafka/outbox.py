@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from streamer.errors import Unavailable, UsageError
-from streamer.kafka import problems
+from streamer.kafka import config, problems
 from streamer.kafka.driver import KeyValue, Producer, check_options, load_driver
 from streamer.settings import KafkaSettings
 
@@ -18,15 +18,17 @@ class ConfirmingOutbox:
         self._lock = threading.Lock()
 
     def deliver(
-        self, topic: str, records: Sequence[KeyValue], timeout: float = 10
+        self, topic: str, records: Sequence[KeyValue], timeout: float | None = None
     ) -> dict[int, str]:
         """Send (key, value) pairs. Each is acknowledged, or its index is returned with a reason.
 
-        Raises `Unavailable` if the broker is silent for `timeout` seconds, and then leaves
-        nothing queued. Raises `UsageError` for bad credentials or a missing permission.
+        Raises `Unavailable` if the broker is silent for `timeout` seconds, by default twice
+        `kafka.request_timeout`, and then leaves nothing queued. Raises `UsageError` for bad
+        credentials or a missing permission.
         """
         if not records:
             return {}
+        timeout = config.delivery_seconds(self._kafka) if timeout is None else timeout
         if not self._lock.acquire(timeout=timeout):
             raise Unavailable("Kafka has not confirmed the deliveries ahead of this one")
         try:

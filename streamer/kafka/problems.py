@@ -27,14 +27,20 @@ BAD_GROUP_SETTINGS = {
 }
 
 _SECRET_OPTION = re.compile(r"password|passphrase|secret|token|jaas|key|url|config", re.IGNORECASE)
+_REFUSED_LOGIN = (
+    "refused the credentials; check kafka.username, kafka.password and kafka.sasl_mechanism"
+)
+_REFUSED_TOKEN = (
+    "refused the token; check kafka.oauth against the issuer, audience and scope that it wants"
+)
 _CONNECTION_ADVICE = {
     r"certificate verify failed": "has a certificate that is not trusted or names another host; "
     "check kafka.ca_file and kafka.servers",
     r"alert (bad certificate|certificate|unknown ca|handshake failure)": "refused the TLS "
     "handshake; check kafka.cert_file and kafka.key_file",
     r"Unsupported ?SASL ?mechanism": "does not offer this kafka.sasl_mechanism",
-    r"Authentication ?failed": "refused the credentials; "
-    "check kafka.username, kafka.password and kafka.sasl_mechanism",
+    # A token is refused with a status in JSON.
+    r'Authentication ?failed|authentication error: \{\s*"status"': _REFUSED_LOGIN,
     r"Illegal ?SASL ?State|not valid in current SASL state": "does not use SASL on this port; "
     "check kafka.security_protocol",
 }
@@ -63,6 +69,7 @@ def explain(
 ) -> UsageError | Unavailable:
     """`UsageError` if a person must change something, or `Unavailable` if waiting may help."""
     if advice := connection_advice(status.text):
+        advice = _REFUSED_TOKEN if advice == _REFUSED_LOGIN and kafka.uses_oauth else advice
         return UsageError(f"Kafka at {kafka.servers} {advice}")
     if status.code in TOPIC_FORBIDDEN and topics:
         named = " or ".join(topics)

@@ -3,6 +3,7 @@
 from streamer.settings.kafka import KafkaSettings, TopicSettings
 from streamer.settings.loading import Settings, load_settings
 from streamer.settings.model import PRETRAINED_FIELDS, FeatureGroup, ModelSettings, NormalisingStep
+from streamer.settings.oauth import OAuthSettings
 from streamer.settings.policy import PolicySettings
 from streamer.settings.records import InputSettings, Preset
 from streamer.settings.section import describe
@@ -16,6 +17,7 @@ __all__ = [
     "MetricsSettings",
     "ModelSettings",
     "NormalisingStep",
+    "OAuthSettings",
     "PolicySettings",
     "Preset",
     "Settings",

@@ -9,6 +9,7 @@ from pydantic import (
     model_validator,
 )
 
+from streamer.settings.oauth import OAuthSettings
 from streamer.settings.section import Section
 
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -40,14 +41,21 @@ class KafkaSettings(Section):
     batch_size: int = Field(
         4000, ge=1, le=20_000, description="Most records handled at once, within 16 MB"
     )
-    session_timeout: float = Field(
-        10, gt=0, description="Seconds before a silent worker's partitions move to another"
+    # Within these bounds, the limits that follow from it fit both clients' rules.
+    request_timeout: float = Field(
+        5, ge=1, le=120, description="Seconds to wait for a broker; a delivery gets twice as long"
+    )
+    session_timeout: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds before a silent worker's partitions move to another; "
+        "else 10, or twice `request_timeout` if that is more",
     )
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
         "PLAINTEXT", description="`PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`"
     )
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
-        "PLAIN", description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = Field(
+        "PLAIN", description="`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`"
     )
     username: str | None = Field(None, description="SASL user")
     password: SecretStr | None = Field(None, description="SASL password")
@@ -57,10 +65,25 @@ class KafkaSettings(Section):
     options: dict[str, Any] = Field(
         {}, repr=False, description="Further options, in the chosen client's own spelling"
     )
+    oauth: OAuthSettings = OAuthSettings()
+
+    @property
+    def uses_oauth(self) -> bool:
+        return self.sasl_mechanism == "OAUTHBEARER"
 
     @model_validator(mode="after")
     def _credentials_fit_the_protocol(self) -> Self:
-        if self.security_protocol.startswith("SASL") != bool(self.username and self.password):
+        uses_sasl = self.security_protocol.startswith("SASL")
+        if self.uses_oauth or self.oauth != OAuthSettings():
+            has_tokens = self.oauth.token_url or self.oauth.token_file
+            if not (uses_sasl and self.uses_oauth and has_tokens):
+                raise ValueError(
+                    "a SASL security_protocol, sasl_mechanism OAUTHBEARER, and oauth.token_url "
+                    "or oauth.token_file go together"
+                )
+            if self.username or self.password:
+                raise ValueError("OAUTHBEARER takes no username or password: see kafka.oauth")
+        elif uses_sasl != bool(self.username and self.password):
             raise ValueError("a SASL security_protocol, username and password go together")
         if (self.ca_file or self.cert_file) and not self.security_protocol.endswith("SSL"):
             raise ValueError("ca_file and cert_file need security_protocol SSL or SASL_SSL")

@@ -14,7 +14,7 @@ HEADING = "## Reference\n"
 def _rows(model, prefix=""):
     for name, field in model.model_fields.items():
         if isinstance(field.default, BaseModel):
-            yield from _rows(type(field.default), f"{name}.")
+            yield from _rows(type(field.default), f"{prefix}{name}.")
             continue
         value = field.get_default(call_default_factory=True)
         shown = to_json(value).decode().replace('","', '", "')

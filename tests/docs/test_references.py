@@ -23,6 +23,8 @@ def test_example_settings_load(toml, monkeypatch):
     Path("streamer.toml").write_text(toml)
     if "username" in toml:
         monkeypatch.setenv("STREAMER_KAFKA__PASSWORD", "secret")
+    if "client_id" in toml:
+        monkeypatch.setenv("STREAMER_KAFKA__OAUTH__CLIENT_SECRET", "secret")
     settings = load_settings()
     Reader(settings.input)
     assert settings.model_fields_set

@@ -1,3 +1,4 @@
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -52,3 +53,9 @@ def committed(kafka, topic):
 
 def logged(caplog, level):
     return [r.getMessage() for r in caplog.records if r.levelname == level]
+
+
+def certify(folder, name, *arguments):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run([*command.split(), *files, *arguments], cwd=folder, check=True)

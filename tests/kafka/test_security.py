@@ -1,5 +1,4 @@
 import logging
-import subprocess
 import traceback
 from functools import partial
 
@@ -17,7 +16,7 @@ from streamer.errors import Unavailable, UsageError
 from streamer.kafka.clients import ensure_topics
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import KafkaSettings
-from tests.kafka.helpers import changed, side_by_side, take, values
+from tests.kafka.helpers import certify, changed, side_by_side, take, values
 from tests.support.kafka_fixtures import missing
 from tests.support.kafka_helpers import unique
 from tests.support.kafka_server import ApacheKafka, can_run_kafka
@@ -26,12 +25,6 @@ PASSWORD = "correct-horse"
 LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "BOTH": "SASL_SSL"}
 MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 USERS = ["admin", "worker", "reader"]
-
-
-def certify(folder, name, *arguments):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
-    subprocess.run([*command.split(), *files, *arguments], cwd=folder, check=True)
 
 
 @pytest.fixture(scope="module")

@@ -59,13 +59,17 @@ def _run(command):
 
 
 class ApacheKafka:
-    """`listeners` maps further listeners' names to protocols; `addresses` says where they are."""
+    """`listeners` maps further listeners' names to protocols; `addresses` says where they are.
+    Clients are sent to the `proxies` of the listeners that have one."""
 
-    def __init__(self, folder, listeners=None, properties=None, format_arguments=()):
+    def __init__(self, folder, listeners=None, properties=None, format_arguments=(), proxies=None):
         self.folder = Path(folder)
         self._protocols = {"OPEN": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in self._protocols}
         self.servers = self.addresses["OPEN"]
+        self._advertised = dict(self.addresses)
+        for name, proxy in (proxies or {}).items():
+            proxy.target, self._advertised[name] = self.addresses[name], proxy.address
         self._properties = properties or {}
         self._format_arguments = format_arguments
         self._file = self.folder / "server.properties"
@@ -117,15 +121,14 @@ class ApacheKafka:
             self._process = None
 
     def _configuration(self):
-        listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
         return {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "OPEN",
-            "listeners": listeners,
-            "advertised.listeners": listeners,
+            "listeners": ",".join(map("://".join, self.addresses.items())),
+            "advertised.listeners": ",".join(map("://".join, self._advertised.items())),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "log.dirs": self.folder / "data",
             "log.cleaner.dedupe.buffer.size": 2**21,
