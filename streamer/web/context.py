@@ -14,8 +14,6 @@ from streamer.store.store import Store
 from streamer.task import Task
 from streamer.web.scorer import Scorer
 
-DELIVERY_SECONDS = 5.0
-
 
 class Unconfirmed(Unavailable):
     """Kafka did not acknowledge a record. It may or may not be on the topic: send it again."""
@@ -43,7 +41,7 @@ class WebContext(NamedTuple):
 
     def deliver(self, topic: str, records: Sequence[KeyValue]) -> dict[int, str]:
         try:
-            return self.outbox.deliver(topic, records, DELIVERY_SECONDS)
+            return self.outbox.deliver(topic, records, self.settings.kafka.request_timeout)
         except (Unavailable, UsageError) as problem:
             raise Unconfirmed(str(problem)) from None
 

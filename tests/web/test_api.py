@@ -110,11 +110,12 @@ def test_nothing_private_is_served_without_the_right_token(rig):
 
 
 @pytest.mark.parametrize("client", ["kafka-python", "confluent"])
-def test_without_a_broker_it_scores_and_refuses_labels_plainly(rig, client, monkeypatch):
-    monkeypatch.setattr("streamer.web.context.DELIVERY_SECONDS", 1)
+def test_without_a_broker_it_scores_and_refuses_labels_plainly(rig, client):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        kafka = KafkaSettings(servers=f"127.0.0.1:{deaf.getsockname()[1]}", client=client)
+        kafka = KafkaSettings(
+            servers=f"127.0.0.1:{deaf.getsockname()[1]}", client=client, request_timeout=1
+        )
         assert rig.start(broker=False, kafka=kafka).score(a=SPAM)[0]["label"] == "spam"
         answer = rig.api.post("/v1/feedback", json={"id": "a", "label": "spam"})
         assert answer.status_code == 503 and "not confirmed" in answer.json()["detail"]

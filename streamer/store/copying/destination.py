@@ -68,15 +68,12 @@ class Destination:
 
 def _checked(url: str) -> str:
     try:
-        parsed = make_url(url)
+        make_url(url)
     except (ArgumentError, ValueError):
-        parsed = None
-    # After an @ in a password, the rest of it would be read as the host, and shown in errors.
-    if parsed is None or (parsed.password and "@" in f"{parsed.host}{parsed.database}"):
         raise UsageError(
             "the destination is not a database URL such as postgresql://user:password@host/name. "
             "In a password write @ as %40, and start a folder's name with ./ if it has a colon"
-        )
+        ) from None
     return url
 
 
