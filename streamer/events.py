@@ -230,6 +230,10 @@ class Feedback(Content):
         digits = self._date_in_digits
         return _in_seconds(digits) if digits else epoch_seconds(self.timestamp)
 
+    def as_record(self) -> bytes:
+        """As a topic would carry it."""
+        return self.model_dump_json(exclude_unset=True).encode()
+
     @property
     def given(self) -> Given | None:
         return self.label if self.labels is None else self.labels

@@ -17,16 +17,16 @@ from streamer.times import iso_time
 from streamer.verdict import Verdict, decode_verdict, label_of
 
 MOST_SHOWN = 100  # of an id's texts, and of its labels
+_CLASSES_SHOWN = 6
 NOT_STORED = (
     "nothing is stored under this id. The message may have expired, been erased, or never been kept"
 )
 _BARS: dict[Bar, str] = {
     "shadow": "Nothing was being blocked there, as the policy was in shadow.",
     "actions": "The policy's actions did not let the model block this class.",
-    "quote": "Its own words fell short of that, and the model never blocks on a quote.",
+    "quote": "Its own words fell short of blocking, and the model never blocks on a quote.",
     "evidence": "The model had not earned the right to block this class.",
 }
-_VERBS = {"allow": "allowed", "review": "sent to review", "block": "blocked"}
 
 
 def look_up(store: Store, id: str, scope: Scope = None) -> dict[str, Any] | None:
@@ -35,6 +35,11 @@ def look_up(store: Store, id: str, scope: Scope = None) -> dict[str, Any] | None
     An unanswered audit among them is answered by a person's next label.
     """
     id = as_name(id)
+    # A mail's id is its Message-ID, which mail logs often give without its brackets.
+    return _look_up(store, id, scope) or (_look_up(store, f"<{id}>", scope) if "@" in id else None)
+
+
+def _look_up(store: Store, id: str, scope: Scope) -> dict[str, Any] | None:
     found = search.by_id(store, id, scope=scope, limit=MOST_SHOWN).messages
     _, rows = undoing.latest(store, undoing.Choice(id, scope=scope), MOST_SHOWN)
     # Row 7 of a seed file need not be message 7 on the topic.
@@ -72,6 +77,9 @@ def why(message: StoredMessage) -> list[str]:
     verdict = decode_verdict(message.verdict)
     label, score = label_text(label_of(verdict)), verdict["score"]
     told = [f"Model {verdict['model_version']} said {label}, with a score of {_shown(score)}."]
+    if len(scores := verdict["scores"]) > 2 or "labels" in verdict:
+        likeliest = sorted(scores, key=scores.__getitem__, reverse=True)[:_CLASSES_SHOWN]
+        told.append(f"By class: {', '.join(f'{c} {_shown(scores[c])}' for c in likeliest)}.")
     if not verdict["ready"]:
         told.append("It had too few labels to flag anything.")
     elif message.document.is_blank:
@@ -85,10 +93,8 @@ def why(message: StoredMessage) -> list[str]:
     else:
         told.append("Streamer 0.1 stored it, and kept no thresholds.")
     told += _on_campaign(message, verdict)
-    alone = (
-        message.model_action and f" By the model alone it would be {_VERBS[message.model_action]}."
-    )
-    return [*told, f"So it was {_VERBS[verdict['action']]}.{alone or ''}"]
+    alone = f" The model's own was {message.model_action}." if message.model_action else ""
+    return [*told, f"So its action was {verdict['action']}.{alone}"]
 
 
 def _thresholds(grounds: Grounds, verdict: Verdict) -> dict[str, Any]:
@@ -113,8 +119,8 @@ def _against_thresholds(
         each = (f"{name} {_shown(at)}" for name, at in _by_class(grounds, verdict).items())
         yield f"The thresholds were: {', '.join(each)}."
     elif grounds.flag:
-        what = "A label's own score" if is_multilabel else "A score"
-        yield f"{what} over {_shown(grounds.flag[0])} flagged a message."
+        what = "each label" if is_multilabel else "flagging"
+        yield f"The threshold for {what} was {_shown(grounds.flag[0])}."
     if (
         grounds.flag
         and not is_multilabel
@@ -122,7 +128,7 @@ def _against_thresholds(
     ):
         yield "A person's label on this exact text overrode the threshold."
     if grounds.block is not None:
-        yield f"From {_shown(grounds.block)} up, this class was blocked."
+        yield f"The threshold for blocking its class was {_shown(grounds.block)}."
     if grounds.bar:
         yield _BARS[grounds.bar]
     if not message.flagged and (message.model_action or verdict["action"]) == "review":

@@ -67,7 +67,8 @@ def describe_label(row: LogRow, with_verdict: bool = False) -> dict[str, Any]:
         "traits": row.traits,
     }
     if with_verdict:
-        served = decode_served(row.served)
+        # A label that brought its own text was scored only for the quality figures.
+        served = decode_served(row.served) if row.served_at else None
         facts["revision"] = row.revision
         facts["verdict"] = served and {
             label_field(served.label): served.label,

@@ -81,7 +81,7 @@ def _show_stored(found: dict[str, Any]) -> None:
         if message["unanswered_audit"]:
             say("  It is an unanswered audit. A person's next label answers it.")
     if not found["messages"]:
-        say("The message is no longer stored. Its labels keep a part of its verdict.")
+        say("The message has expired, or was never stored. Its labels keep its text.")
     rows = [
         [
             row["timestamp"],
@@ -90,8 +90,9 @@ def _show_stored(found: dict[str, Any]) -> None:
             row["moderator"],
             row["status"],
             row["verdict"] and "{action}, score {score}".format(**row["verdict"]),
+            row["text"][:50],
         ]
         for row in found["labels"]
     ]
     if rows:
-        print_table(["labelled at", "revision", "label", "by", "status", "verdict"], rows)
+        print_table(["labelled at", "revision", "label", "by", "status", "verdict", "text"], rows)

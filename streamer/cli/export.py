@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -27,10 +28,12 @@ def export(
     file, counts = None if str(file) == "-" else file, Counter[str]()
     if file and file.is_file():
         raise UsageError(f"{file} exists already: name a new file")
-    with private_output(file) as stream:
-        for record in held_on(cases.store, author):
-            counts[record["record"]] += 1
-            stream.write(f"{json.dumps(record, ensure_ascii=False)}\n".encode())
+    records = held_on(cases.store, author)
+    if first := next(records, None):
+        with private_output(file) as stream:
+            for record in chain([first], records):
+                counts[record["record"]] += 1
+                stream.write(f"{json.dumps(record, ensure_ascii=False)}\n".encode())
     if as_json and file:
         print_json({"exported": counts})
     if counts:

@@ -153,7 +153,8 @@ def rename(cases: Cases, old: str, new: str, yes: Yes = False, as_json: Json = F
         note(
             f"{merge.old} ({merge.old_labels:,} labels) will become part of {merge.new} "
             f"({merge.new_labels:,}), under the class weight and actions of {merge.new}. Audits "
-            "must then earn blocking afresh. This cannot be taken back."
+            "must then earn blocking afresh, and any Perspective attribute or moderations "
+            f"category that {merge.old} serves needs a new mapping. This cannot be taken back."
         )
         _ask(f"Merge {merge.old} into {merge.new}?", "merged")
 

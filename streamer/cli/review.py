@@ -21,12 +21,15 @@ def review(
     host: Annotated[str | None, typer.Option(help="Where to listen.  [default: 127.0.0.1]")] = None,
     spamd_port: Annotated[int | None, typer.Option(help="Serve spamd too, on 127.0.0.1.")] = None,
     servers: Servers = None,
+    no_kafka: Annotated[
+        bool, typer.Option("--no-kafka", help="Put labels straight into the store.")
+    ] = False,
     state: State = None,
 ) -> None:
     """Serve the review page and the HTTP APIs, and spamd if asked."""
     stop = stop_on_signals()
-    web, spamd = {"host": host, "port": port}, {"port": spamd_port}
-    settings = settings_with(state, kafka={"servers": servers}, web=web, spamd=spamd)
+    web = {"host": host, "port": port, "kafka": False if no_kafka else None}
+    settings = settings_with(state, kafka={"servers": servers}, web=web, spamd={"port": spamd_port})
 
     from streamer.web.server import serve_review
 
@@ -40,7 +43,8 @@ def review(
             say(f"Sign in with this token, which is shown only once: {served.first_token}")
         else:
             say("Sign in with your token. `streamer tokens create NAME` makes another.")
-        say(f"Labels go to topic {settings.topics.feedback} at {settings.kafka.servers}.")
+        topic = f"topic {settings.topics.feedback} at {settings.kafka.servers}"
+        say(f"Labels go to {topic if settings.web.kafka else 'the store'}.")
         if settings.web.host not in ("127.0.0.1", "::1", "localhost"):
             note("This is plain HTTP. If other machines can reach it, put a TLS proxy in front.")
         stop.wait()

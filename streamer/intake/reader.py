@@ -78,10 +78,7 @@ class Reader:
         if len(value) > self._max_bytes:
             raise self._too_large(value)
         feedback = _validated(Feedback, exact_object(value), key)
-        if feedback.report or not feedback.has_body:
-            return feedback, None
-        document, feedback.author = _document_and_author(feedback)
-        return feedback, document
+        return feedback, brought_by(feedback)
 
     def _too_large(self, value: bytes) -> Unreadable:
         return Unreadable(
@@ -94,6 +91,14 @@ def incoming(message: Message) -> Incoming:
     document, author = _document_and_author(message)
     timestamp = message.timestamp.timestamp() if message.timestamp else None
     return Incoming(message.id, document, author, message.channel, timestamp)
+
+
+def brought_by(feedback: Feedback) -> Document | None:
+    """The label's own text, if it has one. With no author, the label takes its mail's sender."""
+    if feedback.report or not feedback.has_body:
+        return None
+    document, feedback.author = _document_and_author(feedback)
+    return document
 
 
 def document_of(content: Content) -> Document:

@@ -168,7 +168,7 @@ class Filter:
                 "no stored message has this id. To label a text, call feedback(text=..., "
                 "label=...), and for a message that is not stored, feedback(id=..., label=...)"
             )
-        return feedback.model_dump_json(exclude_unset=True).encode()
+        return feedback.as_record()
 
 
 def _one_or_list(given: Any) -> Any:

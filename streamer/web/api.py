@@ -102,7 +102,7 @@ def _confirm(what: str, send: Callable[[], dict[int, str]]) -> None:
         raise Unconfirmed(f"the {what} were not confirmed, so send this again: {cause}") from None
     if refused:
         reasons = "; ".join(f"record {index}: {why}" for index, why in sorted(refused.items()))
-        raise HTTPException(422, f"Kafka refused these {what}, and took any others: {reasons}")
+        raise HTTPException(422, f"these {what} were refused, and any others taken: {reasons}")
 
 
 def _records(body: bytes) -> Any:

@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from streamer.errors import Unavailable, UsageError
 from streamer.events import Feedback
+from streamer.intake.reader import brought_by
 from streamer.kafka.driver import KeyValue
 from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import PolicySettings, Settings
@@ -34,9 +35,13 @@ class WebContext(NamedTuple):
         return self.store.policy() or self.settings.policy
 
     def send(self, batch: Sequence[Feedback]) -> dict[int, str]:
-        """Put labels on the feedback topic. Returns why Kafka refused any, by index."""
+        """Put labels on the feedback topic, or with no Kafka into the store. Returns why any were
+        refused, by index."""
+        if not self.settings.web.kafka:
+            receipts = self.scorer.teach([(f, brought_by(f)) for f in batch])
+            return {at: each.reason for at, each in enumerate(receipts) if each.fate == "refused"}
         # One key for each message keeps a label and its undo in order.
-        records = [(f.id.encode(), f.model_dump_json(exclude_unset=True).encode()) for f in batch]
+        records = [(f.id.encode(), f.as_record()) for f in batch]
         return self.deliver(self.settings.topics.feedback, records)
 
     def deliver(self, topic: str, records: Sequence[KeyValue]) -> dict[int, str]:

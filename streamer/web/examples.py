@@ -10,8 +10,7 @@ from streamer.web.protocols.attributes import Attributes
 
 Record = dict[str, Any]
 
-_TEXT, _TIME = "Claim your FREE prize now", "2027-01-02T03:04:05+00:00"
-MESSAGE = {"id": "m1", "text": _TEXT, "author": "u7", "channel": "general"}
+_TIME = "2027-01-02T03:04:05+00:00"
 
 
 class OtherProtocol(NamedTuple):
@@ -22,7 +21,16 @@ class OtherProtocol(NamedTuple):
 
 
 def _class(task: Task) -> str:
-    return (task.flagged_classes or task.classes)[-1]
+    return (task.flagged_classes or task.classes)[0]
+
+
+def _text(name: str) -> str:
+    """Someone will paste the examples, so they must teach the model nothing false."""
+    return f"An example of {name}"
+
+
+def message(task: Task) -> Record:
+    return {"id": "m1", "text": _text(_class(task)), "author": "u7", "channel": "general"}
 
 
 def verdict(task: Task) -> Record:
@@ -47,14 +55,14 @@ def feedback(task: Task) -> Record:
 
 def lookup(task: Task) -> Record:
     served = verdict(task)
-    message = {
+    stored = {
         "id": "m1",
         "revision": 1,
         "timestamp": _TIME,
         "author": "u7",
         "channel": "general",
         "community": None,
-        "text": _TEXT,
+        "text": _text(_class(task)),
         "traits": None,
         "verdict": served,
         "model_action": served["action"],
@@ -64,7 +72,7 @@ def lookup(task: Task) -> Record:
         "unanswered_audit": False,
         "why": [f"Model 2.405 said {_class(task)}, with a score of 0.97."],
     }
-    return {"id": "m1", "messages": [message], "labels": []}
+    return {"id": "m1", "messages": [stored], "labels": []}
 
 
 def other_protocols(task: Task, settings: Settings) -> list[OtherProtocol]:
@@ -73,13 +81,15 @@ def other_protocols(task: Task, settings: Settings) -> list[OtherProtocol]:
     attributes = _served(Attributes(task, given), names)
     categories = _served(Attributes(task, settings.moderations.categories), moderations.CATEGORIES)
     first = next(iter(attributes), "TOXICITY")
-    comment: Record = {"comment": {"text": _TEXT}}
+    comment: Record = {"comment": {"text": _text(first.lower())}}
     asked: Record = comment | {"requestedAttributes": {first: {}}}
     suggested = comment | {"attributeScores": {first: {"summaryScore": {"value": 1}}}}
     return [
         OtherProtocol("Perspective", "/v1alpha1/comments:analyze", asked, attributes),
         OtherProtocol("Perspective's labels", "/v1alpha1/comments:suggestscore", suggested, {}),
-        OtherProtocol("OpenAI's moderations", moderations.PATH, {"input": _TEXT}, categories),
+        OtherProtocol(
+            "OpenAI's moderations", moderations.PATH, {"input": message(task)["text"]}, categories
+        ),
     ]
 
 

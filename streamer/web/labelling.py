@@ -104,4 +104,4 @@ def _feedback(message: StoredMessage, label: HumanLabel, answers_audit: bool = F
 def _send(context: WebContext, batch: Sequence[Feedback]) -> None:
     for start in range(0, len(batch) or 1, _SENT_AT_ONCE):
         if refused := context.send(batch[start : start + _SENT_AT_ONCE]):
-            raise Unconfirmed(f"Kafka refused it: {next(iter(refused.values()))}")
+            raise Unconfirmed(f"it was refused: {next(iter(refused.values()))}")

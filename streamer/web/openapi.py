@@ -61,7 +61,7 @@ def _document(task: Task) -> Schema:
         title="Streamer", version=version("streamer-classifier"), routes=api.router.routes
     )
     score, feedback = (spec["paths"][f"/v1/{name}"]["post"] for name in ("score", "feedback"))
-    score["requestBody"] = _body("Message", examples.MESSAGE)
+    score["requestBody"] = _body("Message", examples.message(task))
     verdicts = _json(_one_or_many("Verdict"), example=examples.verdict(task))
     score["responses"] = _responses("200", "The verdict, or a list.", verdicts, _WITH_A_BODY)
     feedback["requestBody"] = _body("Feedback", examples.feedback(task))

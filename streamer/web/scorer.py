@@ -26,6 +26,7 @@ from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
+from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import COMMAND, Source
 from streamer.store.messages.recent import Remembered
 from streamer.store.messages.stored import StoredMessage, unpack_signals
@@ -100,17 +101,25 @@ class Scorer(UseCases):
                 self.counters.judged(judgement.verdicts)
             return judgement, replayer.model.task
 
-    def teach(self, label: Feedback, document: Document) -> bool:
-        """Log a label that brings its text, with no broker. Returns whether it changed anything."""
-        source = Source(f"{COMMAND} {next(new_ids())}", 0, 0, time.time(), None, b"")
+    def teach(self, labels: Sequence[tuple[Feedback, Document | None]]) -> list[Receipt]:
+        """Log labels with no broker. Each comes with the text that it brings, if any."""
+        call, now = f"{COMMAND} {next(new_ids())}", time.time()
+        batch = [
+            (label, document, Source(call, 0, at, now, None, label.as_record()))
+            for at, (label, document) in enumerate(labels)
+        ]
         with self.replayer() as replayer:
-            (receipt,) = self.scoring.take_labels(
-                replayer, [(label, document, source)], time.time()
-            )
-            # The label is safe, so an outage from here on is no failure of this request.
+            receipts = self.scoring.take_labels(replayer, batch, now)
+            # The labels are safe, so an outage from here on is no failure of this request.
             with suppress(Unavailable):
                 replayer.advance()
-        self.counters.feedback.labels(receipt.fate).inc()
+        for receipt in receipts:
+            self.counters.feedback.labels(receipt.fate).inc()
+        return receipts
+
+    def teach_one(self, label: Feedback, document: Document) -> bool:
+        """Returns whether that changed anything."""
+        (receipt,) = self.teach([(label, document)])
         if receipt.fate == "refused":
             raise Unreadable(receipt.reason)
         return receipt.fate == "learnt"

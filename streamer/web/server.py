@@ -1,5 +1,6 @@
 """Run the review page and the API on a background thread."""
 
+import logging
 import socket
 import threading
 import time
@@ -21,6 +22,8 @@ from streamer.web.protocols import moderations, perspective
 from streamer.web.protocols.spamd_server import serve_spamd
 from streamer.web.scorer import Scorer
 
+log = logging.getLogger("streamer.web")
+
 _GRACE_SECONDS = 10
 
 
@@ -41,6 +44,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         (store.policy() or settings.policy).check_against(task)
         for protocol in (perspective, moderations):
             protocol.check_settings(settings, task)
+        _warn_of_unknown_names(store, settings.web)
         outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
         context = WebContext(settings, store, scorer, outbox)
@@ -48,6 +52,12 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         stack.enter_context(_running(create_app(context), listener))
         # The token is shown only once, so it is made after every step that could fail.
         yield Review(url, tokens.create_first(store, time.time()), spamd)
+
+
+def _warn_of_unknown_names(store: Store, web: WebSettings) -> None:
+    known = {token.name.casefold() for token in tokens.every(store) if not token.revoked_at}
+    if unknown := [name for name in web.rate_limits if name.casefold() not in known]:
+        log.warning("web.rate_limits: no token is named %s", " or ".join(unknown))
 
 
 def _listen(web: WebSettings) -> socket.socket:

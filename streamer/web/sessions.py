@@ -66,7 +66,9 @@ def _moderator(request: Request, context: Context) -> Moderator:
     choices = scope or search.communities(context.store, _COMMUNITIES_OFFERED)
     moderator = Moderator(token.name, proof, token.role == "admin", scope, chosen, choices)
     request.state.moderator, request.state.is_admitted = moderator, True
-    request.state.lacks_worker = not running_workers(context.store, now)
+    request.state.lacks_worker = context.settings.web.kafka and not running_workers(
+        context.store, now
+    )
     if (asked := request.query_params.get("community")) is not None:
         chosen = as_optional_name(asked.strip())
         moderator.narrowed_to(chosen)

@@ -40,5 +40,5 @@ def test_an_export_is_private_and_replaces_no_file(streamer, judged):
     assert written.read_text() == streamer("export", "--author", "u7").out
     assert json.loads(written.read_text().splitlines()[1])["verdict"] == judged
     assert "exists already" in streamer("export", "--author", "u8", "u7.jsonl").err
-    nobody = streamer("export", "--author", "u8")
-    assert (nobody.code, nobody.out) == (0, "") and "holds nothing" in nobody.err
+    nobody = streamer("export", "--author", "u8", "u8.jsonl")
+    assert (nobody.code, Path("u8.jsonl").exists()) == (0, False) and "holds nothing" in nobody.err

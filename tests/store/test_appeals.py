@@ -35,7 +35,7 @@ def test_a_lookup_gives_the_thresholds_of_then_and_not_of_today(rig):
     assert (then["verdict"], verdict["action"]) == (verdict, "block")
     assert (then["thresholds"]["flag"], then["thresholds"]["block"]) == (0.5, 0.6)
     assert record(rig, "now")["thresholds"]["block"] == 1
-    assert then["why"][0].startswith("Model 1.0 said spam") and "From 0.6 up" in then["why"][2]
+    assert then["why"][0].startswith("Model 1.0 said spam") and then["why"][2].endswith("was 0.6.")
     assert look_up(rig.store, "never") is None
 
 
@@ -45,8 +45,8 @@ def test_a_lookup_gives_the_thresholds_of_then_and_not_of_today(rig):
         ({}, SPAM, "had not earned"),
         ({"shadow": True, "block_threshold": 0.5}, SPAM, "in shadow"),
         ({"actions": {"spam": "allow"}}, SPAM, "actions did not let"),
-        ({"communities": {"c": {"threshold": 0.000001}}}, HAM, "over 0.000001 flagged"),
-        ({"communities": {"c": {"block_threshold": 0.75}}}, SPAM, "From 0.75 up"),
+        ({"communities": {"c": {"threshold": 0.000001}}}, HAM, "flagging was 0.000001."),
+        ({"communities": {"c": {"block_threshold": 0.75}}}, SPAM, "its class was 0.75."),
         ({"block_threshold": 0.5}, f"> {SPAM} {OTHER_SPAM}\n\nthanks", "never blocks on a quote"),
     ],
 )
@@ -65,7 +65,7 @@ def test_a_rule_is_shown_as_it_was_even_once_it_is_gone(rig):
         ("bikes", "phrase", "block", False),
         ("trial", "phrase", "review", True),
     ]
-    assert found["why"][-1] == "So it was blocked. By the model alone it would be allowed."
+    assert found["why"][-1] == "So its action was block. The model's own was allow."
 
 
 def test_a_raid_is_named_for_its_early_copies_too(rig):

@@ -71,7 +71,7 @@ def test_a_class_with_no_category_and_a_rule_flag_and_doubt_does_not(rig, connec
     texts = [SPAM, HAM, search.by_id(rig.store, doubt).messages[0].text]
     results = connect().create(input=texts).results
     assert [(r.flagged, judged(r)) for r in results] == [(True, {}), (True, {}), (False, {})]
-    assert search.by_text(rig.store, "pedals").messages[0].queued
+    assert search.by_id(rig.store, results[1].streamer_id).messages[0].text == HAM
 
 
 def test_a_setting_maps_a_category(rig, connect):

@@ -7,9 +7,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamer.kafka.clients import ensure_topics
 from streamer.settings import WebSettings
+from streamer.store.review import search
 from streamer.web.rate_limit import RateLimit
 from tests.support.kafka_helpers import read_json, wait_until
-from tests.web.rig import HAM, NO_AUDITS, SPAM
+from tests.web.rig import ALL_AUDITS, HAM, NO_AUDITS, SPAM
 
 
 def scraped(client):
@@ -65,6 +66,22 @@ def test_with_no_worker_the_server_deletes_old_messages(rig, monkeypatch):
     monkeypatch.setattr("streamer.api.use_cases._EXPIRY_SECONDS", 0)
     rig.start(broker=False, retention={"days": 1e-9}).score(a=SPAM)
     wait_until(lambda: rig.store.counts()[0] == 0)
+
+
+def test_with_no_kafka_the_pages_and_the_api_label_straight_into_the_store(rig):
+    rig.start(broker=False, web={"port": 0, "kafka": False}, policy=ALL_AUDITS).score(a=SPAM)
+
+    def logged(id):
+        return [(row.status, row.answer) for row in search.history(rig.store, id=id)[0]]
+
+    one = rig.moderator("one").submit("/label", label="spam")
+    assert logged("a") == [("stands", True)] and "No worker" not in one.text("body")
+    assert one.submit("/undo").text(".lead") == SPAM and logged("a")[0][0] == "retraction"
+    labels = [{"id": "early", "label": "ham"}, {"id": "own", "text": HAM, "label": "ham"}]
+    assert rig.api.post("/v1/feedback", json=labels).json() == {"accepted": 2}
+    rig.score(early=HAM)
+    assert logged("early") == logged("own") == [("stands", False)]
+    assert rig.feedback() == []
 
 
 def test_each_token_has_its_own_limit_which_refills():

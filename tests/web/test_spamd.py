@@ -137,7 +137,7 @@ def test_spamc_teaches_corrects_and_forgets(rig, task):
     spamc(rig, "-L", "ham", mail=delivered)
     assert points(rig, text) < 5
     spamc(rig, "-L", "forget", mail=delivered)
-    found = look_up(rig.store, "<1@example.org>")
+    found = look_up(rig.store, "1@example.org")
     assert [message["author"] for message in found["messages"]] == ["a@example.org"]
     assert [(label["moderator"], label["status"]) for label in found["labels"]] == [
         ("spamd:ann", status) for status in ("retraction", "replaced", "no effect", "replaced")

@@ -48,6 +48,8 @@ def moderations(context: Context, caller: Caller, body: Body) -> Response:
         )
         for row, (message, verdict) in enumerate(zip(batch, judgement.verdicts, strict=True))
     ]
+    if settings.remember:
+        results = [r | {"streamer_id": m.id} for r, m in zip(results, batch, strict=True)]
     model = f"streamer-{judgement.verdicts[0]['model_version']}"
     return JSONResponse({"id": f"modr-{secrets.token_hex(12)}", "model": model, "results": results})
 

@@ -77,7 +77,7 @@ def suggestscore(context: Context, caller: Caller, body: Body) -> Response:
     message, truth = _message(asked, caller), _truth(served, asked.attribute_scores)
     text, _, community = message.document
     fields = {"id": message.id, "text": text, "community": community, label_field(truth): truth}
-    context.scorer.teach(signed(Feedback.model_validate(fields), caller), message.document)
+    context.scorer.teach_one(signed(Feedback.model_validate(fields), caller), message.document)
     return _answer(asked, message, requestedLanguages=asked.languages)
 
 
@@ -116,7 +116,7 @@ def discovery(request: Request, version: str = "v1alpha1") -> Response:
 
 
 def problem(status: int, message: str) -> tuple[int, dict[str, Any]]:
-    status = status if status in _STATUSES else 400
+    status = status if status in _STATUSES else 404 if status == 405 else 400
     return status, {"error": {"code": status, "message": message, "status": _STATUSES[status]}}
 
 

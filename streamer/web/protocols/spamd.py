@@ -99,7 +99,7 @@ def _tell(context: WebContext, request: Request) -> dict[str, str]:
         return {}
     truth = _truth(context.task, request.headers.get("message-class", "")) if sets else None
     message = whole_email(request.mail)
-    if not context.scorer.teach(_label(message, truth, request), message.document):
+    if not context.scorer.teach_one(_label(message, truth, request), message.document):
         return {}
     return {"DidSet" if sets else "DidRemove": "local"}
 
