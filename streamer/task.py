@@ -280,7 +280,7 @@ class Task(BaseModel):
             kind=kind, classes=(*self.classes, name), normal=self.normal, former_names=former
         )
 
-    def with_name(self, old: str, new: str) -> "Task":
+    def with_class_renamed(self, old: str, new: str) -> "Task":
         """The task with a class renamed."""
         former = self._former_names_after(FormerName(name=old, now=new))
         return Task(

@@ -15,7 +15,7 @@ from streamer.quality.paired import paired_difference
 from streamer.task import Task
 
 FEWEST_ROWS = 20
-_FEW = f"a rate takes {FEWEST_ROWS} labels, and a recall as many again for its false positives"
+_FEW = f"rates need {FEWEST_ROWS} messages with the label, and {FEWEST_ROWS} without"
 _LOPSIDED = 2  # the most that flagged messages may be over- or under-represented among labels
 
 Basis = Literal["audits", "feedback", "seed"]
@@ -105,7 +105,8 @@ def compare(
     said = attrgetter(*aspects)
     differing = sum(said(row.current) != said(row.proposed) for row in rows)
     stands_for = round(weights.sum()) if is_audit else None
-    return Comparison(len(rows), is_fair, stands_for, differing, figures, bias or [_FEW] * are_few)
+    withheld = bias or ([_FEW] if are_few else [])
+    return Comparison(len(rows), is_fair, stands_for, differing, figures, withheld)
 
 
 def _lopsided(outcomes: Sequence[Outcome], task: Task, traffic: Traffic) -> list[str]:

@@ -139,8 +139,9 @@ class Replay:
         ]
 
     def _is_a_measure(self, row: Standing) -> bool:
-        """A text counts once, since any model knows a copy. But audits stand for the traffic,
-        copies and all. One that is not learnt may follow a label on the very same message."""
+        """Whether to judge it. A copy of a known text is too easy, and is left out, unless it
+        answers an audit: those stand for the traffic, copies and all. But an answer that is only
+        for the metrics may be on the very message that the model has just learnt."""
         example, digest = row.example, text_digest(row.example.document)
         counts = digest not in self._seen or (example.answer and row.is_learnt)
         self._seen.add(digest)

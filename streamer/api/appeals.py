@@ -5,7 +5,7 @@ from typing import Any
 
 from streamer.api.labels import describe_label
 from streamer.decisions.explain import NO_TEXT, QUOTE
-from streamer.decisions.grounds import Bar, Grounds, decode_grounds
+from streamer.decisions.grounds import Grounds, Obstacle, decode_grounds
 from streamer.decisions.raids import campaign_id
 from streamer.events import Scope, as_name
 from streamer.store.labels import undoing
@@ -21,7 +21,7 @@ _CLASSES_SHOWN = 6
 NOT_STORED = (
     "nothing is stored under this id. The message may have expired, been erased, or never been kept"
 )
-_BARS: dict[Bar, str] = {
+_OBSTACLES: dict[Obstacle, str] = {
     "shadow": "Nothing was being blocked there, as the policy was in shadow.",
     "actions": "The policy's actions did not let the model block this class.",
     "quote": "Its own words fell short of blocking, and the model never blocks on a quote.",
@@ -129,8 +129,8 @@ def _against_thresholds(
         yield "A person's label on this exact text overrode the threshold."
     if grounds.block is not None:
         yield f"The threshold for blocking its class was {_shown(grounds.block)}."
-    if grounds.bar:
-        yield _BARS[grounds.bar]
+    if grounds.obstacle:
+        yield _OBSTACLES[grounds.obstacle]
     if not message.flagged and (message.model_action or verdict["action"]) == "review":
         limit = f"over {_shown(grounds.review)}" if grounds.review else "under 0.5"
         yield f"It was not flagged, but a score {limit} was uncertain enough for a review."

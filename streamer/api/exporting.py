@@ -15,7 +15,7 @@ from streamer.times import iso_time
 Record = dict[str, Any]
 
 
-def held_on(store: Store, author: str) -> Iterator[Record]:
+def records_of(store: Store, author: str) -> Iterator[Record]:
     """Each record says in `record` what it is. None is another author's message."""
     with store.db.read() as connection:
         person = Person(connection, store.keys, as_name(author))

@@ -71,7 +71,6 @@ def describe_label(row: LogRow, with_verdict: bool = False) -> dict[str, Any]:
         served = decode_served(row.served) if row.served_at else None
         facts["revision"] = row.revision
         facts["verdict"] = served and {
-            label_field(served.label): served.label,
             "score": served.score,
             "action": served.final_action or served.action,
         }

@@ -7,7 +7,7 @@ import typer
 
 from streamer.cli import output
 from streamer.cli.model import change_lines
-from streamer.cli.options import Cases, Json
+from streamer.cli.options import Json, ReadingCases
 from streamer.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _SAMPLES = {"audits": "the audits", "feedback": "moderators' labels", "seed": "t
 
 
 def backtest(
-    cases: Cases,
+    cases: ReadingCases,
     changes: Annotated[
         list[str], typer.Argument(metavar="KEY=VALUE...", help="Such as model.learning_rate=0.3.")
     ],

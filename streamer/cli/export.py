@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Cases, Json
+from streamer.cli.options import Json, ReadingCases
 from streamer.cli.output import note, print_json
 from streamer.cli.streams import private_output
 from streamer.errors import UsageError
 
 
 def export(
-    cases: Cases,
+    cases: ReadingCases,
     author: Annotated[str, typer.Option(help="The person, as messages name them.")],
     file: Annotated[
         Path | None, typer.Argument(help="A new file, for JSON Lines.  [default: standard output]")
@@ -23,12 +23,12 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write all that the store holds on one person. Changes nothing."""
-    from streamer.api.exporting import held_on
+    from streamer.api.exporting import records_of
 
     file, counts = None if str(file) == "-" else file, Counter[str]()
     if file and file.is_file():
         raise UsageError(f"{file} exists already: name a new file")
-    records = held_on(cases.store, author)
+    records = records_of(cases.store, author)
     if first := next(records, None):
         with private_output(file) as stream:
             for record in chain([first], records):

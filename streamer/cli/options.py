@@ -65,14 +65,19 @@ def settings_with(state: Path | None, **sections: dict[str, Any]) -> "Settings":
     return load_settings(**flags)
 
 
-@contextmanager
-def _use_cases(state: State = None) -> Iterator["UseCases"]:
-    from streamer.api.use_cases import UseCases
-    from streamer.store.store import Store
+def _use_cases(upgrade: bool) -> FromFlags:
+    @contextmanager
+    def make(state: State = None) -> Iterator["UseCases"]:
+        from streamer.api.use_cases import UseCases
+        from streamer.store.store import Store
 
-    settings = settings_with(state)
-    with Store(settings, create=False) as store:
-        yield UseCases(store, settings)
+        settings = settings_with(state)
+        with Store(settings, create=False, upgrade=upgrade) as store:
+            yield UseCases(store, settings)
+
+    return FromFlags(make)
 
 
-Cases = Annotated["UseCases", FromFlags(_use_cases)]
+Cases = Annotated["UseCases", _use_cases(upgrade=True)]
+# For a command that may be tried beside an older Streamer's workers, which an upgrade would stop.
+ReadingCases = Annotated["UseCases", _use_cases(upgrade=False)]

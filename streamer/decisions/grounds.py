@@ -19,7 +19,7 @@ from streamer.task import Action
 from streamer.training.model import Model
 
 # What kept the model from blocking at any score.
-Bar = Literal["shadow", "actions", "quote", "evidence"]
+Obstacle = Literal["shadow", "actions", "quote", "evidence"]
 
 
 class MatchedRule(NamedTuple):
@@ -34,7 +34,7 @@ class Grounds(NamedTuple):
     flag: Sequence[float]
     review: float | None  # None if no message was reviewed for being uncertain
     block: float | None = None  # for a flagged message whose class could be blocked
-    bar: Bar | None = None
+    obstacle: Obstacle | None = None
     rules: Sequence[MatchedRule] = ()
 
 
@@ -51,12 +51,12 @@ class Criteria(NamedTuple):
         judgement: Judgement,
         read: Sequence[int],
         blockable: Mapping[int, str | None],
-        despite_quotes: Mapping[int, str | None],
+        without_quotes: Mapping[int, str | None],
     ) -> list[bytes]:
         """`read` has the rows with a second opinion. The last two have each flagged row's
-        `evidence_class`, before and after its quotes were considered."""
+        `evidence_class`, or None where it cannot be blocked: as it is, and on its own words."""
         verdicts, named, was_read = judgement.verdicts, self.policy.communities, set(read)
-        usual = self._for_any(None, False)
+        usual = self._before_blocking(None, False)
         unusual = {*blockable, *judgement.rules, *was_read}
         if named:
             unusual.update(row for row, v in enumerate(verdicts) if v.get("community") in named)
@@ -64,10 +64,10 @@ class Criteria(NamedTuple):
         by_case: dict[tuple[object, ...], Grounds] = {}
         for row in unusual:
             community = name if (name := verdicts[row].get("community")) in named else None
-            classes = (blockable[row], despite_quotes[row]) if row in blockable else None
+            classes = (blockable[row], without_quotes[row]) if row in blockable else None
             if (grounds := by_case.get(case := (community, row in was_read, classes))) is None:
-                grounds = self._for_any(community, row in was_read)
-                if classes and not grounds.bar:
+                grounds = self._before_blocking(community, row in was_read)
+                if classes and not grounds.obstacle:
                     grounds = self._with_blocking(grounds, community, *classes)
                 by_case[case] = grounds
             if rules := judgement.rules.get(row):
@@ -76,26 +76,29 @@ class Criteria(NamedTuple):
             encoded[row] = encode_grounds(grounds)
         return encoded
 
-    def _for_any(self, community: str | None, was_read: bool) -> Grounds:
+    def _before_blocking(self, community: str | None, was_read: bool) -> Grounds:
         model, share = self.model, self.policy.review_budget
-        heads = slice(model.task.is_multilabel, model.heads.independent)
+        # A multi-label task's first head asks for any label, and flags nothing itself.
+        heads = slice(1 if model.task.is_multilabel else 0, model.heads.independent)
         flag, review = _thresholds(model.mix_for(was_read).offsets[heads].tobytes()), None
         if flag and share:
             review = round(self.budget.threshold(model, was_read, share), 6)
         if flag and community and (own := self.policy.communities[community].threshold):
             flag = (own,)
         is_shadow = self.policy.in_community(community).shadow
-        return Grounds(flag, review, bar="shadow" if is_shadow else None)
+        return Grounds(flag, review, obstacle="shadow" if is_shadow else None)
 
     def _with_blocking(
-        self, grounds: Grounds, community: str | None, name: str | None, despite_quotes: str | None
+        self, grounds: Grounds, community: str | None, name: str | None, without_quotes: str | None
     ) -> Grounds:
         thresholds = block_thresholds(
             self.model, self.policy.in_community(community), self.evidence
         )
         if name is None or name not in thresholds:
-            return grounds._replace(bar="actions" if name is None else "evidence")
-        return grounds._replace(block=thresholds[name], bar=None if despite_quotes else "quote")
+            return grounds._replace(obstacle="actions" if name is None else "evidence")
+        return grounds._replace(
+            block=thresholds[name], obstacle=None if without_quotes else "quote"
+        )
 
 
 @lru_cache(16)

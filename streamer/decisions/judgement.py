@@ -24,14 +24,16 @@ class Judgement:
     model_actions: dict[int, Action] = field(default_factory=dict)  # where it was overruled
     unqueued: set[int] = field(default_factory=set)  # blocked, and need no moderator
     campaigns: dict[int, int] = field(default_factory=dict)  # the number of each one's
+    only_raids: set[int] = field(default_factory=set)  # allowed, but for their raid
 
-    def is_held(self, row: int) -> bool:
+    def is_at_fault(self, row: int) -> bool:
         """Whether the model or a rule found fault with it. This is the answer for a caller that
         knows only yes and no: an uncertain message or a raid asks for a look, and no more."""
         by_rule = any(
             rule.action != "allow" and not rule.shadow for rule in self.rules.get(row, ())
         )
-        return self.verdicts[row]["action"] != "allow" and (self.flagged[row] or by_rule)
+        is_allowed = self.verdicts[row]["action"] == "allow" or row in self.only_raids
+        return not is_allowed and (self.flagged[row] or by_rule)
 
     def served(self, row: int, task: Task) -> Served:
         served = Served.of(self.verdicts[row], self.votes[row], self.audit_chances[row], task)

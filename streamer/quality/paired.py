@@ -37,8 +37,10 @@ def paired_difference(
     cells = np.array([gains, losses, among & (current == proposed), ~among])
     prior = np.full(len(cells), _PRIOR)
     # A model that never says yes, as when blocking is off, cannot do so on messages not seen.
-    prior[0] *= proposed.any() or current.sum() < _MANY
-    prior[1] *= current.any() or proposed.sum() < _MANY
+    if not proposed.any() and current.sum() >= _MANY:
+        prior[0] = 0
+    if not current.any() and proposed.sum() >= _MANY:
+        prior[1] = 0
     random, totals = np.random.default_rng(0), np.zeros((_DRAWS, len(cells)))
     for stratum in np.unique(strata):
         own = weights * (strata == stratum)

@@ -13,7 +13,7 @@ log = logging.getLogger("streamer.model")
 
 def wanted_model(settings: Settings) -> ModelSettings:
     """`settings.model`, less what a revert has taken back, and with any pretrained model that it
-    names fetched and pinned. This creates and changes no store, so call it first."""
+    names fetched and pinned. This creates no store, and gives one no settings, so call it first."""
     if not settings.model.model_fields_set:
         return settings.model
     given, history = settings.model, []

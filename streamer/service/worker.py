@@ -35,8 +35,7 @@ LEARNING_SECONDS, OUTAGE_LEARNING_SECONDS = 0.02, 5.0
 # that it does not hold up verdicts.
 FEEDBACK_SLICE, FEEDBACK_HELD, FEEDBACK_HELD_BYTES = 200, 50_000, 30_000_000
 STALLED_SECONDS = 120.0
-# One turn of the loop may wait out several requests, so above this timeout the limit grows with it.
-STALLED_FITS_TIMEOUT = 15
+STALLED_TIMEOUTS = 8  # One turn of the loop may wait out several of Kafka's request timeouts.
 
 
 class Worker:
@@ -170,9 +169,8 @@ class Worker:
 
     def _why_unhealthy(self) -> str | None:
         silent = time.monotonic() - self._retry.heartbeat
-        scale = max(1, self._settings.kafka.request_timeout / STALLED_FITS_TIMEOUT)
-        is_stalled = silent > STALLED_SECONDS * scale
-        return f"the loop has been silent for {silent:.0f} s" if is_stalled else None
+        limit = max(STALLED_SECONDS, STALLED_TIMEOUTS * self._settings.kafka.request_timeout)
+        return f"the loop has been silent for {silent:.0f} s" if silent > limit else None
 
     def _why_unready(self) -> str | None:
         if self._inbox is None:

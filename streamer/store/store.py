@@ -48,7 +48,7 @@ class NoStore(UsageError):
 class Store:
     schema_version = VERSION
 
-    def __init__(self, settings: Settings, create: bool = True) -> None:
+    def __init__(self, settings: Settings, create: bool = True, upgrade: bool = True) -> None:
         self._retention = settings.retention
         self.db = Database(store_url(settings))
         if self.db.file and not (create or self.db.file.exists()):
@@ -60,6 +60,11 @@ class Store:
             version = migrate.version_of(connection)
         if version is None and not create:
             raise no_store(self.db)
+        if version != VERSION and not upgrade:
+            raise UsageError(
+                f"the store at {self.db.name} is an older Streamer's, and this command changes "
+                "nothing. Upgrade the store, or use a copy: `streamer copy` makes an upgraded one"
+            )
         if version != VERSION:
             with self.db.write() as connection:
                 _set_up(connection, settings)

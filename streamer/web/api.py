@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from streamer.api import appeals
@@ -16,9 +16,9 @@ from streamer.store.review.tokens import Token
 from streamer.web.callers import Body, Caller, check_count, check_scope, parse, signed
 from streamer.web.context import Context, Unconfirmed, WebContext
 
+# Requests that wait for the broker have their own threads, and so hold up no others.
 SENDING_THREADS = 16
 
-T = TypeVar("T")
 router = APIRouter(prefix="/v1")
 
 
@@ -28,8 +28,8 @@ async def score(request: Request, context: Context, caller: Caller, body: Body) 
     message is remembered, so feedback can name its id, and sending it again gets the same verdict.
     A message with no id is given a new one.
     """
-    run = _sending if context.settings.web.publish_verdicts else _not_sending
-    answer = await run(request, lambda: _score(context, caller, body))
+    senders = request.app.state.senders if context.settings.web.publish_verdicts else None
+    answer = await to_thread.run_sync(_score, context, caller, body, limiter=senders)
     return Response(answer, media_type="application/json")
 
 
@@ -40,7 +40,10 @@ async def feedback(
     """Takes one label or a list, and answers once Kafka has confirmed them on the feedback topic,
     from which a worker learns them. If any is invalid, none is sent.
     """
-    return {"accepted": await _sending(request, lambda: _send_labels(context, caller, body))}
+    senders = request.app.state.senders
+    return {
+        "accepted": await to_thread.run_sync(_send_labels, context, caller, body, limiter=senders)
+    }
 
 
 @router.get("/explain", summary="Why a message got its verdict", operation_id="explain")
@@ -56,16 +59,6 @@ def explain(
     if found := appeals.look_up(context.store, id, caller.communities):
         return found
     raise HTTPException(404, appeals.NOT_STORED)
-
-
-async def _sending(request: Request, work: Callable[[], T]) -> T:
-    """Requests that wait for the broker have their own threads, and so hold up no others."""
-    limiter: CapacityLimiter = request.app.state.senders
-    return await to_thread.run_sync(work, limiter=limiter)
-
-
-async def _not_sending(_: Request, work: Callable[[], T]) -> T:
-    return await to_thread.run_sync(work)
 
 
 def _score(context: WebContext, caller: Token, body: bytes) -> bytes:

@@ -1,30 +1,23 @@
-"""The use cases for the web server, with a model that a background thread keeps current."""
+"""What the pages and the APIs ask of the model."""
 
-import logging
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from streamer.api.records import new_ids
-from streamer.api.use_cases import UseCases
 from streamer.decisions.explain import as_judged, remarks, telling_words
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import Blocking
 from streamer.decisions.teaching import wants_teaching
-from streamer.errors import Unavailable, Unreadable, UsageError
+from streamer.errors import Unavailable, Unreadable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.metrics.requests import ServerCounters
 from streamer.models.registry import PRETRAINED
-from streamer.service import screening
 from streamer.service.measuring import count_served, current_quality
-from streamer.service.model_manager import ModelManager
-from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
-from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
 from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import COMMAND, Source
@@ -35,12 +28,8 @@ from streamer.task import Label, Task
 from streamer.text.document import Document
 from streamer.training.model import Model
 from streamer.verdict import decode_verdict
+from streamer.web.live_model import LiveUseCases
 
-log = logging.getLogger("streamer.web")
-
-# How long a request waits for the model to load, and for how long after the start pages do.
-LOADING_SECONDS, _PAGE_SECONDS = 30.0, 3.0
-_LEARNING_SECONDS, _IDLE_SECONDS, _TURN_SECONDS = 0.02, 0.2, 0.002
 # Pages mark this many words, if each has this share of the heaviest word's weight.
 _MARKED_WORDS, _MARKED_SHARE = 5, 0.2
 
@@ -52,39 +41,11 @@ class ModelState(NamedTuple):
     drifts: list[float]
 
 
-class Scorer(UseCases):
+class Scorer(LiveUseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._reading_time = ReadingTime()
-        super().__init__(store, settings, self._reading_time)
         quality = partial(current_quality, store, settings.metrics.window)
         self.counters = ServerCounters(quality, (store.policy() or settings.policy).communities)
-        self._manager = ModelManager(store, settings.state, role="review")
-        self._lock = threading.Lock()
-        self._started, self._stop = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._follow_the_log, name="model", daemon=True)
-        self.broken, self._patient_until = False, time.monotonic() + _PAGE_SECONDS
-        self._thread.start()
-
-    def close(self) -> None:
-        self._stop.set()
-        self._thread.join()
-        if not self.broken:
-            with self._lock, suppress(Unavailable):
-                self._manager.close()
-
-    @contextmanager
-    def replayer(self) -> Iterator[LogReplayer]:
-        if not self._started.wait(LOADING_SECONDS):
-            raise Unavailable("the model is still loading")
-        with self._lock:
-            if self.broken or self._manager.serving is None:
-                raise Unavailable("the model has stopped: see the server's log")
-            yield self._manager.serving
-
-    def why_unready(self) -> str | None:
-        if self.broken:
-            return "the model has stopped"
-        return None if self._started.is_set() else "the model is loading"
+        super().__init__(store, settings)
 
     def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
         self._note_if_idle()
@@ -131,10 +92,6 @@ class Scorer(UseCases):
         count_served(self.counters, judgement, stored)
         return judgement, stored
 
-    def _note_if_idle(self) -> None:
-        if not self._lock.locked():  # No other request waits.
-            self._reading_time.add_spare()
-
     def telling_words(self, document: Document, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
         the model is missing: moderators must be able to work without it."""
@@ -172,39 +129,10 @@ class Scorer(UseCases):
         with self.replayer() as replayer:
             return test(replayer.model)
 
-    def _has_model(self) -> bool:
-        """It is waited for only just after the start, when it is likely to come soon."""
-        return (
-            self._started.wait(max(0.0, self._patient_until - time.monotonic())) and not self.broken
-        )
-
-    def standing(self, community: str | None) -> ModelState:
+    def model_state(self, community: str | None) -> ModelState:
         with self.replayer() as replayer:
             model, blocking = (
                 replayer.model,
                 self.scoring.blocking(replayer, time.time(), community),
             )
             return ModelState(replayer.version, model.ready, blocking, list(model.drifts))
-
-    def _follow_the_log(self) -> None:
-        retry, pause = Retry(self._stop), 0.0
-        try:
-            while not self._stop.wait(pause):
-                # Without a pause this thread would keep the lock from requests for a whole build.
-                pause = _TURN_SECONDS if retry.call(self._step) else _IDLE_SECONDS
-        except Stopped:
-            pass
-        except Exception as error:
-            self.broken, is_bug = True, not isinstance(error, UsageError)
-            log.error("the model has stopped: %s", error, exc_info=is_bug)
-        finally:
-            self._started.set()
-
-    def _step(self) -> bool:
-        with self._lock:
-            more = self._manager.work(_LEARNING_SECONDS)
-            if self._manager.serving and not self._manager.behind and not self._started.is_set():
-                self._manager.serving.model.warm_up()
-                screening.warm_up()
-                self._started.set()
-        return self.expire_messages(time.time()) or more

@@ -232,4 +232,4 @@ def test_false_blocks_are_clear_against_a_model_that_blocks_nothing(local):
     label_traffic(local, TRAFFIC, audit=True)
     found = figures(tried(local, "policy.block_threshold=0.5").bases["audits"])
     assert list(found) == ["recall of blocks", "false positives of blocks"]
-    assert all(each.current == 0 <= each.interval[0] for each in found.values())
+    assert [(f.current, f.finding) for f in found.values()] == [(0, "better"), (0, "worse")]

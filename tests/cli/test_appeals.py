@@ -1,11 +1,12 @@
 import json
+import shutil
 import stat
 from pathlib import Path
 
 import pytest
 
 import streamer as library
-from tests.store.rig import SPAM
+from tests.store.rig import SPAM, VERSION_1
 
 
 @pytest.fixture
@@ -42,3 +43,15 @@ def test_an_export_is_private_and_replaces_no_file(streamer, judged):
     assert "exists already" in streamer("export", "--author", "u8", "u7.jsonl").err
     nobody = streamer("export", "--author", "u8", "u8.jsonl")
     assert (nobody.code, Path("u8.jsonl").exists()) == (0, False) and "holds nothing" in nobody.err
+
+
+@pytest.mark.parametrize(
+    "command", [["export", "--author", "u7"], ["backtest", "model.loss=hinge"]]
+)
+def test_a_command_that_changes_nothing_does_not_upgrade_the_store(streamer, command):
+    released = VERSION_1 / "streamer.db"
+    Path("streamer-state").mkdir()
+    copy = Path(shutil.copy(released, "streamer-state"))
+    ran = streamer(*command)
+    assert ran.code == 2 and "an older Streamer's" in ran.err
+    assert copy.read_bytes() == released.read_bytes()

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from streamer.api.appeals import look_up
-from streamer.api.exporting import held_on
+from streamer.api.exporting import records_of
 from streamer.api.rules import written_rule
 from streamer.settings.records import RetentionSettings
 from streamer.store import erasing, schema
@@ -83,7 +83,7 @@ def test_labels_still_tell_of_an_expired_message_and_a_scope_hides_both(rig):
     found = look_up(rig.store, "m", ("a",))
     (label,) = found["labels"]
     assert (found["messages"], label["label"], label["moderator"]) == ([], "ham", "one")
-    assert label["verdict"] == {key: verdict[key] for key in ("label", "score", "action")}
+    assert label["verdict"] == {key: verdict[key] for key in ("score", "action")}
 
 
 def test_a_message_of_the_release_is_explained_without_thresholds(open_released):
@@ -122,13 +122,32 @@ def test_what_may_be_appealed_outlasts_the_rest(open_rig, monkeypatch):
     kept = {"flagged", "ruled", "reported", "edited", *(f"r{n}" for n in range(5))}
     assert after(6) == kept | {"plain", "labelled"}
     assert after(2) == kept
-    assert (record(rig, "flagged"), record(rig, "edited")["text"]) == (first, SPAM)
+    assert record(rig, "flagged") == first
     assert rig.send("flagged", SPAM) == first["verdict"]
-    assert rig.label("edited", "ham", revision=1) == "learnt"
     rig.send("later", HAM)
     assert after(8) == kept
     assert after(15) == set()
     assert rig.count(schema.reports) == rig.count(schema.rule_hits) == 0
+
+
+@pytest.mark.parametrize("step", [1, 10])
+def test_a_late_approval_is_still_for_the_mended_text(open_rig, monkeypatch, step):
+    monkeypatch.setattr(expiry, "EXPIRY_STEP", step)
+    rig = open_rig(days=7, appeal_days=30)
+    rig.serve([{"id": "m", "text": text} for text in (OTHER_HAM, SPAM, HAM)])
+    rig.now += 8 * DAY
+    while rig.store.expire_messages(rig.now):
+        pass
+    rig.label("m", "ham")
+    found = look_up(rig.store, "m")
+    assert [each["text"] for each in (*found["messages"], *found["labels"])] == [HAM, SPAM, HAM]
+
+
+def test_only_workers_expire_what_the_release_stored(rig):
+    rig.send("m", HAM)
+    assert not rig.store.may_have_workers()
+    rig.store.db.execute(schema.messages.update().values(sent_at=None))
+    assert rig.store.may_have_workers()
 
 
 def test_appeals_cannot_be_kept_for_less_than_the_rest():
@@ -154,7 +173,7 @@ def test_an_export_has_all_of_one_person_and_nothing_of_another(rig):
     rig.label("coming", "spam", author=mine)
     editing.Editing(rig.store.db, "admin").add(written_rule("author", [mine, "SECRET"], "review"))
 
-    records = list(held_on(rig.store, mine.upper()))
+    records = list(records_of(rig.store, mine.upper()))
     assert [(r["record"], r.get("text") or r.get("id")) for r in records] == [
         ("author", None),
         ("message", "my words"),
@@ -169,4 +188,4 @@ def test_an_export_has_all_of_one_person_and_nothing_of_another(rig):
     ]
     assert "SECRET" not in json.dumps(records)
     erasing.erase(rig.store, None, mine, rig.now)
-    assert [r["record"] for r in held_on(rig.store, mine)] == ["rule"]
+    assert [r["record"] for r in records_of(rig.store, mine)] == ["rule"]

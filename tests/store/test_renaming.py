@@ -257,8 +257,8 @@ def test_a_class_is_removed_only_once_no_label_has_it(rig):
         (DEFAULT_TASK, "junk", "spam", "no class 'junk'; the labels are: ham, spam"),
         (THREE, "ham", "spam", "it is the normal class"),
         (ORDINAL, "scam", "ham", "not neighbours in ham < spam < scam"),
-        (THREE.with_name("spam", "junk"), "scam", "spam", "a former name of 'junk'"),
-        (THREE.with_name("spam", "junk"), "spam", "ads", "it is now 'junk'"),
+        (THREE.with_class_renamed("spam", "junk"), "scam", "spam", "a former name of 'junk'"),
+        (THREE.with_class_renamed("spam", "junk"), "spam", "ads", "it is now 'junk'"),
     ],
 )
 def test_what_makes_no_sense_is_refused(rig, task, old, new, reason):

@@ -82,8 +82,8 @@ def test_servers_on_two_ports_do_not_sign_each_other_out(rig, tmp_path):
 def test_the_queue_works_without_the_model(rig, monkeypatch, fault):
     rig.start().score(a=SPAM)
     rig.close()
-    monkeypatch.setattr("streamer.web.scorer._PAGE_SECONDS", 0.01)
-    monkeypatch.setattr("streamer.web.scorer.ModelManager.work", fault)
+    monkeypatch.setattr("streamer.web.live_model._PAGE_SECONDS", 0.01)
+    monkeypatch.setattr("streamer.web.live_model.ModelManager.work", fault)
     one = rig.start().moderator("one")
     assert (one.text(".lead"), one.text(".lead mark")) == (SPAM, "")
     one.submit("/label", label="spam")
@@ -208,8 +208,8 @@ def test_a_found_message_is_corrected_and_shows_in_history_and_quality(rig):
 
 
 def test_quality_lists_drift_from_the_newest_and_the_block_threshold(rig, monkeypatch):
-    standing = Scorer.standing
-    monkeypatch.setattr(Scorer, "standing", lambda *a: standing(*a)._replace(drifts=[0, 86400]))
+    standing = Scorer.model_state
+    monkeypatch.setattr(Scorer, "model_state", lambda *a: standing(*a)._replace(drifts=[0, 86400]))
     one = rig.start(policy={"block_threshold": 0.9}).moderator("one").open("/quality")
     assert re.findall(r"1970-\S+", one.text("#drift")) == ["1970-01-02", "1970-01-01"]
     assert "from a score of 0.900" in one.text("#blocking")

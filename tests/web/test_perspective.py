@@ -201,5 +201,6 @@ def test_a_mapping_to_no_class_stops_the_server_at_its_start(rig):
 
 def test_an_attribute_follows_its_class_through_a_rename_and_not_into_a_merge():
     task = Task.of(["ok", "abuse", "threat", "spam"], "ok")
-    served = Attributes(task.with_name("abuse", "rude").without_class("threat", "spam"), {})
+    task = task.with_class_renamed("abuse", "rude").without_class("threat", "spam")
+    (served := Attributes(task, {"THREAT": ["threat"]})).check("perspective.attributes")
     assert [served.classes_of(name) for name in ("TOXICITY", "THREAT")] == [["rude"], []]

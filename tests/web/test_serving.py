@@ -62,9 +62,12 @@ def test_a_message_needs_no_id_and_its_verdict_can_go_to_the_topic(rig):
     assert sorted(published, key=lambda verdict: verdict["id"]) == verdicts
 
 
-def test_with_no_worker_the_server_deletes_old_messages(rig, monkeypatch):
+def test_only_a_server_with_no_kafka_deletes_old_messages(rig, monkeypatch):
     monkeypatch.setattr("streamer.api.use_cases._EXPIRY_SECONDS", 0)
     rig.start(broker=False, retention={"days": 1e-9}).score(a=SPAM)
+    rig.close()
+    assert rig.store.counts()[0] == 1
+    rig.start(broker=False, retention={"days": 1e-9}, web={"port": 0, "kafka": False})
     wait_until(lambda: rig.store.counts()[0] == 0)
 
 

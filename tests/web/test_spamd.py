@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from streamer.api.appeals import look_up
+from streamer.api.classes import rename_class
 from streamer.errors import UsageError
 from streamer.store.review import search
+from streamer.task import Task
 from tests.rules.serving import add_rule
 from tests.support.kafka_fixtures import missing
 from tests.web.rig import HAM, SPAM, TAGS, everything_stored
@@ -80,10 +82,11 @@ def test_only_a_block_reaches_the_points_at_which_mail_is_refused(rig):
     assert b"pedals" not in spamc(rig, "-R", mail=mail(HAM))[1]
 
 
-def test_a_mailing_to_many_is_no_spam_for_being_a_raid(rig):
-    start(rig)
-    answers = [spamc(rig, "-y", "-E", mail=mail(HAM, id=n)) for n in range(12)]
-    assert answers[-1] == (0, b"STREAMER_HAM,STREAMER_RAID")
+@pytest.mark.parametrize(("text", "label"), [(HAM, b"HAM"), (SPAM, b"SPAM")])
+def test_an_allowed_mailing_to_many_is_no_spam_for_being_a_raid(rig, text, label):
+    rig.start(broker=False, spamd={"port": 0}, policy={"actions": {"spam": "allow"}})
+    answers = [spamc(rig, "-y", "-E", mail=mail(text, id=n)) for n in range(12)]
+    assert answers[-1] == (0, b"STREAMER_%b,STREAMER_RAID" % label)
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"], ids=["LF", "CRLF"])
@@ -102,7 +105,7 @@ def test_a_mail_comes_back_whole_with_only_our_spam_headers(rig, flags, newline)
     )
     first, *lines = spamc(rig, *flags, mail=sent)[1].split(newline)
     assert newline.join([first, *lines[4:]]) == plain
-    assert lines[1] == b"X-Spam-Flag: YES" and lines[3].startswith(b"X-Spam-Status: Yes, score=")
+    assert lines[0] == b"X-Spam-Flag: YES" and lines[2].startswith(b"X-Spam-Status: Yes, score=")
     marked = spamc(rig, *flags, mail=mail(HAM))[1]
     assert b"X-Spam-Status: No" in marked and b"X-Spam-Flag" not in marked
 
@@ -130,6 +133,8 @@ def test_spamc_teaches_corrects_and_forgets(rig, task):
     start(rig, *task, tell=True, remember=True)
     text = "zorblat quux frobnicates the wibbling snark"
     assert points(rig, text) < 5
+    spamc(rig, "-L", "forget", mail=mail("never labelled", id=2))
+    assert look_up(rig.store, "2@example.org") is None
     delivered = spamc(rig, mail=mail(text))[1]
     told = [spamc(rig, "-L", "spam", mail=delivered)[1] for _ in range(2)]
     assert told == [b"Message successfully un/learned\n", b"Message was already un/learned\n"]
@@ -142,6 +147,14 @@ def test_spamc_teaches_corrects_and_forgets(rig, task):
     assert [(label["moderator"], label["status"]) for label in found["labels"]] == [
         ("spamd:ann", status) for status in ("retraction", "replaced", "no effect", "replaced")
     ]
+
+
+def test_junk_is_never_taught_as_normal(rig):
+    task = Task.of(["ham", "spam", "abuse", "threat"], "ham")
+    start(rig, task, tell=True)
+    rename_class(rig.store, "spam", "ham", None)
+    request = b"TELL SPAMC/1.3\r\nMessage-class: spam\r\nSet: local\r\n\r\n" + mail(SPAM)
+    assert b"no class for spam" in exchange(rig, request)
 
 
 def test_bad_requests_are_told_why(rig):

@@ -13,6 +13,8 @@ from streamer.store.store import make_private, sqlite_url
 
 # A mistyped URL must not become the name of a folder.
 _MEANT_AS_URL = re.compile(r"\s*[\w+]{2,}:|.*(://|password=)")
+# A new volume has the first. The command itself makes the second on a read-only root.
+_NOT_DATA = {"lost+found", "cache"}
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 
@@ -58,7 +60,7 @@ class Destination:
         """A copy that failed leaves a database with no tables, which may be used again."""
         if self.folder and self.folder.exists():
             own = {file.name + ending for ending in ("", "-wal", "-shm", "-journal")}
-            if others := {path.name for path in self.folder.iterdir()} - own - {"lost+found"}:
+            if others := {path.name for path in self.folder.iterdir()} - own - _NOT_DATA:
                 raise _in_use(self.folder, min(others))
         if file.exists():
             with file.open("rb") as opened:

@@ -42,7 +42,7 @@ def plan_rename(task: Task, old: str, new: str) -> ClassChange:
     if (former := task.former(new)) and former.now not in (None, old):
         raise UsageError(f"cannot rename {old!r} to {new!r}: {_is_taken(former.name, former.now)}")
     try:
-        return ClassChange(task.with_name(old, new), old, new, evidence_kept=True)
+        return ClassChange(task.with_class_renamed(old, new), old, new, evidence_kept=True)
     except ValidationError as error:
         raise UsageError(f"cannot rename {old!r} to {new!r}: {describe(error)}") from None
 

@@ -22,10 +22,12 @@ _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
 
 _Rows = Sequence[Row[*tuple[Any, ...]]]
 _OLDEST = select(*messages.c["seq", "received_at"]).order_by(messages.c.seq)
-_NOT_THINNED = _OLDEST.add_columns(
-    *messages.c["verdict", "campaign"],
+_THINNED_TO = select(func.coalesce(counters.c.thinned_seq, 0)).scalar_subquery()
+_NOT_THINNED = _OLDEST.where(messages.c.seq > _THINNED_TO).add_columns(
+    *messages.c["key", "verdict", "campaign"],
     exists().where(reports.c.seq == messages.c.seq).label("is_reported"),
-).where(messages.c.seq > select(func.coalesce(counters.c.thinned_seq, 0)).scalar_subquery())
+    revisions.has_text_up_to(_THINNED_TO).label("follows_a_kept_text"),
+)
 
 
 def messages_ever_stored(db: Database) -> int:
@@ -49,16 +51,28 @@ def thin(db: Database, before: float) -> int:
         return 0
     with db.write() as connection:
         if due := _due(connection, _NOT_THINNED, before):
-            _delete(connection, due, [row.seq for row in due if not _may_be_appealed(row)])
+            _delete(connection, due, _not_to_keep(due))
             connection.execute(counters.update().values(thinned_seq=due[-1].seq))
     db.shrink()
     return len(due)
 
 
+def _not_to_keep(due: _Rows) -> list[int]:
+    """The edits of a text that is kept stay too. Otherwise a late approval of the mended post would
+    be taken for an approval of the abuse."""
+    kept_ids, seqs = set(), []
+    for row in due:
+        if row.key in kept_ids or row.follows_a_kept_text or _may_be_appealed(row):
+            kept_ids.add(row.key)
+        else:
+            seqs.append(row.seq)
+    return seqs
+
+
 def _may_be_appealed(row: Row[*tuple[Any, ...]]) -> bool:
     """A reported message and a raid's early copy were allowed, and then went to review."""
-    was_held = decode_verdict(row.verdict)["action"] != "allow"
-    return was_held or bool(row.is_reported) or row.campaign is not None
+    was_stopped = decode_verdict(row.verdict)["action"] != "allow"
+    return was_stopped or bool(row.is_reported) or row.campaign is not None
 
 
 def _any_due(db: Database, in_order: Select[*tuple[Any, ...]], before: float) -> bool:

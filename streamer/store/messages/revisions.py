@@ -189,6 +189,12 @@ def _order(revision: Revision) -> tuple[float, int, int]:
     return revision.sent_at, revision.number, revision.subject
 
 
+def has_text_up_to(seq: sa.ColumnElement[int]) -> sa.Exists:
+    """Matches the messages whose id is tracked, and has a stored text with no higher `seq`."""
+    is_stored = revisions.c.state.in_((STORED, FLAGGED))
+    return exists().where(revisions.c.key == messages.c.key, is_stored, revisions.c.seq <= seq)
+
+
 def expire(connection: Connection, seqs: Collection[int]) -> None:
     """Drop the revisions of these expired messages, except those that have labels."""
     due = revisions.c.state.in_((STORED, FLAGGED)), among(revisions.c.seq, seqs)

@@ -22,7 +22,7 @@ class Attributes:
 
     def check(self, setting: str) -> None:
         for name, classes in self._written.items():
-            if not all(self._known([each]) for each in classes):
+            if not all(self._known([each]) or self.task.former(each) for each in classes):
                 others = ", ".join(self._judged())
                 raise UsageError(f"{setting}: {name} can be served only by: {others}")
 

@@ -44,7 +44,7 @@ def moderations(context: Context, caller: Caller, body: Body) -> Response:
     judged = {name: classes for name in CATEGORIES if (classes := served.classes_of(name))}
     results = [
         _result(
-            verdict, judgement.is_held(row), served, {} if message.document.is_blank else judged
+            verdict, judgement.is_at_fault(row), served, {} if message.document.is_blank else judged
         )
         for row, (message, verdict) in enumerate(zip(batch, judgement.verdicts, strict=True))
     ]
@@ -83,16 +83,16 @@ def _texts(given: Any) -> list[str]:
 
 
 def _result(
-    verdict: Verdict, is_held: bool, served: Attributes, judged: dict[str, list[str]]
+    verdict: Verdict, is_at_fault: bool, served: Attributes, judged: dict[str, list[str]]
 ) -> dict[str, Any]:
     """A category that was not judged is null, since false and 0 would read as clean."""
     judged, unjudged = judged if verdict["ready"] else {}, dict.fromkeys(CATEGORIES)
-    found = set(classes_in(label_of(verdict)) if is_held else ())
+    found = set(classes_in(label_of(verdict)) if is_at_fault else ())
     is_found = {name: bool(found & {*served.covered(classes)}) for name, classes in judged.items()}
     scores = {name: served.score(verdict, classes) for name, classes in judged.items()}
     return {
-        "flagged": is_held,
+        "flagged": is_at_fault,
         "categories": unjudged | is_found,
         "category_scores": unjudged | scores,
-        "category_applied_input_types": {name: ["text"] * (name in judged) for name in CATEGORIES},
+        "category_applied_input_types": {c: ["text"] if c in judged else [] for c in CATEGORIES},
     }

@@ -7,6 +7,7 @@ from streamer.decisions.judgement import Judgement
 from streamer.errors import Forbidden, Unreadable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming, whole_email
+from streamer.store.review import search
 from streamer.task import Task, Truth, classes_in, label_field
 from streamer.verdict import label_of
 from streamer.web.context import WebContext
@@ -46,14 +47,14 @@ def answer(context: WebContext, request: Request) -> bytes:
 
 
 def _finding(judgement: Judgement) -> Finding:
-    (verdict,), is_spam = judgement.verdicts, judgement.is_held(0)
+    (verdict,), is_spam = judgement.verdicts, judgement.is_at_fault(0)
     action, score = verdict["action"], verdict["score"]
     floor = 0.0 if not is_spam else REJECT_POINTS if action == "block" else SPAM_POINTS
     names = [re.sub("[^A-Z0-9]+", "_", name.upper())[:30] for name in classes_in(label_of(verdict))]
     facts = {"RULE": "rules" in verdict, "RAID": "campaign" in verdict, "BLOCK": action == "block"}
     symbols = ",".join(f"STREAMER_{s}" for s in [*names[:10], *(s for s in facts if facts[s])])
     report = f"Streamer model {verdict['model_version']}: score {score:.3f}, {action}\n{symbols}\n"
-    points = floor + _SPREAD * score * verdict["ready"]
+    points = floor + (_SPREAD * score if verdict["ready"] else 0.0)
     return Finding(is_spam, points, symbols, report)
 
 
@@ -63,8 +64,10 @@ def _body(request: Request, finding: Finding) -> bytes | None:
             return None
         case "SYMBOLS":
             return finding.symbols.encode()
-        case "REPORT" | "REPORT_IFSPAM":
-            return finding.report.encode() * (finding.is_spam or request.command == "REPORT")
+        case "REPORT":
+            return finding.report.encode()
+        case "REPORT_IFSPAM":
+            return finding.report.encode() if finding.is_spam else b""
     headers, blank_line, rest = _marked(request.mail, finding)
     return headers + blank_line + (rest if request.command == "PROCESS" else b"")
 
@@ -79,8 +82,10 @@ def _marked(mail: bytes, finding: Finding) -> tuple[bytes, bytes, bytes]:
         f"{'Yes' if finding.is_spam else 'No'}, score={finding.points:.1f} "
         f"required={SPAM_POINTS:.1f} tests={finding.symbols or 'none'}"
     )
-    lines = ["X-Spam-Checker-Version: Streamer", *["X-Spam-Flag: YES"] * finding.is_spam]
-    lines += f"X-Spam-Level: {'*' * int(finding.points)}", f"X-Spam-Status: {status}", ""
+    lines = ["X-Spam-Flag: YES"] if finding.is_spam else []
+    lines += f"X-Spam-Level: {'*' * int(finding.points)}", f"X-Spam-Status: {status}"
+    # This one is last, since a mail whose first line is indented would continue it.
+    lines += "X-Spam-Checker-Version: Streamer", ""
     newline = "\r\n" if mail[: mail.find(b"\n") + 1].endswith(b"\r\n") else "\n"
     # An mbox's first line, as Exim and procmail pass it on, must stay first.
     top = envelope.end() if (envelope := _ENVELOPE.match(headers)) else 0
@@ -99,6 +104,9 @@ def _tell(context: WebContext, request: Request) -> dict[str, str]:
         return {}
     truth = _truth(context.task, request.headers.get("message-class", "")) if sets else None
     message = whole_email(request.mail)
+    # A retraction would store the mail.
+    if removes and not search.history(context.store, id=message.id)[0]:
+        return {}
     if not context.scorer.teach_one(_label(message, truth, request), message.document):
         return {}
     return {"DidSet" if sets else "DidRemove": "local"}
@@ -111,7 +119,10 @@ def _truth(task: Task, message_class: str) -> Truth:
         raise Unreadable("this task has no normal class, and so neither ham nor spam")
     if message_class.lower() == "ham":
         return task.resolve(task.normal_label)
-    name = task.sole_flagged_class or task.spell("spam")
+    # After a rename or a merge, `spam` stands for another class.
+    name = task.spell("spam") if task.former("spam") or len(task.flagged_classes) > 1 else None
+    if (name := name or task.flagged_classes[0]) == task.normal:
+        raise Unreadable("this task has no class for spam: it was merged into the normal one")
     return {name: True} if task.is_multilabel else name
 
 

@@ -38,7 +38,7 @@ class _Handler(socketserver.StreamRequestHandler):
                 counters.answered("spamd", status.name, time.monotonic() - started)
                 self.wfile.write(answer)
             if status:
-                self._hear_out()
+                self._discard_the_rest()
 
     def _answer(self) -> tuple[Status, bytes]:
         try:
@@ -51,7 +51,7 @@ class _Handler(socketserver.StreamRequestHandler):
             status, reason = _STATUSES[type(problem)], str(problem)
         return status, refusal(status, reason)
 
-    def _hear_out(self) -> None:
+    def _discard_the_rest(self) -> None:
         """To close with bytes unread would reset the connection, and lose the client the reason."""
         self.connection.shutdown(socket.SHUT_WR)
         deadline = time.monotonic() + self.timeout

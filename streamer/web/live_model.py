@@ -1,0 +1,90 @@
+"""The use cases with a model that a background thread keeps current."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from streamer.api.use_cases import UseCases
+from streamer.errors import Unavailable, UsageError
+from streamer.service import screening
+from streamer.service.model_manager import ModelManager
+from streamer.service.reading_time import ReadingTime
+from streamer.service.replayer import LogReplayer
+from streamer.service.retry import Retry, Stopped
+from streamer.settings import Settings
+from streamer.store.store import Store
+
+log = logging.getLogger("streamer.web")
+
+# How long a request waits for the model to load, and for how long after the start pages do.
+LOADING_SECONDS, _PAGE_SECONDS = 30.0, 3.0
+_LEARNING_SECONDS, _IDLE_SECONDS, _TURN_SECONDS = 0.02, 0.2, 0.002
+
+
+class LiveUseCases(UseCases):
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._reading_time = ReadingTime()
+        super().__init__(store, settings, self._reading_time)
+        self._manager = ModelManager(store, settings.state, role="review")
+        self._lock = threading.Lock()
+        self._started, self._stop = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._follow_the_log, name="model", daemon=True)
+        self.broken, self._patient_until = False, time.monotonic() + _PAGE_SECONDS
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+        if not self.broken:
+            with self._lock, suppress(Unavailable):
+                self._manager.close()
+
+    @contextmanager
+    def replayer(self) -> Iterator[LogReplayer]:
+        if not self._started.wait(LOADING_SECONDS):
+            raise Unavailable("the model is still loading")
+        with self._lock:
+            if self.broken or self._manager.serving is None:
+                raise Unavailable("the model has stopped: see the server's log")
+            yield self._manager.serving
+
+    def why_unready(self) -> str | None:
+        if self.broken:
+            return "the model has stopped"
+        return None if self._started.is_set() else "the model is loading"
+
+    def _note_if_idle(self) -> None:
+        if not self._lock.locked():  # No other request waits.
+            self._reading_time.add_spare()
+
+    def _has_model(self) -> bool:
+        """It is waited for only just after the start, when it is likely to come soon."""
+        return (
+            self._started.wait(max(0.0, self._patient_until - time.monotonic())) and not self.broken
+        )
+
+    def _follow_the_log(self) -> None:
+        retry, pause = Retry(self._stop), 0.0
+        try:
+            while not self._stop.wait(pause):
+                # Without a pause this thread would keep the lock from requests for a whole build.
+                pause = _TURN_SECONDS if retry.call(self._step) else _IDLE_SECONDS
+        except Stopped:
+            pass
+        except Exception as error:
+            self.broken, is_bug = True, not isinstance(error, UsageError)
+            log.error("the model has stopped: %s", error, exc_info=is_bug)
+        finally:
+            self._started.set()
+
+    def _step(self) -> bool:
+        with self._lock:
+            more = self._manager.work(_LEARNING_SECONDS)
+            if self._manager.serving and not self._manager.behind and not self._started.is_set():
+                self._manager.serving.model.warm_up()
+                screening.warm_up()
+                self._started.set()
+        # With Kafka, that is left to the workers, whose retention may differ.
+        return (not self.settings.web.kafka and self.expire_messages(time.time())) or more
