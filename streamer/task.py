@@ -84,15 +84,6 @@ class FormerName(BaseModel):
         return self.now is not None and not self.merged
 
 
-def _with_name_in_use(former: Iterable[FormerName], name: str) -> tuple[FormerName, ...]:
-    """Once a class has this name, every spelling of it stands for that class."""
-    return tuple(
-        FormerName(name=each.name, now=name) if label_key(each.name) == label_key(name) else each
-        for each in former
-        if each.name != name
-    )
-
-
 class Task(BaseModel):
     """Ordinal classes run from mildest to worst. A multi-label task's normal is the empty list."""
 
@@ -172,13 +163,6 @@ class Task(BaseModel):
             elif former.now and not former.merged:
                 values[former.now] = value
         return values
-
-    def names_in(self, earlier: "Task") -> dict[str, str]:
-        """For each name that a class has had, what an earlier task calls that class."""
-        same = {each.name: each.now for each in self.former_names if each.is_same_class}
-        same |= {name: name for name in self.classes}
-        then = {same[name]: name for name in earlier.classes if name in same}
-        return {name: then[now] for name, now in same.items() if now in then}
 
     @property
     def fewest_classes(self) -> int:
@@ -271,41 +255,6 @@ class Task(BaseModel):
         if isinstance(truth, dict):
             truth = {name: present for name, present in truth.items() if name in self.classes}
         return truth if truth and self.has_label(truth) else None
-
-    def with_class(self, name: str) -> "Task":
-        """The task with one more class. In an ordinal task it is the worst."""
-        kind = "multiclass" if self.kind == "binary" else self.kind
-        former = _with_name_in_use(self.former_names, name)
-        return Task(
-            kind=kind, classes=(*self.classes, name), normal=self.normal, former_names=former
-        )
-
-    def with_class_renamed(self, old: str, new: str) -> "Task":
-        """The task with a class renamed."""
-        former = self._former_names_after(FormerName(name=old, now=new))
-        return Task(
-            kind=self.kind,
-            classes=tuple(new if name == old else name for name in self.classes),
-            normal=new if self.normal == old else self.normal,
-            former_names=_with_name_in_use(former, new),
-        )
-
-    def without_class(self, old: str, into: str | None = None) -> "Task":
-        """The task with a class removed, or merged into another."""
-        classes = tuple(name for name in self.classes if name != old)
-        kind = "binary" if self.kind == "multiclass" and len(classes) == 2 else self.kind
-        former = self._former_names_after(FormerName(name=old, now=into, merged=into is not None))
-        return Task(kind=kind, classes=classes, normal=self.normal, former_names=former)
-
-    def _former_names_after(self, change: FormerName) -> tuple[FormerName, ...]:
-        """A class's older names follow it."""
-        followed = (
-            FormerName(name=each.name, now=change.now, merged=each.merged or change.merged)
-            if each.now == change.name
-            else each
-            for each in self.former_names
-        )
-        return *followed, change
 
     def includes(self, other: "Task") -> bool:
         """Whether this is the other task, perhaps with classes added, renamed or removed since."""

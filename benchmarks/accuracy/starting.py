@@ -16,6 +16,7 @@ from bootstrap.starter import parse_choice, starter_rows
 from streamer.decisions.teaching import most_instructive
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.store.keys import digest
+from streamer.task_changes import with_class
 from streamer.training.example import Example
 from streamer.training.model import Model
 from streamer.web.teaching import CANDIDATES
@@ -135,7 +136,7 @@ def irc():
 
 
 def _task(chosen):
-    return TWO_CLASSES.with_class("spam") if "," in chosen else TWO_CLASSES
+    return with_class(TWO_CLASSES, "spam") if "," in chosen else TWO_CLASSES
 
 
 @cache

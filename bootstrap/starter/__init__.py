@@ -7,6 +7,7 @@ from streamer.errors import Unreadable, UsageError
 from streamer.store.keys import digest
 from streamer.store.labels.seed_files import STARTER
 from streamer.task import DEFAULT_TASK, Task, Truth, label_key
+from streamer.task_changes import with_class
 from streamer.text.document import Document
 from streamer.training.example import Example
 
@@ -53,7 +54,7 @@ def _with_own_class(task: Task, name: str, given: str | None) -> Task:
     """Unless it was asked for, a class is added only where no other could be meant."""
     is_plain = given is None and {*map(label_key, task.flagged_classes)} <= {*SETS}
     if (is_plain or given == name) and not task.is_ordinal:
-        return task.with_class(name)
+        return with_class(task, name)
     own = "" if task.is_ordinal else f", or give it a class of its own with {name}={name}"
     raise UsageError(
         f"the task has no class {given or name!r}, only {', '.join(task.classes)}. Say which the "

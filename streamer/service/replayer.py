@@ -15,6 +15,7 @@ from streamer.store.labels.log import PARTS
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.task import Task, with_names
+from streamer.task_changes import earlier_names
 from streamer.text.document import encoded
 from streamer.training.example import Example
 from streamer.training.model import Model
@@ -129,7 +130,7 @@ class LogReplayer:
 
 def _within(task: Task, newest: Task, examples: list[Example]) -> list[Example]:
     """The labels under this task's names, without any classes that were added after it."""
-    kept, names = [], newest.names_in(task)
+    kept, names = [], earlier_names(newest, task)
     for example in examples:
         truth = task.known_part(with_names(example.truth, names))
         replaces = task.known_part(with_names(example.replaces, names))

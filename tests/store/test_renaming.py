@@ -14,6 +14,7 @@ from streamer.store.labels.precedence import DERIVED
 from streamer.store.labels.seeds import add_seeds
 from streamer.store.schema import former_labels
 from streamer.task import DEFAULT_TASK, Task, label_field, with_names
+from streamer.task_changes import with_class_renamed
 from streamer.text.document import Document
 from streamer.verdict import current_verdict
 from tests.store.rig import HAM, OTHER_HAM, OTHER_SPAM, SAMPLE, SMALL, SPAM, seeds
@@ -257,8 +258,8 @@ def test_a_class_is_removed_only_once_no_label_has_it(rig):
         (DEFAULT_TASK, "junk", "spam", "no class 'junk'; the labels are: ham, spam"),
         (THREE, "ham", "spam", "it is the normal class"),
         (ORDINAL, "scam", "ham", "not neighbours in ham < spam < scam"),
-        (THREE.with_class_renamed("spam", "junk"), "scam", "spam", "a former name of 'junk'"),
-        (THREE.with_class_renamed("spam", "junk"), "spam", "ads", "it is now 'junk'"),
+        (with_class_renamed(THREE, "spam", "junk"), "scam", "spam", "a former name of 'junk'"),
+        (with_class_renamed(THREE, "spam", "junk"), "spam", "ads", "it is now 'junk'"),
     ],
 )
 def test_what_makes_no_sense_is_refused(rig, task, old, new, reason):

@@ -11,6 +11,7 @@ from googleapiclient.errors import HttpError
 from streamer.errors import UsageError
 from streamer.store.review import search
 from streamer.task import Task
+from streamer.task_changes import with_class_renamed, without_class
 from streamer.web.protocols.attributes import Attributes
 from tests.web.rig import ABUSE, HAM, SPAM, TAGS, everything_stored
 
@@ -201,6 +202,6 @@ def test_a_mapping_to_no_class_stops_the_server_at_its_start(rig):
 
 def test_an_attribute_follows_its_class_through_a_rename_and_not_into_a_merge():
     task = Task.of(["ok", "abuse", "threat", "spam"], "ok")
-    task = task.with_class_renamed("abuse", "rude").without_class("threat", "spam")
+    task = without_class(with_class_renamed(task, "abuse", "rude"), "threat", "spam")
     (served := Attributes(task, {"THREAT": ["threat"]})).check("perspective.attributes")
     assert [served.classes_of(name) for name in ("TOXICITY", "THREAT")] == [["rude"], []]

@@ -10,6 +10,7 @@ from streamer.settings import describe
 from streamer.store import generations
 from streamer.store.labels import class_labels, log
 from streamer.task import Task, label_key
+from streamer.task_changes import with_class, with_class_renamed, without_class
 
 
 class ClassChange(NamedTuple):
@@ -24,7 +25,7 @@ class ClassChange(NamedTuple):
 def add(connection: Connection, name: str, now: float) -> Task:
     task = generations.newest(connection).task
     try:
-        added = task.with_class(name)
+        added = with_class(task, name)
     except ValidationError as error:
         raise UsageError(f"cannot add the class {name!r}: {describe(error)}") from None
     # A merged class may be added again, since its name then means what it used to.
@@ -42,7 +43,7 @@ def plan_rename(task: Task, old: str, new: str) -> ClassChange:
     if (former := task.former(new)) and former.now not in (None, old):
         raise UsageError(f"cannot rename {old!r} to {new!r}: {_is_taken(former.name, former.now)}")
     try:
-        return ClassChange(task.with_class_renamed(old, new), old, new, evidence_kept=True)
+        return ClassChange(with_class_renamed(task, old, new), old, new, evidence_kept=True)
     except ValidationError as error:
         raise UsageError(f"cannot rename {old!r} to {new!r}: {describe(error)}") from None
 
@@ -52,13 +53,13 @@ def _plan_merge(task: Task, old: str, into: str) -> ClassChange:
     _check_can_go(task, old, refusal, f". To make {into!r} normal, merge it into {old!r}")
     if task.is_ordinal and abs(task.classes.index(old) - task.classes.index(into)) > 1:
         raise UsageError(f"{refusal}: they are not neighbours in {' < '.join(task.classes)}")
-    return ClassChange(task.without_class(old, into), old, into, merged=True)
+    return ClassChange(without_class(task, old, into), old, into, merged=True)
 
 
 def plan_removal(task: Task, name: str) -> ClassChange:
     name = _class_named(task, name)
     _check_can_go(task, name, f"cannot remove {name!r}")
-    return ClassChange(task.without_class(name), name, None)
+    return ClassChange(without_class(task, name), name, None)
 
 
 def apply(

@@ -13,6 +13,7 @@ from streamer.store.labels.precedence import ANSWERS_AUDIT
 from streamer.store.messages import traffic
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import audits, labels, lookups
+from streamer.task_changes import earlier_names
 
 # The share of flagged traffic is taken over a whole day, since it differs by the hour.
 _TRAFFIC_SECONDS = 86400
@@ -54,7 +55,7 @@ def read(connection: Connection, generation: int) -> list[Audit]:
     is_flagged, own = newest.task.is_flagged, generations.numbered(connection, generation) or newest
     names = {
         evidence_class(name, was_read): evidence_class(then, was_read)
-        for name, then in newest.task.names_in(own.task).items()
+        for name, then in earlier_names(newest.task, own.task).items()
         for was_read in (False, True)
     }
     return [
