@@ -18,12 +18,11 @@ class Counters:
     def __init__(self, quality: ReadQuality, communities: Collection[str]) -> None:
         """`communities` are those that the settings name. Only they become labels."""
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        # `public` is the part that names no community, and is served without reading the store.
-        self.registry, self.public = CollectorRegistry(), CollectorRegistry(auto_describe=True)
+        # `public` has those of `registry` that name no community, and need no read of the store.
+        self.registry, self.public = CollectorRegistry(), CollectorRegistry()
         self._communities = communities
         self.registry.register(QualityCollector(quality, communities))
-        self.registry.register(self.public)
-        ProcessCollector(registry=self.public)
+        self.registry.register(ProcessCollector(registry=self.public))
         self.messages = self._counter(
             "messages", "Messages judged for the first time", action=get_args(Action)
         )
@@ -74,6 +73,7 @@ class Counters:
 
     def _counter(self, name: str, meaning: str, **labels: Sequence[str]) -> Counter:
         counter = Counter(f"streamer_{name}", meaning, list(labels), registry=self.public)
+        self.registry.register(counter)
         # Export each known series from 0, or PromQL's `increase` would miss its first event.
         for value in next(iter(labels.values()), ()):
             counter.labels(value)

@@ -19,6 +19,7 @@ class ServerCounters(Counters):
             registry=self.public,
             buckets=LATENCY_BUCKETS,
         )
+        self.registry.register(self._seconds)
 
     def answered(self, api: str, status: int | str, seconds: float) -> None:
         self._requests.labels(api, status).inc()

@@ -35,7 +35,7 @@ def test_a_worker_stops_and_commits_nothing_more(seeded):
 
 
 @one_client
-def test_a_review_server_refuses_requests_and_turns_unhealthy(seeded):
+def test_a_review_server_refuses_requests_and_turns_unhealthy(seeded, caplog):
     token = tokens.create(seeded.store, "forum", "client", 0.0)
     headers = {"Authorization": f"Bearer {token}"}
     with (
@@ -46,8 +46,10 @@ def test_a_review_server_refuses_requests_and_turns_unhealthy(seeded):
         shutil.rmtree(seeded.settings.state)
         answer = http.post("/v1/score", json={"id": "b", "text": "hello"})
         assert answer.status_code == 503
-        assert "deleted or replaced" in answer.text
+        # With no store to check the token against, the caller may be a stranger.
+        assert str(seeded.settings.state) not in answer.text
         wait_until(lambda: http.get("/healthz").status_code == 503)
+    assert "deleted or replaced" in caplog.text
     assert not seeded.settings.state.exists()
 
 
