@@ -75,12 +75,14 @@ class KafkaSettings(Section):
     def _credentials_fit_the_protocol(self) -> Self:
         uses_sasl = self.security_protocol.startswith("SASL")
         if self.uses_oauth or self.oauth != OAuthSettings():
-            has_tokens = self.oauth.token_url or self.oauth.token_file
-            if not (uses_sasl and self.uses_oauth and has_tokens):
-                raise ValueError(
-                    "a SASL security_protocol, sasl_mechanism OAUTHBEARER, and oauth.token_url "
-                    "or oauth.token_file go together"
-                )
+            needed = {
+                "a SASL security_protocol": uses_sasl,
+                "sasl_mechanism OAUTHBEARER": self.uses_oauth,
+                "oauth.token_url or oauth.token_file": self.oauth.token_url
+                or self.oauth.token_file,
+            }
+            if missing := [name for name, given in needed.items() if not given]:
+                raise ValueError(f"OAuth also needs {', and '.join(missing)}")
             if self.username or self.password:
                 raise ValueError("OAUTHBEARER takes no username or password: see kafka.oauth")
         elif uses_sasl != bool(self.username and self.password):

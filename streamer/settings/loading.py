@@ -32,6 +32,8 @@ _SERVICE_LINK = re.compile(
     r"(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=(tcp|udp|sctp)://"
     r"|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)"
 )
+# A database URL, even a mistyped one. As a folder's name, its password would be shown everywhere.
+URL_LIKE = re.compile(r"(?![/.~])(\s*[\w+]{2,}:/|\s*postgres[\w+]*//|.*(://|password=|:[^/]*@))")
 
 
 class Settings(BaseSettings):
@@ -62,6 +64,13 @@ class Settings(BaseSettings):
     @classmethod
     def _read_files(cls, merged: Any) -> Any:
         return read_files(merged)
+
+    @field_validator("state")
+    @classmethod
+    def _refuse_a_url(cls, state: Path) -> Path:
+        if URL_LIKE.match(str(state)):
+            raise ValueError("this is a folder. A database URL goes in `store`, or STREAMER_STORE")
+        return state
 
     @field_validator("state")
     @classmethod

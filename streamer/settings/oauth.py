@@ -30,12 +30,13 @@ class OAuthSettings(Section):
 
     @model_validator(mode="after")
     def _one_source_of_tokens(self) -> Self:
-        needed = self.token_url, self.client_id, self.client_secret
-        if any((*needed, self.scope, self.audience, self.ca_file)):
+        needed = "token_url", "client_id", "client_secret"
+        missing = [name for name in needed if not getattr(self, name)]
+        if len(missing) < len(needed) or self.scope or self.audience or self.ca_file:
             if self.token_file:
                 raise ValueError("give token_file or a token endpoint's settings, not both")
-            if not all(needed):
-                raise ValueError("a token endpoint needs token_url, client_id and client_secret")
+            if missing:
+                raise ValueError(f"a token endpoint also needs {' and '.join(missing)}")
         if "auth" in self.extensions:
             raise ValueError("no extension may be named auth")
         return self

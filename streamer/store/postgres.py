@@ -36,8 +36,20 @@ def open_engine(url: URL, timeout: int) -> Engine:
         )
     except ImportError:
         raise UsageError("PostgreSQL needs Streamer's `postgres` extra") from None
+    _refuse_unknown_options(url.difference_update_query(arguments))
     event.listen(engine, "connect", _refuse_other_encodings)
     return engine
+
+
+def _refuse_unknown_options(url: URL) -> None:
+    from psycopg.pq import Conninfo
+
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    if unknown := [name for name in url.query if name not in known]:
+        # After a password with an & in it, the name is part of the password.
+        has_password = any("password" in name for name in url.query)
+        which = "; in a password, write & as %26" if has_password else f": {unknown[0]}"
+        raise UsageError(f"the database URL has an option that PostgreSQL does not know{which}")
 
 
 def _refuse_other_encodings(connection: Any, _: object) -> None:

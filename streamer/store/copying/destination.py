@@ -8,11 +8,11 @@ from sqlalchemy import Connection, inspect, make_url
 from sqlalchemy.exc import ArgumentError
 
 from streamer.errors import UsageError
+from streamer.settings.loading import URL_LIKE
 from streamer.store.database import Database
 from streamer.store.store import make_private, sqlite_url
 
-# A mistyped URL must not become the name of a folder.
-_MEANT_AS_URL = re.compile(r"\s*[\w+]{2,}:|.*(://|password=)")
+_SCHEME_OR_HOST = re.compile(r"\s*[\w+]{2,}:")
 # A new volume has the first. The command itself makes the second on a read-only root.
 _NOT_DATA = {"lost+found", "cache"}
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -24,7 +24,7 @@ class Destination:
         if not given.strip():
             raise UsageError("say where to copy to: a database URL or a state folder")
         self.folder = None
-        if not _MEANT_AS_URL.match(given):
+        if not (URL_LIKE.match(given) or _SCHEME_OR_HOST.match(given)):
             self.folder = Path(os.path.expanduser(given))  # noqa: PTH111
         self.db = Database(sqlite_url(self.folder) if self.folder else _checked(given))
 
