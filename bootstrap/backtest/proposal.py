@@ -62,17 +62,26 @@ def communities_concerned(keys: Sequence[str]) -> Scope:
     return tuple(dict.fromkeys(names)) if len(names) == len(keys) else None
 
 
-def as_toml(key: str, value: Any) -> str:
-    """A line for streamer.toml, or a comment where TOML has no way to say it."""
-    if found := _COMMUNITY_KEY.fullmatch(key):
-        key = f"policy.communities.{_toml(found[1])}.{found[2]}"
+def as_toml(changes: dict[str, Change]) -> list[str]:
+    """Lines for streamer.toml, under their sections' headings."""
+    sections: dict[str, list[str]] = {}
+    for key, change in changes.items():
+        section, _, name = key.rpartition(".")
+        if found := _COMMUNITY_KEY.fullmatch(key):
+            section = f"policy.communities.{_toml(found[1])}"
+        sections.setdefault(section, [f"[{section}]"]).append(_line(name, change.after))
+    return [line for lines in sections.values() for line in lines]
+
+
+def _line(name: str, value: Any) -> str:
+    """A comment, where TOML has no way to say it."""
     if value is not None:
-        return f"{key} = {_toml(value)}"
-    if key == "model.pretrained":
-        return f'{key} = "none"'
-    if key == "model.stemming":
-        return f"# remove {key}, and `streamer model revert` to an entry without it"
-    return f"# remove {key}"
+        return f"{name} = {_toml(value)}"
+    if name == "pretrained":
+        return f'{name} = "none"'
+    if name == "stemming":
+        return f"# remove {name}, and `streamer model revert` to an entry without it"
+    return f"# remove {name}"
 
 
 def _toml(value: Any) -> str:

@@ -37,16 +37,15 @@ class Backtest(NamedTuple):
     toml: list[str]  # the lines that apply the change
     reverted: dict[str, int]  # the keys whose value workers ignore, with the entry that has it
     evidence_lapses: bool
+    in_shadow: bool  # so that some of the blocks that are counted would not happen yet
 
 
 def backtest(
     store: Store, own_policy: PolicySettings, assignments: Sequence[str], output: Output
 ) -> Backtest:
     head = store.head()
-    task, current = (
-        head.generation.task,
-        Setup(head.generation.settings, store.policy() or own_policy),
-    )
+    task, policy = head.generation.task, store.policy() or own_policy
+    current = Setup(head.generation.settings, _without_shadow(policy))
     proposed = _proposed(current, assignments, task)
     changes = differences(current, proposed)
     scope = communities_concerned(list(changes))
@@ -70,9 +69,16 @@ def backtest(
     clear = decided_by is not None and any(f.is_clear for f in bases[decided_by].figures)
     new = {k: c.after for k, c in settings_history.changes(current.model, proposed.model).items()}
     reverted = settings_history.reverted_from(settings_history.entries(store.db), new)
-    toml = [as_toml(key, change.after) for key, change in changes.items()]
-    lapses = bool(new) and task.flags
-    return Backtest(changes, scope, bases, decided_by, clear, toml, reverted, lapses)
+    toml, lapses = as_toml(changes), bool(new) and task.flags
+    in_shadow = "is_blocked" in aspects and policy != current.policy
+    return Backtest(changes, scope, bases, decided_by, clear, toml, reverted, lapses, in_shadow)
+
+
+def _without_shadow(policy: PolicySettings) -> PolicySettings:
+    """A block threshold is usually chosen in shadow, where no threshold would block anything."""
+    off = {"shadow": False}
+    communities = {name: own.model_copy(update=off) for name, own in policy.communities.items()}
+    return policy.model_copy(update={**off, "communities": communities})
 
 
 def _proposed(current: Setup, assignments: Sequence[str], task: Task) -> Setup:

@@ -36,6 +36,8 @@ def backtest(
         say(line)
     if done.communities:
         say(f"The figures are for {', '.join(done.communities)} only.")
+    if done.in_shadow:
+        say("Nothing is blocked in shadow. The figures are for what would be blocked without it.")
     for basis, comparison in done.bases.items():
         _show(basis, comparison)
     say(f"\n{_conclusion(done)}\n")
@@ -78,6 +80,8 @@ def _row(figure: "Figure") -> list[object]:
 
 def _conclusion(done: "Backtest") -> str:
     if basis := done.decided_by:
+        if not done.bases[basis].disagreements:
+            return f"On {_SAMPLES[basis]}, no verdict differs."
         if not done.clear:
             return f"On {_SAMPLES[basis]}, the difference is not clear: it may be chance."
         return f"On {_SAMPLES[basis]}, the difference is clear. {_findings(done.bases[basis])}"
@@ -105,7 +109,8 @@ def _how_to_apply(done: "Backtest") -> None:
         say(f"  {line}")
     for key, entry in done.reverted.items():
         say(
-            f"A revert took back that model.{key}: only `streamer model revert {entry}` applies it."
+            f"Workers ignore that {key} since a revert, so also run "
+            f"`streamer model revert {entry} --only model.{key}`."
         )
     if done.evidence_lapses:
         say("Audits must then earn blocking afresh. `streamer model revert` goes back.")

@@ -47,23 +47,28 @@ def revert(
     entry: Annotated[
         int | None, typer.Argument(help="From `model history`.  [default: the one before the last]")
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Leave the other settings as they are. May be repeated."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Go back to earlier model settings, keeping every label. Running workers follow."""
     from streamer.api import reverting
 
-    done = reverting.revert(cases.store, cases.settings.model, entry)
+    done = reverting.revert(cases.store, cases.settings.model, entry, only or ())
+    which = f"{', '.join(only) if only else 'the settings'} of entry {done.entry}"
     with progress("Rebuilding the model") as advance:
         version = cases.rebuild(advance)
     if as_json:
         changes = changes_as_json(done.changes)
         print_json(done._asdict() | {"changes": changes, "model_version": version})
     elif done.changes:
-        say(f"Back to the settings of entry {done.entry}; model {version}")
+        say(f"Back to {which}; model {version}")
         for line in change_lines(done.changes, "model."):
             say(f"  {line}")
     else:
-        say(f"The settings of entry {done.entry} are in force already.")
+        say(f"In force already: {which}.")
     if done.changes:
         note("Running workers switch once they have rebuilt. Audits must earn blocking afresh.")
     if done.still_set:

@@ -37,8 +37,8 @@ def _without_reverted(given: ModelSettings, history: list[Entry]) -> ModelSettin
     for key, entry in reverted.items():
         log.warning(
             "ignoring model.%s = %s, which `streamer model revert` took back. Remove it from your "
-            "settings, or have it again with `streamer model revert %d`",
-            *(key, values[key], entry),
+            "settings, or have it again with `streamer model revert %d --only model.%s`",
+            *(key, values[key], entry, key),
         )
     left_out = reverted.keys() | (PRETRAINED_FIELDS if reverted.keys() & PRETRAINED_FIELDS else ())
     return ModelSettings.model_construct(**{k: v for k, v in values.items() if k not in left_out})

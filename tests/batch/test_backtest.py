@@ -63,9 +63,9 @@ def figures(comparison):
 )
 def test_a_value_is_read_as_typed_and_its_line_of_toml_applies_it(typed, value):
     proposed = proposed_setup(DEFAULTS, [typed])
-    ((key, change),) = differences(DEFAULTS, proposed).items()
+    (change,) = (changes := differences(DEFAULTS, proposed)).values()
     assert change.after == value
-    applied = Settings(**tomllib.loads(as_toml(key, change.after)))
+    applied = Settings(**tomllib.loads("\n".join(["[kafka]", *as_toml(changes)])))
     assert (applied.model.over(DEFAULTS.model), applied.policy) == proposed
 
 
@@ -108,8 +108,8 @@ def test_a_seed_alone_shows_a_clear_difference_and_how_to_apply_it(streamer, loc
     local.seed(SAMPLE)
     said = streamer("backtest", FLAG_ALL).out
     assert "On the seed, the difference is clear." in said and "Worse: false positives" in said
-    assert "  model.threshold = 1e-06\n" in said and "earn blocking afresh" in said
-    assert "is not clear" in streamer("backtest", "model.learning_rate=0.61").out
+    assert "  [model]\n  threshold = 1e-06\n" in said and "earn blocking afresh" in said
+    assert "no verdict differs" in streamer("backtest", "model.learning_rate=0.6001").out
     facts = streamer("backtest", FLAG_ALL, "--json").json
     recall, false = facts["bases"]["seed"]["figures"]
     assert (facts["clear"], facts["decided_by"], recall["proposed"]) == (True, "seed", 1)
@@ -227,9 +227,13 @@ def test_the_intervals_of_many_classes_are_wider():
     )
 
 
-def test_false_blocks_are_clear_against_a_model_that_blocks_nothing(local):
+@pytest.mark.parametrize("shadow", [False, True])
+def test_false_blocks_are_clear_against_a_model_that_blocks_nothing(local, shadow):
     local.seed(SEEDS)
     label_traffic(local, TRAFFIC, audit=True)
-    found = figures(tried(local, "policy.block_threshold=0.5").bases["audits"])
+    policies.adopt(local.store.db, PolicySettings(shadow=shadow))
+    done = tried(local, "policy.block_threshold=0.5")
+    found = figures(done.bases["audits"])
+    assert done.in_shadow == shadow
     assert list(found) == ["recall of blocks", "false positives of blocks"]
     assert [(f.current, f.finding) for f in found.values()] == [(0, "better"), (0, "worse")]

@@ -25,7 +25,7 @@ def test_a_change_is_listed_and_reverted_and_stays_so(streamer, seeded, caplog):
     assert (last["reason"], last["settings"]["learning_rate"]) == ("revert", 0.6)
     again = streamer("model", "revert", changed["entry"], "--json").json
     assert again["changes"] == {"learning_rate": {"before": 0.6, "after": 0.1}}
-    assert "in force already" in streamer("model", "revert", changed["entry"]).out
+    assert "In force already" in streamer("model", "revert", changed["entry"]).out
 
 
 def test_there_must_be_an_entry_to_go_back_to(streamer):

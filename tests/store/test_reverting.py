@@ -68,11 +68,23 @@ def test_a_restart_with_the_old_settings_does_not_undo_a_revert(rig, caplog):
     go_back(rig, 2)
     for stale in (0.2, 0.3):
         assert start_with(rig, learning_rate=stale) == SMALL
-    assert "ignoring model.learning_rate = 0.2" in caplog.text and "revert 4`" in caplog.text
+    assert "ignoring model.learning_rate = 0.2" in caplog.text and "revert 4 --only" in caplog.text
     assert start_with(rig, learning_rate=0.2, loss="hinge").loss == "hinge"
     assert start_with(rig, learning_rate=0.2).learning_rate == 0.6
     go_back(rig, 4)
     assert start_with(rig, learning_rate=0.2).learning_rate == 0.2
+
+
+def test_one_setting_comes_back_alone(rig):
+    start_with(rig, learning_rate=0.3, stop_words=["a"], ngram_min=1, ngram_max=1)
+    go_back(rig)
+    start_with(rig, loss="hinge")
+    assert go_back(rig, 3, ["model.learning_rate"]).changes == {"learning_rate": (0.6, 0.3)}
+    now = start_with(rig, learning_rate=0.3, stop_words=["a"], loss="hinge")
+    assert (now.learning_rate, now.stop_words, now.loss) == (0.3, (), "hinge")
+    for key, said in (("learnig_rate", "no setting"), ("ngram_max", "ngram_min is above")):
+        with pytest.raises(UsageError, match=said):
+            go_back(rig, 3, [key])
 
 
 def test_a_new_value_applies_after_a_revert_and_ends_it(rig):
