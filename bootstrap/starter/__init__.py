@@ -51,9 +51,10 @@ def task_with(classes: Starters, task: Task | None) -> Task:
 
 
 def _with_own_class(task: Task, name: str, given: str | None) -> Task:
-    """Unless it was asked for, a class is added only where no other could be meant."""
+    """Unless it was asked for, a class is added only where no other could be meant, and
+    not if someone has removed it."""
     is_plain = given is None and {*map(label_key, task.flagged_classes)} <= {*SETS}
-    if (is_plain or given == name) and not task.is_ordinal:
+    if ((is_plain and not task.former(name)) or given == name) and not task.is_ordinal:
         return with_class(task, name)
     own = "" if task.is_ordinal else f", or give it a class of its own with {name}={name}"
     raise UsageError(

@@ -161,6 +161,8 @@ def rename(cases: Cases, old: str, new: str, yes: Yes = False, as_json: Json = F
     change = rename_class(cases.store, old, new, None if yes else ask)
     done = f"Merged {change.old} into" if change.merged else f"Renamed {change.old} to"
     _finish(cases, change, f"{done} {change.new}, in {change.labels:,} labels", as_json)
+    if change.merged and yes:
+        note(f"The class weight and actions of {change.new} now hold for what was {change.old}.")
 
 
 @app.command()

@@ -24,6 +24,14 @@ def test_an_unused_class_is_removed(streamer, seeded):
     assert "fewer than two" in streamer("labels", "remove-class", "spam").refusal
 
 
+def test_a_repeated_bootstrap_does_not_bring_a_removed_class_back(streamer):
+    streamer("bootstrap", "--starter", "spam,abuse")
+    streamer("labels", "undo", "--seed", "starter:abuse", "--yes")
+    assert streamer("labels", "remove-class", "abuse").code == 0
+    assert "abuse=abuse" in streamer("bootstrap", "--starter", "spam,abuse").refusal
+    assert "ham, spam, abuse" in streamer("bootstrap", "--starter", "abuse=abuse").out
+
+
 def test_the_same_files_and_settings_seed_nothing_new_after_a_rename(streamer):
     rows = [{"text": row["text"], "label": row["label"]} for row in SAMPLE[:60]]
     disputed = [{"text": "is this an advert", "label": label} for label in ("ham", "spam")]

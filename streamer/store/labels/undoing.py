@@ -18,7 +18,7 @@ from streamer.store.labels.submission import given_at
 from streamer.store.review import dequeuing
 from streamer.store.schema import labels, waiting, within
 from streamer.store.store import Store
-from streamer.task import Task
+from streamer.task import Task, classes_in
 
 _PAGE = 5000
 
@@ -122,6 +122,11 @@ def _check_fit(truths: set[bytes | None], task: Task) -> None:
     """The task can change while every label is undone."""
     for truth in filter(None, map(unpack_truth, truths)):
         if not task.has_label(truth):
+            if name := next(filter(task.former, classes_in(truth)), None):
+                raise UsageError(
+                    f"nothing was restored: some of these labels have the class {name!r}, which "
+                    "was removed. `streamer labels add-class` brings it back"
+                )
             raise UsageError(
                 "nothing was restored: some of these labels belong to another task than today's, "
                 f"which is {task.kind} with the labels {', '.join(task.classes)}"
