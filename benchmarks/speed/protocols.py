@@ -1,0 +1,126 @@
+"""One request at a time through each of the review server's doors, and SpamAssassin's own spamd."""
+
+import getpass
+import http.client
+import itertools
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import orjson
+
+from benchmarks import corpora
+from benchmarks.speed.bench import STREAMER
+from tests.support.kafka_helpers import wait_until
+from tests.support.kafka_server import free_port
+
+ROUNDS, REQUESTS = 7, 40
+
+
+def protocols():
+    with ExitStack() as stack:
+        state, web, spamd = stack.enter_context(tempfile.TemporaryDirectory()), *_ports(2)
+        env = os.environ | {"STREAMER_STATE": state, "STREAMER_SPAMD__TELL": "true"}
+        run = partial(subprocess.run, env=env, check=True, capture_output=True, text=True)
+        run([*STREAMER, "bootstrap", "--starter", "spam,abuse"])
+        token = run([*STREAMER, "tokens", "create", "bench"]).stdout.strip()
+        flags = "--no-kafka", "--port", str(web), "--spamd-port", str(spamd)
+        _start(stack, [*STREAMER, "review", *flags], spamd, env)
+        post = partial(_post, http.client.HTTPConnection("127.0.0.1", web), token)
+        doors = _doors(post, spamd)
+        if program := shutil.which("spamd"):
+            (port,) = _ports(1)
+            user = "nobody" if os.geteuid() == 0 else getpass.getuser()
+            options = "--local", "--nouser-config", f"--listen=127.0.0.1:{port}", "-u", user
+            _start(stack, [program, *options, "--syslog=null"], port)
+            doors["SpamAssassin's `CHECK`, local rules only"] = (
+                "mail",
+                partial(_ask, port, b"CHECK"),
+            )
+        inputs, times = _inputs(), {}
+        for _, (door, (kind, send)), size in itertools.product(
+            range(ROUNDS), doors.items(), (0, 1)
+        ):
+            for given in itertools.islice(inputs[kind][size], REQUESTS):
+                started = time.perf_counter()
+                send(given)
+                times.setdefault(door, ([], []))[size].append(time.perf_counter() - started)
+        yield "Request", "Small, median ms", "p99", "Large, median ms", "p99"
+        for door, sizes in times.items():
+            marks = (statistics.quantiles(each, n=100)[at] for each in sizes for at in (49, 98))
+            yield door, *(f"{1000 * seconds:.1f}" for seconds in marks)
+
+
+def _doors(post, spamd):
+    def analyze(text, **more):
+        asked = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}}
+        post("/v1alpha1/comments:analyze", asked | more)
+
+    def suggest(text):
+        scores = {"TOXICITY": {"summaryScore": {"value": len(text) % 2}}}
+        post(
+            "/v1alpha1/comments:suggestscore",
+            {"comment": {"text": text}, "attributeScores": scores},
+        )
+
+    tell = b"Message-class: spam\r\nSet: local\r\n"
+    return {
+        "`/v1/score`": ("text", lambda text: post("/v1/score", {"text": text})),
+        "`analyze`": ("text", analyze),
+        "`analyze` with `doNotStore`": ("text", partial(analyze, doNotStore=True)),
+        "`suggestscore`": ("text", suggest),
+        "`/v1/moderations`": ("text", lambda text: post("/v1/moderations", {"input": text})),
+        "spamd's `TELL`": ("mail", partial(_ask, spamd, b"TELL", headers=tell)),
+        "spamd's `CHECK`": ("mail", partial(_ask, spamd, b"CHECK")),
+    }
+
+
+def _inputs():
+    """Small and large ones of each kind. A number makes each text new."""
+    lines = corpora.lines("told_br", "train")
+    short = [line["text"] for line in lines]
+    long = [" ".join(short[at : at + 200]) for at in range(0, len(short), 200)]
+    texts = [(f"{t} {n}" for n, t in enumerate(itertools.cycle(each))) for each in (short, long)]
+    mails = corpora.raw_mails()
+    by_size = [m for m in mails if len(m) < 10_000], [m for m in mails if len(m) > 30_000]
+    return {"text": texts, "mail": list(map(itertools.cycle, by_size))}
+
+
+def _post(connection, token, path, body):
+    connection.request("POST", path, orjson.dumps(body), {"Authorization": f"Bearer {token}"})
+    answer = connection.getresponse()
+    said = answer.read()
+    assert answer.status == 200, said
+    connection.close()
+
+
+def _ask(port, command, mail, headers=b""):
+    start = b"%b SPAMC/1.5\r\n%bContent-length: %d\r\n\r\n" % (command, headers, len(mail))
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(start + mail)
+        connection.shutdown(socket.SHUT_WR)
+        assert b" 0 EX_OK" in connection.makefile("rb").read()
+
+
+def _ports(count):
+    return [free_port() for _ in range(count)]
+
+
+def _start(stack, command, port, env=None):
+    process = subprocess.Popen(
+        command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    stack.callback(process.wait)
+    stack.callback(process.terminate)
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(is_listening)
