@@ -33,7 +33,10 @@ _SERVICE_LINK = re.compile(
     r"|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)"
 )
 # A database URL, even a mistyped one. As a folder's name, its password would be shown everywhere.
-URL_LIKE = re.compile(r"(?![/.~])(\s*[\w+]{2,}:/|\s*postgres[\w+]*//|.*(://|password=|:[^/]*@))")
+URL_LIKE = re.compile(
+    r"(?![/.~]|\w:[\\/])"  # not plainly a path
+    r"(\s*[\w+]{2,}:/|\s*postgres[\w+]*//|.*(://|password=|:.*@))"
+)
 
 
 class Settings(BaseSettings):
@@ -69,7 +72,9 @@ class Settings(BaseSettings):
     @classmethod
     def _refuse_a_url(cls, state: Path) -> Path:
         if URL_LIKE.match(str(state)):
-            raise ValueError("this is a folder. A database URL goes in `store`, or STREAMER_STORE")
+            raise ValueError(
+                "this must be a folder. A database URL goes in `store`, or STREAMER_STORE"
+            )
         return state
 
     @field_validator("state")

@@ -2,6 +2,7 @@
 or a prepared statement: behind PgBouncer, the next transaction may get another session."""
 
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import sqlalchemy as sa
@@ -46,10 +47,10 @@ def _refuse_unknown_options(url: URL) -> None:
 
     known = {option.keyword.decode() for option in Conninfo.get_defaults()}
     if unknown := [name for name in url.query if name not in known]:
-        # After a password with an & in it, the name is part of the password.
-        has_password = any("password" in name for name in url.query)
-        which = "; in a password, write & as %26" if has_password else f": {unknown[0]}"
-        raise UsageError(f"the database URL has an option that PostgreSQL does not know{which}")
+        # The name is not shown, since it may be part of a password that was not escaped.
+        close = get_close_matches(unknown[0], known, n=1, cutoff=0.8)
+        hint = f"is it {close[0]}?" if close else "in a password, write & as %26 and @ as %40"
+        raise UsageError(f"the database URL has an option that PostgreSQL does not know: {hint}")
 
 
 def _refuse_other_encodings(connection: Any, _: object) -> None:

@@ -35,9 +35,10 @@ def test_a_store_moves_through_a_pooler_and_back(streamer, seeded, postgres_url,
         "postgresql:/ann:hunter2@127.0.0.1/name",
         "postgresql//ann:hunter2@127.0.0.1/name",
         "postgresql//127.0.0.1/name",
-        "ann.b:hunter2@127.0.0.1/name",
+        "ann.b:a/hunter2@127.0.0.1/name",
         "postgresql://127.0.0.1:{port}/name?password=a&hunter2=b",
         "postgresql://ann:hunter2@127.0.0.1:{port}/name?sslmod=require",
+        "postgresql://ann:x@y?hunter2=z@127.0.0.1/name",
         "mysql://ann:hunter2@127.0.0.1/name",
         "host=127.0.0.1 password=hunter2",
     ],
@@ -48,11 +49,15 @@ def test_a_bad_url_shows_no_password_and_makes_no_folder(streamer, seeded, url):
     assert list(Path().iterdir()) == [seeded]
 
 
-@pytest.mark.parametrize("start", ["postgresql://", "postgresql//", ""])
+@pytest.mark.parametrize("start", ["postgresql://", '"postgresql://', "postgresql//", ""])
 def test_a_url_given_as_the_state_folder_is_refused_unseen(streamer, start):
-    ran = streamer("bootstrap", "--starter", "spam", "--state", f"{start}ann:hunter2@db/name")
+    ran = streamer("bootstrap", "--starter", "spam", "--state", f"{start}ann:a/hunter2@db/name")
     assert "STREAMER_STORE" in ran.refusal and "hunter2" not in str(ran)
     assert not list(Path().iterdir())
+
+
+def test_a_misspelt_option_gets_a_hint(streamer, seeded):
+    assert "sslmode" in streamer("copy", "postgresql://127.0.0.1/name?sslmod=require").refusal
 
 
 def test_a_user_who_may_not_create_tables_is_told_so(streamer, seeded, postgres_url):
