@@ -1,4 +1,4 @@
-"""One request at a time through each of the review server's doors, and SpamAssassin's own spamd."""
+"""One request at a time through each of the review server's protocols, and SpamAssassin's spamd."""
 
 import getpass
 import http.client
@@ -33,31 +33,38 @@ def protocols():
         flags = "--no-kafka", "--port", str(web), "--spamd-port", str(spamd)
         _start(stack, [*STREAMER, "review", *flags], spamd, env)
         post = partial(_post, http.client.HTTPConnection("127.0.0.1", web), token)
-        doors = _doors(post, spamd)
+        scoring, teaching = _requests(post, spamd)
         if program := shutil.which("spamd"):
             (port,) = _ports(1)
             user = "nobody" if os.geteuid() == 0 else getpass.getuser()
             options = "--local", "--nouser-config", f"--listen=127.0.0.1:{port}", "-u", user
             _start(stack, [program, *options, "--syslog=null"], port)
-            doors["SpamAssassin's `CHECK`, local rules only"] = (
+            scoring["SpamAssassin's `CHECK`, local rules only"] = (
                 "mail",
                 partial(_ask, port, b"CHECK"),
             )
-        inputs, times = _inputs(), {}
-        for _, (door, (kind, send)), size in itertools.product(
-            range(ROUNDS), doors.items(), (0, 1)
-        ):
-            for given in itertools.islice(inputs[kind][size], REQUESTS):
-                started = time.perf_counter()
-                send(given)
-                times.setdefault(door, ([], []))[size].append(time.perf_counter() - started)
+        # Teaching comes last, as it changes the model.
+        times = _timed(scoring) | _timed(teaching)
         yield "Request", "Small, median ms", "p99", "Large, median ms", "p99"
-        for door, sizes in times.items():
+        for name, sizes in times.items():
             marks = (statistics.quantiles(each, n=100)[at] for each in sizes for at in (49, 98))
-            yield door, *(f"{1000 * seconds:.1f}" for seconds in marks)
+            yield name, *(f"{1000 * seconds:.1f}" for seconds in marks)
 
 
-def _doors(post, spamd):
+def _timed(requests):
+    """They take turns, and those of one kind are sent the same inputs."""
+    inputs, times = _inputs(), {name: ([], []) for name in requests}
+    for start, (name, (kind, send)), size in itertools.product(
+        range(0, ROUNDS * REQUESTS, REQUESTS), requests.items(), (0, 1)
+    ):
+        for given in inputs[kind][size][start : start + REQUESTS]:
+            started = time.perf_counter()
+            send(given)
+            times[name][size].append(time.perf_counter() - started)
+    return times
+
+
+def _requests(post, spamd):
     def analyze(text, **more):
         asked = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}}
         post("/v1alpha1/comments:analyze", asked | more)
@@ -69,27 +76,34 @@ def _doors(post, spamd):
             {"comment": {"text": text}, "attributeScores": scores},
         )
 
-    tell = b"Message-class: spam\r\nSet: local\r\n"
-    return {
+    labels = (line["label"].encode() for line in corpora.lines("spamassassin"))
+    label_of = dict(zip(corpora.raw_mails(), labels, strict=True))
+
+    def tell(mail):
+        _ask(spamd, b"TELL", mail, b"Message-class: %b\r\nSet: local\r\n" % label_of[mail])
+
+    scoring = {
         "`/v1/score`": ("text", lambda text: post("/v1/score", {"text": text})),
         "`analyze`": ("text", analyze),
         "`analyze` with `doNotStore`": ("text", partial(analyze, doNotStore=True)),
-        "`suggestscore`": ("text", suggest),
         "`/v1/moderations`": ("text", lambda text: post("/v1/moderations", {"input": text})),
-        "spamd's `TELL`": ("mail", partial(_ask, spamd, b"TELL", headers=tell)),
         "spamd's `CHECK`": ("mail", partial(_ask, spamd, b"CHECK")),
     }
+    return scoring, {"`suggestscore`": ("text", suggest), "spamd's `TELL`": ("mail", tell)}
 
 
 def _inputs():
     """Small and large ones of each kind. A number makes each text new."""
-    lines = corpora.lines("told_br", "train")
-    short = [line["text"] for line in lines]
+
+    def enough(items):
+        return list(itertools.islice(itertools.cycle(items), ROUNDS * REQUESTS))
+
+    short = [line["text"] for line in corpora.lines("told_br", "train")]
     long = [" ".join(short[at : at + 200]) for at in range(0, len(short), 200)]
-    texts = [(f"{t} {n}" for n, t in enumerate(itertools.cycle(each))) for each in (short, long)]
+    texts = [[f"{text} {n}" for n, text in enumerate(enough(each))] for each in (short, long)]
     mails = corpora.raw_mails()
     by_size = [m for m in mails if len(m) < 10_000], [m for m in mails if len(m) > 30_000]
-    return {"text": texts, "mail": list(map(itertools.cycle, by_size))}
+    return {"text": texts, "mail": list(map(enough, by_size))}
 
 
 def _post(connection, token, path, body):
