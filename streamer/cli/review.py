@@ -45,8 +45,12 @@ def review(
             say("Sign in with your token. `streamer tokens create NAME` makes another.")
         topic = f"topic {settings.topics.feedback} at {settings.kafka.servers}"
         say(f"Labels go to {topic if settings.web.kafka else 'the store'}.")
-        if not settings.web.kafka:
-            say(f"Messages are kept for {settings.retention.days:g} days (retention.days).")
+        if served.deletes_messages:
+            days, appeals = settings.retention.days, settings.retention.appeal_days
+            longer = f", or {appeals:g} if they may be appealed" if appeals else ""
+            say(f"Messages are kept for {days:g} days{longer}.")
+        else:
+            say("Old messages are deleted only while a worker runs.")
         if settings.web.host not in ("127.0.0.1", "::1", "localhost"):
             note("This is plain HTTP. If other machines can reach it, put a TLS proxy in front.")
         stop.wait()

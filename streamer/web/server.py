@@ -31,6 +31,7 @@ class Review(NamedTuple):
     url: str
     first_token: str | None  # only if the store has never had a moderator's token
     spamd: str | None  # where that listens, if it does
+    deletes_messages: bool  # Otherwise only workers do.
 
 
 @contextmanager
@@ -50,8 +51,9 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         context = WebContext(settings, store, scorer, outbox)
         url, spamd = _url(listener), stack.enter_context(serve_spamd(context))
         stack.enter_context(_running(create_app(context), listener))
+        deletes = not (settings.web.kafka or store.may_have_workers())
         # The token is shown only once, so it is made after every step that could fail.
-        yield Review(url, tokens.create_first(store, time.time()), spamd)
+        yield Review(url, tokens.create_first(store, time.time()), spamd, deletes)
 
 
 def _warn_of_unknown_names(store: Store, web: WebSettings) -> None:

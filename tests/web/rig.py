@@ -75,7 +75,8 @@ class Rig(ExitStack):
             seed(self.store, task, relabel)
         if broker:
             ensure_topics(self.settings.kafka, [self.settings.topics.feedback])
-        self.url, self.first_token, self.spamd = self.enter_context(serve_review(self.settings))
+        served = self.enter_context(serve_review(self.settings))
+        self.url, self.first_token, self.spamd, self.deletes_messages = served
         if not self.first_token:  # This store has been served before.
             tokens.revoke(self.store, "forum", time.time())
         self.api = self.client(self.token("forum", "client"))

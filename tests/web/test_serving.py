@@ -66,9 +66,10 @@ def test_only_a_server_with_no_kafka_deletes_old_messages(rig, monkeypatch):
     monkeypatch.setattr("streamer.api.use_cases._EXPIRY_SECONDS", 0)
     rig.start(broker=False, retention={"days": 1e-9}).score(a=SPAM)
     rig.close()
-    assert rig.store.counts()[0] == 1
+    assert rig.store.counts()[0] == 1 and not rig.deletes_messages
     rig.start(broker=False, retention={"days": 1e-9}, web={"port": 0, "kafka": False})
     wait_until(lambda: rig.store.counts()[0] == 0)
+    assert rig.deletes_messages
 
 
 def test_with_no_kafka_the_pages_and_the_api_label_straight_into_the_store(rig):
