@@ -140,8 +140,8 @@ class Replay:
 
     def _is_a_measure(self, row: Standing) -> bool:
         """Whether to judge it. A copy of a known text is too easy, and is left out, unless it
-        answers an audit: those stand for the traffic, copies and all. But an answer that is only
-        for the metrics may be on the very message that the model has just learnt."""
+        answers an audit: those stand for the traffic, copies and all. An answer that is only for
+        the metrics is left out too, as the model may have just learnt that very message."""
         example, digest = row.example, text_digest(row.example.document)
         counts = digest not in self._seen or (example.answer and row.is_learnt)
         self._seen.add(digest)

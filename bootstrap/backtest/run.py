@@ -70,7 +70,8 @@ def backtest(
     new = {k: c.after for k, c in settings_history.changes(current.model, proposed.model).items()}
     reverted = settings_history.reverted_from(settings_history.entries(store.db), new)
     toml, lapses = as_toml(changes), bool(new) and task.flags
-    in_shadow = "is_blocked" in aspects and policy != current.policy
+    places = [policy, *map(policy.in_community, scope or policy.communities)]
+    in_shadow = "is_blocked" in aspects and any(place.shadow for place in places)
     return Backtest(changes, scope, bases, decided_by, clear, toml, reverted, lapses, in_shadow)
 
 

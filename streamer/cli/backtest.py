@@ -104,7 +104,10 @@ def _findings(found: "Comparison") -> str:
 
 
 def _how_to_apply(done: "Backtest") -> None:
-    say("Nothing was changed. To apply it, set this in every worker's streamer.toml, and restart:")
+    say(
+        "Nothing was changed. To apply it, put each line under its heading in every worker's "
+        "streamer.toml, and restart:"
+    )
     for line in done.toml:
         say(f"  {line}")
     for key, entry in done.reverted.items():

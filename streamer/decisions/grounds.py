@@ -54,7 +54,8 @@ class Criteria(NamedTuple):
         without_quotes: Mapping[int, str | None],
     ) -> list[bytes]:
         """`read` has the rows with a second opinion. The last two have each flagged row's
-        `evidence_class`, or None where it cannot be blocked: as it is, and on its own words."""
+        `evidence_class`, or None where it cannot be blocked. `blockable` is by the whole text, and
+        `without_quotes` by what is left once its quotes are cut."""
         verdicts, named, was_read = judgement.verdicts, self.policy.communities, set(read)
         usual = self._before_blocking(None, False)
         unusual = {*blockable, *judgement.rules, *was_read}

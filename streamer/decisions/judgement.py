@@ -24,15 +24,15 @@ class Judgement:
     model_actions: dict[int, Action] = field(default_factory=dict)  # where it was overruled
     unqueued: set[int] = field(default_factory=set)  # blocked, and need no moderator
     campaigns: dict[int, int] = field(default_factory=dict)  # the number of each one's
-    only_raids: set[int] = field(default_factory=set)  # allowed, but for their raid
+    only_for_raid: set[int] = field(default_factory=set)  # sent to review for that reason alone
 
-    def is_at_fault(self, row: int) -> bool:
-        """Whether the model or a rule found fault with it. This is the answer for a caller that
+    def is_objectionable(self, row: int) -> bool:
+        """Whether the model or a rule objects to it. This is the answer for a caller that
         knows only yes and no: an uncertain message or a raid asks for a look, and no more."""
         by_rule = any(
             rule.action != "allow" and not rule.shadow for rule in self.rules.get(row, ())
         )
-        is_allowed = self.verdicts[row]["action"] == "allow" or row in self.only_raids
+        is_allowed = self.verdicts[row]["action"] == "allow" or row in self.only_for_raid
         return not is_allowed and (self.flagged[row] or by_rule)
 
     def served(self, row: int, task: Task) -> Served:

@@ -64,7 +64,7 @@ def join_campaign(
         verdict["campaign"] = {"id": campaign_id(number), "messages": size[0], "authors": size[1]}
         if verdict["action"] == "allow":
             _overrule(judgement, row, "review")
-            judgement.only_raids.add(row)
+            judgement.only_for_raid.add(row)
 
 
 def _overrule(judgement: Judgement, row: int, action: Action) -> None:

@@ -28,7 +28,7 @@ def quality(
         "quality",
         task=window.task,
         quality=window.quality(),
-        standing=context.scorer.model_state(moderator.only_community),
+        model=context.scorer.model_state(moderator.only_community),
         threshold=threshold,
         tradeoffs=tradeoffs(window, THRESHOLDS if threshold is None else (*THRESHOLDS, threshold)),
     )

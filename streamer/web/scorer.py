@@ -45,7 +45,7 @@ class Scorer(LiveUseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
         quality = partial(current_quality, store, settings.metrics.window)
         self.counters = ServerCounters(quality, (store.policy() or settings.policy).communities)
-        super().__init__(store, settings)
+        super().__init__(store, settings)  # Last, since it starts a thread.
 
     def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
         self._note_if_idle()

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from streamer.api.appeals import look_up
-from streamer.api.classes import rename_class
+from streamer.api.classes import remove_class, rename_class
 from streamer.errors import UsageError
+from streamer.store.labels.undoing import Choice, latest
 from streamer.store.review import search
 from streamer.task import Task
 from tests.rules.serving import add_rule
@@ -155,6 +156,16 @@ def test_junk_is_never_taught_as_normal(rig):
     rename_class(rig.store, "spam", "ham", None)
     request = b"TELL SPAMC/1.3\r\nMessage-class: spam\r\nSet: local\r\n\r\n" + mail(SPAM)
     assert b"no class for spam" in exchange(rig, request)
+
+
+def test_with_spam_removed_junk_teaches_the_class_that_is_left(rig):
+    rig.start(None, broker=False, spamd={"port": 0, "tell": True})
+    rig.store.add_class("abuse", 0.0)
+    remove_class(rig.store, "spam")
+    rig.close()
+    rig.start(None, broker=False, spamd={"port": 0, "tell": True})
+    assert spamc(rig, "-L", "spam", mail=mail(SPAM))[0] == 0
+    assert [row.truth for row in latest(rig.store, Choice(), 2)[1]] == [b'"abuse"']
 
 
 def test_bad_requests_are_told_why(rig):

@@ -13,7 +13,7 @@ from streamer.store.database import Database
 from streamer.store.store import make_private, sqlite_url
 
 _SCHEME_OR_HOST = re.compile(r"\s*[\w+]{2,}:")
-# A new volume has the first. The command itself makes the second on a read-only root.
+# A new volume has `lost+found`, and the command itself makes `cache` on a read-only root.
 _NOT_DATA = {"lost+found", "cache"}
 _SQLITE_HEADER = b"SQLite format 3\0"
 

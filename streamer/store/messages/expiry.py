@@ -58,12 +58,12 @@ def thin(db: Database, before: float) -> int:
 
 
 def _not_to_keep(due: _Rows) -> list[int]:
-    """The edits of a text that is kept stay too. Otherwise a late approval of the mended post would
-    be taken for an approval of the abuse."""
-    kept_ids, seqs = set(), []
+    """Those to delete: all but what may be appealed, and its later edits. Without the edits, a late
+    approval of the edited message would be taken for an approval of the abuse."""
+    kept_keys, seqs = set(), []
     for row in due:
-        if row.key in kept_ids or row.follows_a_kept_text or _may_be_appealed(row):
-            kept_ids.add(row.key)
+        if row.key in kept_keys or row.follows_a_kept_text or _may_be_appealed(row):
+            kept_keys.add(row.key)
         else:
             seqs.append(row.seq)
     return seqs

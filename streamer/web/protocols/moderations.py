@@ -44,7 +44,10 @@ def moderations(context: Context, caller: Caller, body: Body) -> Response:
     judged = {name: classes for name in CATEGORIES if (classes := served.classes_of(name))}
     results = [
         _result(
-            verdict, judgement.is_at_fault(row), served, {} if message.document.is_blank else judged
+            verdict,
+            judgement.is_objectionable(row),
+            served,
+            {} if message.document.is_blank else judged,
         )
         for row, (message, verdict) in enumerate(zip(batch, judgement.verdicts, strict=True))
     ]
@@ -83,15 +86,15 @@ def _texts(given: Any) -> list[str]:
 
 
 def _result(
-    verdict: Verdict, is_at_fault: bool, served: Attributes, judged: dict[str, list[str]]
+    verdict: Verdict, is_objectionable: bool, served: Attributes, judged: dict[str, list[str]]
 ) -> dict[str, Any]:
     """A category that was not judged is null, since false and 0 would read as clean."""
     judged, unjudged = judged if verdict["ready"] else {}, dict.fromkeys(CATEGORIES)
-    found = set(classes_in(label_of(verdict)) if is_at_fault else ())
+    found = set(classes_in(label_of(verdict)) if is_objectionable else ())
     is_found = {name: bool(found & {*served.covered(classes)}) for name, classes in judged.items()}
     scores = {name: served.score(verdict, classes) for name, classes in judged.items()}
     return {
-        "flagged": is_at_fault,
+        "flagged": is_objectionable,
         "categories": unjudged | is_found,
         "category_scores": unjudged | scores,
         "category_applied_input_types": {c: ["text"] if c in judged else [] for c in CATEGORIES},

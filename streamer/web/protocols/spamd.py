@@ -47,7 +47,7 @@ def answer(context: WebContext, request: Request) -> bytes:
 
 
 def _finding(judgement: Judgement) -> Finding:
-    (verdict,), is_spam = judgement.verdicts, judgement.is_at_fault(0)
+    (verdict,), is_spam = judgement.verdicts, judgement.is_objectionable(0)
     action, score = verdict["action"], verdict["score"]
     floor = 0.0 if not is_spam else REJECT_POINTS if action == "block" else SPAM_POINTS
     names = [re.sub("[^A-Z0-9]+", "_", name.upper())[:30] for name in classes_in(label_of(verdict))]
@@ -120,8 +120,9 @@ def _truth(task: Task, message_class: str) -> Truth:
     if message_class.lower() == "ham":
         return task.resolve(task.normal_label)
     # After a rename or a merge, `spam` stands for another class.
-    name = task.spell("spam") if task.former("spam") or len(task.flagged_classes) > 1 else None
-    if (name := name or task.flagged_classes[0]) == task.normal:
+    has_moved = (former := task.former("spam")) and former.now
+    first, *others = task.flagged_classes
+    if (name := task.spell("spam") if has_moved or others else first) == task.normal:
         raise Unreadable("this task has no class for spam: it was merged into the normal one")
     return {name: True} if task.is_multilabel else name
 
