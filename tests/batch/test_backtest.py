@@ -109,6 +109,7 @@ def test_a_seed_alone_shows_a_clear_difference_and_how_to_apply_it(streamer, loc
     said = streamer("backtest", FLAG_ALL).out
     assert "On the seed, the difference is clear." in said and "Worse: false positives" in said
     assert "  [model]\n  threshold = 1e-06\n" in said and "earn blocking afresh" in said
+    assert "is not clear" in streamer("backtest", "model.learning_rate=0.3").out
     assert "no verdict differs" in streamer("backtest", "model.learning_rate=0.6001").out
     facts = streamer("backtest", FLAG_ALL, "--json").json
     recall, false = facts["bases"]["seed"]["figures"]

@@ -239,7 +239,7 @@ def test_a_class_is_removed_only_once_no_label_has_it(rig):
     assert task.classes == ("spam", "scam") and task.includes(TAGS) and rig.model().ready
     assert rig.label("b", None, labels={"spam": True, "rude": False}, text=SPAM) == "learnt"
     assert rig.label("c", None, labels={"rude": True}, text=HAM) == "refused"
-    with pytest.raises(UsageError, match="the class 'rude', which was removed"):
+    with pytest.raises(UsageError, match=r"nothing was restored: .* 'rude', which was removed"):
         rig.undo(False, id="a")
     rig.store.add_class("rude", rig.now)
     assert rig.undo(False, id="a") == 1
