@@ -140,7 +140,7 @@ class Task(BaseModel):
     def former(self, name: str) -> FormerName | None:
         return self._former_by_key.get(label_key(name))
 
-    def _is_removed(self, name: str) -> bool:
+    def is_removed(self, name: str) -> bool:
         return (former := self.former(name)) is not None and former.now is None
 
     def current(self, label: Named) -> Named:
@@ -151,7 +151,7 @@ class Task(BaseModel):
 
     def _without_removed(self, flags: dict[str, bool]) -> dict[str, bool]:
         """That a removed class is absent says nothing, so it must not spoil the rest."""
-        return {name: on for name, on in flags.items() if on or not self._is_removed(name)} or flags
+        return {name: on for name, on in flags.items() if on or not self.is_removed(name)} or flags
 
     def per_class(self, setting: Mapping[str, T]) -> dict[str, T]:
         """A setting by class, under today's names. The value of a merged or removed class is

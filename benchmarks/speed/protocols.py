@@ -19,13 +19,15 @@ from benchmarks import corpora
 from benchmarks.speed.bench import STREAMER
 from tests.support.kafka_helpers import wait_until
 from tests.support.kafka_server import free_port
+from tests.support.postgres import listens
 
 ROUNDS, REQUESTS = 7, 40
 
 
 def protocols():
     with ExitStack() as stack:
-        state, web, spamd = stack.enter_context(tempfile.TemporaryDirectory()), *_ports(2)
+        state = stack.enter_context(tempfile.TemporaryDirectory())
+        web, spamd = free_port(), free_port()
         env = os.environ | {"STREAMER_STATE": state, "STREAMER_SPAMD__TELL": "true"}
         run = partial(subprocess.run, env=env, check=True, capture_output=True, text=True)
         run([*STREAMER, "bootstrap", "--starter", "spam,abuse"])
@@ -35,7 +37,7 @@ def protocols():
         post = partial(_post, http.client.HTTPConnection("127.0.0.1", web), token)
         scoring, teaching = _requests(post, spamd)
         if program := shutil.which("spamd"):
-            (port,) = _ports(1)
+            port = free_port()
             user = "nobody" if os.geteuid() == 0 else getpass.getuser()
             options = "--local", "--nouser-config", f"--listen=127.0.0.1:{port}", "-u", user
             _start(stack, [program, *options, "--syslog=null"], port)
@@ -43,17 +45,18 @@ def protocols():
                 "mail",
                 partial(_ask, port, b"CHECK"),
             )
+        inputs = _inputs()
         # Teaching comes last, as it changes the model.
-        times = _timed(scoring) | _timed(teaching)
+        times = _timed(scoring, inputs) | _timed(teaching, inputs)
         yield "Request", "Small, median ms", "p99", "Large, median ms", "p99"
         for name, sizes in times.items():
             marks = (statistics.quantiles(each, n=100)[at] for each in sizes for at in (49, 98))
             yield name, *(f"{1000 * seconds:.1f}" for seconds in marks)
 
 
-def _timed(requests):
+def _timed(requests, inputs):
     """They take turns, and those of one kind are sent the same inputs."""
-    inputs, times = _inputs(), {name: ([], []) for name in requests}
+    times = {name: ([], []) for name in requests}
     for start, (name, (kind, send)), size in itertools.product(
         range(0, ROUNDS * REQUESTS, REQUESTS), requests.items(), (0, 1)
     ):
@@ -122,19 +125,10 @@ def _ask(port, command, mail, headers=b""):
         assert b" 0 EX_OK" in connection.makefile("rb").read()
 
 
-def _ports(count):
-    return [free_port() for _ in range(count)]
-
-
 def _start(stack, command, port, env=None):
     process = subprocess.Popen(
         command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     stack.callback(process.wait)
     stack.callback(process.terminate)
-
-    def is_listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_until(is_listening)
+    wait_until(lambda: listens(port))

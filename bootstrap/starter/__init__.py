@@ -54,10 +54,10 @@ def _with_own_class(task: Task, name: str, given: str | None) -> Task:
     """Unless it was asked for, a class is added only where no other could be meant, and
     not if someone has removed it."""
     is_plain = given is None and {*map(label_key, task.flagged_classes)} <= {*SETS}
-    if ((is_plain and not task.former(name)) or given == name) and not task.is_ordinal:
+    if ((is_plain and not task.is_removed(name)) or given == name) and not task.is_ordinal:
         return with_class(task, name)
     own = "" if task.is_ordinal else f", or give it a class of its own with {name}={name}"
-    gone = " any more" if task.former(given or name) else ""
+    gone = " any more" if task.is_removed(given or name) else ""
     raise UsageError(
         f"the task has no class {given or name!r}{gone}, only {', '.join(task.classes)}. Say which "
         f"the starter teaches, as in --starter {name}={task.flagged_classes[0]}{own}"

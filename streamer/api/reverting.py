@@ -4,11 +4,9 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from streamer.errors import UsageError
 from streamer.pretrained.encoder import encoder_of
-from streamer.settings import PRETRAINED_FIELDS, ModelSettings, describe
+from streamer.settings import PRETRAINED_FIELDS, ModelSettings
 from streamer.store import settings_history
 from streamer.store.settings_history import Change, Entry
 from streamer.store.store import Store
@@ -44,10 +42,7 @@ def _mixed(current: ModelSettings, earlier: ModelSettings, only: Sequence[str]) 
         raise UsageError(f"there is no setting model.{min(unknown)}")
     if keys & PRETRAINED_FIELDS:
         keys |= PRETRAINED_FIELDS
-    try:
-        return ModelSettings(**current.model_dump() | earlier.model_dump(include=keys))
-    except ValidationError as error:
-        raise UsageError(f"that does not fit today's other settings: {describe(error)}") from None
+    return ModelSettings.model_construct(**earlier.model_dump(include=keys)).over(current)
 
 
 def _chosen(history: list[Entry], number: int | None) -> Entry:

@@ -62,11 +62,15 @@ class UseCases:
         now = time.time()
         return self.scoring.serve(replayer, batch, [now] * len(batch), now)
 
+    def deletes_messages(self) -> bool:
+        """Not where workers run, whose retention may differ."""
+        return not self.store.may_have_workers()
+
     def expire_messages(self, now: float) -> bool:
-        """Not where workers run, whose retention may differ. Returns whether more may be due."""
+        """Returns whether more may be due."""
         if now < self._expiry_due:
             return False
-        expired = not self.store.may_have_workers() and self.store.expire_messages(now)
+        expired = self.deletes_messages() and self.store.expire_messages(now)
         self._expiry_due = now if expired else now + _EXPIRY_SECONDS
         return bool(expired)
 

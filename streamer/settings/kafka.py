@@ -75,11 +75,11 @@ class KafkaSettings(Section):
     def _credentials_fit_the_protocol(self) -> Self:
         uses_sasl = self.security_protocol.startswith("SASL")
         if self.uses_oauth or self.oauth != OAuthSettings():
+            has_tokens = self.oauth.token_url or self.oauth.token_file
             needed = {
                 "a SASL security_protocol": uses_sasl,
                 "sasl_mechanism OAUTHBEARER": self.uses_oauth,
-                "oauth.token_url or oauth.token_file": self.oauth.token_url
-                or self.oauth.token_file,
+                "oauth.token_url or oauth.token_file": has_tokens,
             }
             if missing := [name for name, given in needed.items() if not given]:
                 raise ValueError(f"OAuth also needs {', and '.join(missing)}")

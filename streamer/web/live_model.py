@@ -50,6 +50,10 @@ class LiveUseCases(UseCases):
                 raise Unavailable("the model has stopped: see the server's log")
             yield self._manager.serving
 
+    def deletes_messages(self) -> bool:
+        """With Kafka, a worker may yet start."""
+        return not self.settings.web.kafka and super().deletes_messages()
+
     def why_unready(self) -> str | None:
         if self.broken:
             return "the model has stopped"
@@ -86,5 +90,4 @@ class LiveUseCases(UseCases):
                 self._manager.serving.model.warm_up()
                 screening.warm_up()
                 self._started.set()
-        # With Kafka, that is left to the workers, whose retention may differ.
-        return (not self.settings.web.kafka and self.expire_messages(time.time())) or more
+        return self.expire_messages(time.time()) or more

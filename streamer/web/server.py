@@ -51,7 +51,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         context = WebContext(settings, store, scorer, outbox)
         url, spamd = _url(listener), stack.enter_context(serve_spamd(context))
         stack.enter_context(_running(create_app(context), listener))
-        deletes = not (settings.web.kafka or store.may_have_workers())
+        deletes = scorer.deletes_messages()
         # The token is shown only once, so it is made after every step that could fail.
         yield Review(url, tokens.create_first(store, time.time()), spamd, deletes)
 

@@ -106,12 +106,12 @@ def pgbouncer(database_url):
         )
         with subprocess.Popen([pgbouncer_binary(), "--quiet", config], user=user) as process:
             try:
-                wait_until(lambda: _listens(port))
+                wait_until(lambda: listens(port))
                 yield url.set(port=port).render_as_string()
             finally:
                 process.terminate()
 
 
-def _listens(port):
+def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

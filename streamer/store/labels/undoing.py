@@ -122,7 +122,7 @@ def _check_fit(truths: set[bytes | None], task: Task) -> None:
     """The task can change while every label is undone."""
     for truth in filter(None, map(unpack_truth, truths)):
         if not task.has_label(truth):
-            if name := next(filter(task.former, classes_in(truth)), None):
+            if name := next(filter(task.is_removed, classes_in(truth)), None):
                 raise UsageError(
                     f"nothing was restored: some of these labels have the class {name!r}, which "
                     "was removed. `streamer labels add-class` brings it back"

@@ -120,7 +120,7 @@ def _truth(task: Task, message_class: str) -> Truth:
     if message_class.lower() == "ham":
         return task.resolve(task.normal_label)
     # After a rename or a merge, `spam` stands for another class.
-    has_moved = (former := task.former("spam")) and former.now
+    has_moved = task.former("spam") and not task.is_removed("spam")
     first, *others = task.flagged_classes
     if (name := task.spell("spam") if has_moved or others else first) == task.normal:
         raise Unreadable("this task has no class for spam: it was merged into the normal one")
