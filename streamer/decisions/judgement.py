@@ -1,13 +1,18 @@
 """A batch's verdicts, and for each what the store keeps beside it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from streamer.decisions.rules.rule import Rule
 from streamer.quality.evidence import BlockingAudit
 from streamer.task import Action, Label, Task
 from streamer.training.example import Signals
 from streamer.verdict import Served, Verdict
+
+if TYPE_CHECKING:
+    from streamer.decisions.rules.rule import Rule
 
 
 @dataclass(slots=True)

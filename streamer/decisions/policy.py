@@ -1,14 +1,18 @@
 """What is done with a flagged message: from which score each class is blocked, and why the
 others are not."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from streamer.compiled import Floats
 from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Action, Label, classes_in
-from streamer.training.model import Model
+
+if TYPE_CHECKING:
+    from streamer.training.model import Model
 
 
 class Blocking(NamedTuple):

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Ints, kernel, prefetch
+from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.intrinsics import prefetch
 from streamer.text.hashing import extend
 from streamer.text.sketches import SKETCH_BYTES
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamer.compiled import Codes, Ints, kernel, prefetch
+from streamer.compiled import Codes, Ints, kernel
+from streamer.intrinsics import prefetch
 from streamer.models.learner import Float32s
 from streamer.settings import ModelSettings
 

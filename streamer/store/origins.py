@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
-from streamer.intake.reader import Converted
 from streamer.store.bulk import among, insert_rows
 from streamer.store.schema import aliases
 from streamer.text.document import Document
@@ -34,6 +33,8 @@ def write_aliases(connection: Connection, subjects: dict[int, int]) -> None:
 
 def closest(document: Document, stored: dict[int, Document]) -> int | None:
     """The subject of the stored text that is most like this one, if any is alike enough."""
+    from streamer.intake.reader import Converted
+
     words, is_mail = _words(document), bool(document.traits)
     verbatim = document.verbatim if isinstance(document, Converted) else ""
     words |= _words(Document(verbatim))

@@ -1,40 +1,44 @@
 """The store, as the worker and the web server use it."""
 
+from __future__ import annotations
+
 import logging
 import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from sqlalchemy import URL, Connection, func, select
+from sqlalchemy import URL, Connection, select
 
 from streamer.decisions.judgement import Judgement
-from streamer.decisions.raids import Candidates
 from streamer.errors import UsageError
 from streamer.events import Scope
-from streamer.intake.reader import Incoming
 from streamer.quality.evidence import Audit
 from streamer.quality.outcomes import Traffic
 from streamer.settings import ModelSettings, PolicySettings, Settings
-from streamer.store import generations, migrate, policies
+from streamer.store import counting, generations, migrate, policies
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.keys import Keys
 from streamer.store.labels import classes, log, waiting_labels
 from streamer.store.labels.joining import Joiner, Receipt
-from streamer.store.labels.precedence import STANDS
 from streamer.store.labels.submission import Source, Submission
-from streamer.store.messages import audits, expiry, recent, traffic
+from streamer.store.messages import audits, recent, traffic
 from streamer.store.messages.authors import FirstSeen
-from streamer.store.messages.raids import RaidWatch
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.schema import VERSION, counters, labels, messages, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.task import DEFAULT_TASK, Task
 from streamer.verdict import needs_moderator
+
+if TYPE_CHECKING:
+    from streamer.decisions.raids import Candidates
+    from streamer.intake.reader import Incoming
+    from streamer.store.messages.raids import RaidWatch
 
 logger = logging.getLogger("streamer.store")
 
@@ -69,7 +73,7 @@ class Store:
             with self.db.write() as connection:
                 _set_up(connection, settings)
         self.keys = Keys(self.db.values(select(counters.c.secret))[0])
-        self.raids, self.first_seen = RaidWatch(), FirstSeen(self.db, self.keys)
+        self.first_seen = FirstSeen(self.db, self.keys)
         self._summaries_due = 0.0
 
     def __enter__(self) -> Self:
@@ -77,6 +81,13 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.db.close()
+
+    @cached_property
+    def raids(self) -> RaidWatch:
+        """Imported late, like all that needs a kernel: most commands start faster without numba."""
+        from streamer.store.messages.raids import RaidWatch
+
+        return RaidWatch()
 
     def head(self) -> log.Head:
         with self.db.read() as connection:
@@ -116,17 +127,8 @@ class Store:
 
     def counts(self) -> tuple[int, dict[str, int]]:
         """How many messages there are, and how many labels of each kind."""
-        count = select(func.count())
-        queries = {
-            "seed": count.where(log.IS_OWN_SEED, STANDS),
-            "starter": count.where(log.IS_STARTER, STANDS),
-            "feedback": count.where(log.IS_FEEDBACK, STANDS),
-            "undone": count.where(labels.c.undone),
-            "waiting": count.select_from(waiting),
-        }
         with self.db.read() as connection:
-            found = {kind: connection.execute(each).scalar_one() for kind, each in queries.items()}
-            return connection.execute(count.select_from(messages)).scalar_one(), found
+            return counting.counts(connection)
 
     def announce(self) -> None:
         """Log which store is in use. An empty one may mean a start in the wrong folder."""
@@ -235,6 +237,8 @@ class Store:
 
     def expire_messages(self, now: float) -> int:
         """Returns how many it dealt with, which is `EXPIRY_STEP` if more may be due."""
+        from streamer.store.messages import expiry
+
         before, appeals_before = self.expired_before(now), self.appeals_expired_before(now)
         expiry.drop_former_labels(self.db, now)
         if now >= self._summaries_due:

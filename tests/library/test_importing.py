@@ -66,6 +66,11 @@ def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
     assert printed_by(code) == "[]"
 
 
+def test_opening_a_store_loads_no_compiler():
+    """So a module under `store` imports what needs a kernel only for types, or where it is used."""
+    assert printed_by("import sys, streamer.store.store; print('numba' in sys.modules)") == "False"
+
+
 def test_using_the_library_leaves_the_process_as_it_was():
     assert printed_by(USING_IT) == "[]"
 

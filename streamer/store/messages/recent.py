@@ -1,12 +1,13 @@
 """Store a batch of messages with their verdicts, telling edits from redeliveries."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from streamer.decisions.judgement import Judgement
-from streamer.intake.reader import Incoming
 from streamer.store.bulk import among, insert_rows
 from streamer.store.messages import audits, message_index, traffic
 from streamer.store.messages.revisions import ERASED, Revisions
@@ -16,6 +17,9 @@ from streamer.store.rules import hits
 from streamer.store.schema import counters, messages
 from streamer.training.example import NO_SIGNALS
 from streamer.verdict import needs_moderator
+
+if TYPE_CHECKING:
+    from streamer.intake.reader import Incoming
 
 # Built once: for a batch of one, building a statement costs more than running it.
 _LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()

@@ -1,15 +1,15 @@
 """Which stored messages a rule has hit, or would hit, and how people labelled them."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from streamer.decisions.rules.rule import Rule
-from streamer.decisions.rules.rulebook import RuleBook
 from streamer.events import Scope
 from streamer.store import generations
 from streamer.store.bulk import add_counts, among, insert_rows
@@ -21,7 +21,9 @@ from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import labels, messages, rule_hits, rule_totals, within
 from streamer.task import Task, Truth, label_text
 from streamer.text.document import Document
-from streamer.text.folded import FoldedBatch
+
+if TYPE_CHECKING:
+    from streamer.decisions.rules.rule import Rule
 
 LATEST_HITS = 10_000  # A rule's precision is from the labels on this many.
 EXAMPLES, _CONSIDERED, _SLICE = 10, 1000, 5000
@@ -81,6 +83,9 @@ def preview(
     db: Database, rule: Rule, scope: Scope, raid_letters: int, seconds: float = math.inf
 ) -> Preview:
     """As if it were the only rule. It stops after about that many seconds."""
+    from streamer.decisions.rules.rulebook import RuleBook
+    from streamer.text.folded import FoldedBatch
+
     book, deadline = RuleBook([rule._replace(expires_at=None)]), time.monotonic() + seconds
     scope = scope if rule.community is None else (rule.community,)
     columns = select(*messages.c["seq", "text", "traits", "community", "author"])
