@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from streamer.decisions.explain import CLEARLY
+from streamer.decisions.word_pairs import WordPairs, sample_of_pairs
 from streamer.text.document import Document
 from streamer.text.hosts import hosts_in
 from streamer.text.quotes import Quote, comparable, own_words, quotes_in, without
@@ -17,6 +18,8 @@ MAX_REPEATS = 2  # earlier quotes of it by the same author
 MAX_SEARCHES, MAX_COMPARED = 100, 1_000_000  # quotes, and characters of messages, in one batch
 _MAX_LINKS = 100
 _CLUE = re.compile(r"\w{1,40}")
+# Long, recent mails have nearly any clue, so one search after another compares the same ones.
+_PAIRS = WordPairs(room=8 << 20)
 
 
 @dataclass
@@ -51,12 +54,20 @@ class Search:
     is_found: bool = False
     repeats: int = 0
 
+    @cached_property
+    def pairs(self) -> list[bytes]:
+        return sample_of_pairs(self.words)
+
     def could_be(self, post: Post) -> bool:
         is_there = post.document.community == self.quoter.document.community
         return is_there and post.id != self.quoter.id and self.clue.lower() in post.lowered
 
     def compare(self, post: Post) -> None:
-        if self.words not in post.words:
+        # Once it is found, only the quoter's own messages can change the outcome.
+        if self.repeats >= MAX_REPEATS or (self.is_found and post.author != self.quoter.author):
+            return
+        may_have = _PAIRS.may_have(post.document.text, lambda: post.words, self.pairs)
+        if not may_have or self.words not in post.words:
             return
         # A reply is its author's message too, when it is taken whole, with what it quotes.
         is_whole_reply = self.words == post.words and not post.own_words.isspace()
@@ -122,6 +133,8 @@ def _search(searches: list[Search], batch: list[Post], stored: StoredPosts) -> N
 
     def compare(post: Post, askers: Iterable[Search]) -> None:
         nonlocal compared
+        if compared > MAX_COMPARED:
+            return
         fitting = [search for search in askers if search.could_be(post)]
         compared += len(post.lowered) if fitting else 0
         for search in fitting if compared <= MAX_COMPARED else ():

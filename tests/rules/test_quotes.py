@@ -1,8 +1,14 @@
 """People who quote a message to report it, and spammers who forge that."""
 
-import pytest
+from uuid import uuid4
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamer.decisions import quoting
 from streamer.decisions.quoting import MAX_REPEATS
+from streamer.decisions.word_pairs import WordPairs, sample_of_pairs
 from streamer.store.messages import quoted
 from streamer.text.document import Document
 from streamer.text.quotes import comparable, own_words
@@ -74,6 +80,28 @@ def test_the_message_may_be_earlier_in_the_batch_or_far_back(worker, monkeypatch
     monkeypatch.setattr(quoted, "SCAN_SECONDS", 60)
     worker.serve(*[by("d", "a winner was found")] * 10, *[HAM] * 20)
     assert outcome(worker, by("c", REPORT)) == ("allow", "excused")
+
+
+def test_a_message_that_only_shares_a_word_is_folded_once(worker, monkeypatch):
+    other, folded = f"the winner of the raffle is {uuid4()}", []
+    monkeypatch.setattr(quoting, "comparable", lambda text: folded.append(text) or comparable(text))
+    worker.serve(by("a", other))
+    for author in "bcd":
+        assert outcome(worker, by(author, REPORT)) == ("review", "counted")
+    assert folded.count(other) == 1
+
+
+@given(st.lists(st.sampled_from(["a", "b", "ab", "傻", "🖕"]), max_size=60), st.integers(0, 20))
+def test_word_pairs_never_rule_out_a_stretch_of_the_text(words, start):
+    text, quote = " ".join(words), " ".join(words[start : start * 3])
+    assert WordPairs(1000).may_have(text, lambda: text, sample_of_pairs(quote))
+
+
+def test_word_pairs_forget_the_text_that_was_asked_about_longest_ago():
+    pairs, read = WordPairs(room=700), []
+    for text in ("a b", "c d", "a b", "e f", "a b", "c d"):
+        assert not pairs.may_have(text, lambda t=text: read.append(t) or t, sample_of_pairs("b a"))
+    assert read == ["a b", "c d", "e f", "c d"]
 
 
 def test_a_mail_may_quote_a_mail(worker):
