@@ -13,8 +13,12 @@ def run(sections: Mapping[str, Section]) -> None:
         sys.exit(f"the sections are: {', '.join(sections)}")
     for name in chosen:
         print(f"\n## {name}\n")
-        for number, row in enumerate(sections[name]()):
-            cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-            print("|", " | ".join(cells), "|", flush=True)
-            if number == 0:
-                print("|---" * len(row) + "|")
+        print_table(sections[name]())
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    for number, row in enumerate(rows):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("|", " | ".join(cells), "|", flush=True)
+        if number == 0:
+            print("|---" * len(row) + "|")

@@ -84,9 +84,11 @@ class ApacheKafka:
         return self
 
     def __exit__(self, *_):
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+        self.kill()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def start(self):
         if self._process:
@@ -100,7 +102,7 @@ class ApacheKafka:
         deadline = time.monotonic() + 180
         while "Kafka Server started" not in log.read_text():
             if self._process.poll() is not None or time.monotonic() > deadline:
-                self.__exit__()
+                self.kill()
                 raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-4000:]}")
             time.sleep(0.1)
         # A caller that brings its own listeners has none at `servers`.
@@ -118,6 +120,13 @@ class ApacheKafka:
         if self._process:
             self._process.terminate()
             self._process.wait(120)
+            self._process = None
+
+    def kill(self):
+        """SIGKILL. It too keeps the data and the ports."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
             self._process = None
 
     def _configuration(self):
@@ -169,4 +178,32 @@ def kafka_cluster(folder, size):
         stack.enter_context(first)
         with ThreadPoolExecutor() as pool:
             list(pool.map(stack.enter_context, nodes[1:]))
+        yield nodes
+
+
+@contextmanager
+def replicated_cluster(folder, properties):
+    """Three brokers that are all controllers, so that any one of them may fail."""
+    ports = {number: (free_port(), free_port()) for number in (1, 2, 3)}
+    shared = {
+        "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{p}" for n, (_, p) in ports.items()),
+        "offsets.topic.replication.factor": 3,
+        "min.insync.replicas": 2,
+        **properties,
+    }
+    nodes = []
+    for number, (port, controller_port) in ports.items():
+        address = f"127.0.0.1:{port}"
+        own = {
+            "node.id": number,
+            "listeners": f"OPEN://{address},CONTROLLER://127.0.0.1:{controller_port}",
+            "advertised.listeners": f"OPEN://{address}",
+        }
+        nodes.append(ApacheKafka(folder / str(number), properties=shared | own))
+        nodes[-1].servers = address
+    classpath()  # Threads that all ran Maven would write one file.
+    with ExitStack() as stack:
+        # None of them finishes starting until a second is up.
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stack.enter_context, nodes))
         yield nodes

@@ -1,0 +1,1 @@
+"""Workers and brokers are killed and frozen under traffic, and nothing may be lost."""
