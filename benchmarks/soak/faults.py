@@ -11,12 +11,8 @@ from typing import NamedTuple
 
 log = logging.getLogger("soak")
 
-KINDS = (
+KINDS = "killed", "frozen briefly", "frozen past the session timeout"
 KILL, SHORT_FREEZE, LONG_FREEZE = KINDS
-    "killed",
-    "frozen briefly",
-    "frozen past the session timeout",
-)
 # Both the consumer group and the brokers' controller give up on a silent member after this long.
 SESSION_SECONDS = 3
 SECONDS_OUT = {
