@@ -1,5 +1,6 @@
 from benchmarks.sections import run
 from benchmarks.speed import (
+    concurrency,
     footprint,
     in_process,
     large_store,
@@ -18,6 +19,7 @@ run(
         "scaling": throughput.scaling,
         "latency": latency.latency,
         "protocols": protocols.protocols,
+        "concurrency": concurrency.concurrency,
         "large-store": large_store.large_store,
         "footprint": footprint.footprint,
         "rules": screening.rules,

@@ -10,8 +10,9 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import orjson
 
@@ -24,7 +25,16 @@ from tests.support.postgres import listens
 ROUNDS, REQUESTS = 7, 40
 
 
-def protocols():
+class Server(NamedTuple):
+    pid: int
+    web: int
+    spamd: int
+    token: str
+
+
+@contextmanager
+def review_server():
+    """With the starter sets, on SQLite."""
     with ExitStack() as stack:
         state = stack.enter_context(tempfile.TemporaryDirectory())
         web, spamd = free_port(), free_port()
@@ -33,9 +43,15 @@ def protocols():
         run([*STREAMER, "bootstrap", "--starter", "spam,abuse"])
         token = run([*STREAMER, "tokens", "create", "bench"]).stdout.strip()
         flags = "--no-kafka", "--port", str(web), "--spamd-port", str(spamd)
-        _start(stack, [*STREAMER, "review", *flags], spamd, env)
-        post = partial(_post, http.client.HTTPConnection("127.0.0.1", web), token)
-        scoring, teaching = _requests(post, spamd)
+        process = _start(stack, [*STREAMER, "review", *flags], spamd, env)
+        yield Server(process.pid, web, spamd, token)
+
+
+def protocols():
+    with ExitStack() as stack:
+        server = stack.enter_context(review_server())
+        post = partial(_post, http.client.HTTPConnection("127.0.0.1", server.web), server.token)
+        scoring, teaching = _requests(post, server.spamd)
         if program := shutil.which("spamd"):
             port = free_port()
             user = "nobody" if os.geteuid() == 0 else getpass.getuser()
@@ -132,3 +148,4 @@ def _start(stack, command, port, env=None):
     stack.callback(process.wait)
     stack.callback(process.terminate)
     wait_until(lambda: listens(port))
+    return process

@@ -1,5 +1,6 @@
 """The `streamer` command. Each command imports what it needs when it runs, so --help is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -80,6 +81,9 @@ def _show_version(
 def main() -> None:
     # The matrices here are tiny: more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage. A full collection of them all takes 0.1 s, for
+    # which every request to a server would wait.
+    gc.set_threshold(10_000, 20, 100)
     try:
         app(prog_name="streamer")
     except UsageError as problem:

@@ -2,18 +2,27 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from streamer.api import appeals
 from streamer.api.records import new_ids, read_each, valid_feedback, with_id
 from streamer.errors import Forbidden, Unreadable
 from streamer.events import MAX_ID_LENGTH, Message
-from streamer.intake.reader import incoming
+from streamer.intake.reader import Incoming, incoming
 from streamer.store.review.tokens import Token
-from streamer.web.callers import Body, Caller, check_count, check_scope, parse, signed
+from streamer.web.callers import (
+    caller_of,
+    check_count,
+    check_scope,
+    off_the_loop_if_long,
+    parse,
+    received,
+    signed,
+)
 from streamer.web.context import Context, Unconfirmed, WebContext
 
 # Requests that wait for the broker have their own threads, and so hold up no others.
@@ -23,23 +32,32 @@ router = APIRouter(prefix="/v1")
 
 
 @router.post("/score", summary="Score messages", operation_id="score")
-async def score(request: Request, context: Context, caller: Caller, body: Body) -> Response:
+async def score(request: Request) -> Response:
     """Takes one message or a list, and returns one verdict or a list in the same order. Each
     message is remembered, so feedback can name its id, and sending it again gets the same verdict.
     A message with no id is given a new one.
     """
-    senders = request.app.state.senders if context.settings.web.publish_verdicts else None
-    answer = await to_thread.run_sync(_score, context, caller, body, limiter=senders)
+    context, caller, body = await received(request)
+    batch, is_list = await off_the_loop_if_long(_messages, body)
+    if caller.communities:
+        ids, communities = [m.id for m in batch], [m.document.community for m in batch]
+        await to_thread.run_sync(check_scope, context, caller, ids, communities)
+    judged = await context.scorer.judge(batch, remember=True) if batch else []
+    verdicts = [each.stored for each in judged]
+    if context.settings.web.publish_verdicts:
+        keyed = [(m.id.encode(), verdict) for m, verdict in zip(batch, verdicts, strict=True)]
+        send = partial(context.deliver, context.settings.topics.verdicts, keyed)
+        await to_thread.run_sync(_confirm, "verdicts", send, limiter=request.app.state.senders)
+    answer = b"[%b]" % b",".join(verdicts) if is_list else verdicts[0]
     return Response(answer, media_type="application/json")
 
 
 @router.post("/feedback", summary="Send labels", operation_id="feedback", status_code=202)
-async def feedback(
-    request: Request, context: Context, caller: Caller, body: Body
-) -> dict[str, int]:
+async def feedback(request: Request) -> dict[str, int]:
     """Takes one label or a list, and answers once Kafka has confirmed them on the feedback topic,
     from which a worker learns them. If any is invalid, none is sent.
     """
+    context, caller, body = await received(request)
     senders = request.app.state.senders
     return {
         "accepted": await to_thread.run_sync(_send_labels, context, caller, body, limiter=senders)
@@ -48,7 +66,9 @@ async def feedback(
 
 @router.get("/explain", summary="Why a message got its verdict", operation_id="explain")
 def explain(
-    context: Context, caller: Caller, id: Annotated[str, Query(max_length=MAX_ID_LENGTH)]
+    context: Context,
+    caller: Annotated[Token, Depends(caller_of)],
+    id: Annotated[str, Query(max_length=MAX_ID_LENGTH)],
 ) -> dict[str, Any]:
     """For an appeal, with a moderator's token. Returns the id's stored texts from the newest back,
     each with the verdict, thresholds, rules and campaign that it had then, and the id's labels.
@@ -61,17 +81,13 @@ def explain(
     raise HTTPException(404, appeals.NOT_STORED)
 
 
-def _score(context: WebContext, caller: Token, body: bytes) -> bytes:
+def _messages(body: bytes) -> tuple[list[Incoming], bool]:
+    """Also whether they came as a list."""
     records, ids = _records(body), new_ids()
     batch = read_each(
         records, lambda one: incoming(Message.model_validate(with_id(_object(one), next(ids))))
     )
-    check_scope(context, caller, [m.id for m in batch], [m.document.community for m in batch])
-    verdicts = context.scorer.serve(batch) if batch else []
-    if context.settings.web.publish_verdicts:
-        keyed = [(m.id.encode(), verdict) for m, verdict in zip(batch, verdicts, strict=True)]
-        _confirm("verdicts", lambda: context.deliver(context.settings.topics.verdicts, keyed))
-    return b"[%b]" % b",".join(verdicts) if isinstance(records, list) else verdicts[0]
+    return batch, isinstance(records, list)
 
 
 def _send_labels(context: WebContext, caller: Token, body: bytes) -> int:

@@ -26,6 +26,7 @@ from streamer.web import (
 )
 from streamer.web.context import WebContext
 from streamer.web.guard import with_safe_headers
+from streamer.web.known_tokens import KnownTokens
 from streamer.web.protocols import moderations, perspective
 from streamer.web.rate_limit import RateLimit
 from streamer.web.rendering import page, see_other
@@ -38,6 +39,7 @@ def create_app(context: WebContext) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.context, app.state.senders = context, CapacityLimiter(api.SENDING_THREADS)
     app.state.rate_limit = RateLimit(context.settings.web)
+    app.state.tokens = KnownTokens(context.store)
     for part in (*_APIS, probes, *_PAGES):
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

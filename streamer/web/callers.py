@@ -3,34 +3,34 @@
 import json
 import math
 import time
-from typing import Annotated, Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
-from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from anyio import to_thread
+from fastapi import HTTPException, Request
 
 from streamer.errors import Forbidden, Unreadable
 from streamer.events import MAX_ID_LENGTH, Feedback
-from streamer.store.review import search, tokens
+from streamer.store.review import search
 from streamer.store.review.tokens import Token
-from streamer.web.context import Context, WebContext
+from streamer.web.context import WebContext, context_of
 from streamer.web.guard import read_body
+from streamer.web.known_tokens import KnownTokens
 from streamer.web.rate_limit import RateLimit
 
-MOST_RECORDS = 1000
-
-_bearer = HTTPBearer(auto_error=False, description="A token from `streamer tokens create`")
-
-
-async def _secret(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
-    return given.credentials if given else ""
+MOST_RECORDS, _SHORT_BYTES = 1000, 4096
+T = TypeVar("T")
 
 
-Bearer = Annotated[str, Depends(_secret)]
+def bearer(request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-def admit(request: Request, context: WebContext, secret: str, how: str) -> Token:
+async def admit(request: Request, secret: str, how: str) -> Token:
     """`how` tells a caller with no secret how to send one."""
-    if not (secret and (token := tokens.of_secret(context.store, secret))):
+    known: KnownTokens = request.app.state.tokens
+    if not (secret and (token := await known.of_secret(secret))):
         problem = "the token is unknown or revoked" if secret else how
         raise HTTPException(401, problem, {"WWW-Authenticate": 'Bearer realm="streamer"'})
     request.state.is_admitted = True
@@ -41,20 +41,26 @@ def admit(request: Request, context: WebContext, secret: str, how: str) -> Token
     return token
 
 
-def _caller(request: Request, context: Context, given: Bearer) -> Token:
-    return admit(request, context, given, "send `Authorization: Bearer TOKEN`")
+async def caller_of(request: Request) -> Token:
+    return await admit(request, bearer(request), "send `Authorization: Bearer TOKEN`")
 
 
-Caller = Annotated[Token, Depends(_caller)]
+async def received(
+    request: Request, admitted: Callable[[Request], Awaitable[Token]] = caller_of
+) -> tuple[WebContext, Token, bytes]:
+    """The token is checked first, so that a stranger's body is never read.
+
+    Routes call this themselves. FastAPI's own parsing would run before the token is checked, and
+    quote the body in errors, and its dependencies cost more than scoring a message does.
+    """
+    context, caller = await context_of(request), await admitted(request)
+    return context, caller, await read_body(request, context.settings.input.max_record_bytes)
 
 
-async def _body(request: Request, context: Context) -> bytes:
-    return await read_body(request, context.settings.input.max_record_bytes)
-
-
-# FastAPI's own parsing would run before the token is checked, and quote the body in errors. A
-# route lists this after its caller, so that a stranger's body is never read.
-Body = Annotated[bytes, Depends(_body)]
+async def off_the_loop_if_long(read: Callable[[bytes], T], body: bytes) -> T:
+    """A long body would hold up every other request. A short one is read in less time than it
+    takes to reach a thread."""
+    return read(body) if len(body) <= _SHORT_BYTES else await to_thread.run_sync(read, body)
 
 
 def parse(body: bytes) -> Any:

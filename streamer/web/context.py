@@ -51,9 +51,9 @@ class WebContext(NamedTuple):
             raise Unconfirmed(str(problem)) from None
 
 
-async def _context(request: Request) -> WebContext:
+async def context_of(request: Request) -> WebContext:
     context: WebContext = request.app.state.context
     return context
 
 
-Context = Annotated[WebContext, Depends(_context)]
+Context = Annotated[WebContext, Depends(context_of)]

@@ -1,29 +1,31 @@
 """Protections for every request: security headers, a size limit and a cross-site check."""
 
 from fastapi import HTTPException, Request
-from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_HEADERS = {
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-    "referrer-policy": "same-origin",
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
-}
+_HEADERS = (
+    (
+        b"content-security-policy",
+        b"default-src 'none'; script-src 'self'; style-src 'self'; "
+        b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+)
 
 
 def with_safe_headers(app: ASGIApp) -> ASGIApp:
     """Wraps the whole application: its own middleware would miss the page for a crash."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+        caching = b"no-cache" if scope["path"].startswith("/static/") else b"no-store"
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS | {"cache-control": caching})
+                message["headers"] = [*message["headers"], *_HEADERS, (b"cache-control", caching)]
             await send(message)
 
         await app(scope, receive, send_guarded)

@@ -1,10 +1,13 @@
 """The use cases with a model that a background thread keeps current."""
 
+from __future__ import annotations
+
 import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 from streamer.api.use_cases import UseCases
 from streamer.errors import Unavailable, UsageError
@@ -14,7 +17,9 @@ from streamer.service.reading_time import ReadingTime
 from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
+from streamer.store.labels.log import Head
 from streamer.store.store import Store
+from streamer.task import Task
 
 log = logging.getLogger("streamer.web")
 
@@ -23,12 +28,38 @@ LOADING_SECONDS, _PAGE_SECONDS = 30.0, 3.0
 _LEARNING_SECONDS, _IDLE_SECONDS, _TURN_SECONDS = 0.02, 0.2, 0.002
 
 
+class _SharingManager(ModelManager):
+    """It works under the model's lock, but lets requests use the model while it saves a snapshot or
+    writes to the store. Those steps only read the model, and may take long."""
+
+    def __init__(self, store: Store, state: Path, lock: threading.Lock) -> None:
+        super().__init__(store, state, role="review")
+        self._lock = lock
+
+    def _housekeep(self, head: Head, now: float) -> None:
+        with self._unlocked():
+            super()._housekeep(head, now)
+
+    def _switch(self, built: LogReplayer) -> None:
+        with self._unlocked():
+            super()._switch(built)
+
+    @contextmanager
+    def _unlocked(self) -> Iterator[None]:
+        self._lock.release()
+        try:
+            yield
+        finally:
+            self._lock.acquire()
+
+
 class LiveUseCases(UseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
         self._reading_time = ReadingTime()
         super().__init__(store, settings, self._reading_time)
-        self._manager = ModelManager(store, settings.state, role="review")
-        self._lock = threading.Lock()
+        # To use the model takes the second. To change it or save it takes the first before that.
+        self._learning, self._lock = threading.Lock(), threading.Lock()
+        self._manager = _SharingManager(store, settings.state, self._lock)
         self._started, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow_the_log, name="model", daemon=True)
         self.broken, self._patient_until = False, time.monotonic() + _PAGE_SECONDS
@@ -38,17 +69,22 @@ class LiveUseCases(UseCases):
         self._stop.set()
         self._thread.join()
         if not self.broken:
-            with self._lock, suppress(Unavailable):
+            with self._learning, self._lock, suppress(Unavailable):
                 self._manager.close()
 
     @contextmanager
-    def replayer(self) -> Iterator[LogReplayer]:
+    def replayer(self, to_teach: bool = False) -> Iterator[LogReplayer]:
         if not self._started.wait(LOADING_SECONDS):
             raise Unavailable("the model is still loading")
-        with self._lock:
+        with self._learning if to_teach else nullcontext(), self._lock:
             if self.broken or self._manager.serving is None:
                 raise Unavailable("the model has stopped: see the server's log")
             yield self._manager.serving
+
+    @property
+    def serving_task(self) -> Task | None:
+        serving = self._manager.serving
+        return serving.model.task if serving else None
 
     def deletes_messages(self) -> bool:
         """With Kafka, a worker may yet start."""
@@ -84,7 +120,7 @@ class LiveUseCases(UseCases):
             self._started.set()
 
     def _step(self) -> bool:
-        with self._lock:
+        with self._learning, self._lock:
             more = self._manager.work(_LEARNING_SECONDS)
             if self._manager.serving and not self._manager.behind and not self._started.is_set():
                 self._manager.serving.model.warm_up()

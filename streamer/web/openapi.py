@@ -32,6 +32,11 @@ _WITH_A_BODY = {
     "413": f"The body is too large, or has more than {MOST_RECORDS:,} records.",
 }
 _WITH_AN_ID = {"403": "The token is a client's.", "404": "Nothing is stored under the id."}
+_BEARER = {
+    "type": "http",
+    "description": "A token from `streamer tokens create`",
+    "scheme": "bearer",
+}
 
 router = APIRouter()
 
@@ -72,7 +77,9 @@ def _document(task: Task) -> Schema:
     explain["responses"] = _responses("200", "The texts and the labels.", found, _WITH_AN_ID)
     schemas = {record.__name__: schema_of(record) for record in (Message, Feedback, Verdict)}
     schemas["Message"]["required"].remove("id")
-    spec["components"]["schemas"] = schemas
+    spec["components"] = {"schemas": schemas, "securitySchemes": {"HTTPBearer": _BEARER}}
+    for operation in (score, feedback, explain):
+        operation["security"] = [{"HTTPBearer": []}]
     return spec
 
 

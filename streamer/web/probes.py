@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 
+from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamer.errors import Forbidden, Unavailable
 from streamer.metrics.requests import ServerCounters
-from streamer.web.callers import Bearer, admit
+from streamer.web.callers import admit, bearer
 from streamer.web.context import Context
 
 router = APIRouter()
@@ -32,12 +33,14 @@ def readiness(context: Context) -> Response:
 
 
 @router.get("/metrics")
-def metrics(request: Request, context: Context, given: Bearer) -> Response:
+async def metrics(request: Request, context: Context) -> Response:
     """This port may be open to the world, so quality and communities take a token."""
-    counters = context.scorer.counters
-    if given and admit(request, context, given, "").communities:
+    counters, given = context.scorer.counters, bearer(request)
+    if given and (await admit(request, given, "")).communities:
         raise Forbidden("this takes a token that is not limited to communities, or none")
-    shown = generate_latest(counters.registry if given else counters.public)
+    shown = await to_thread.run_sync(
+        generate_latest, counters.registry if given else counters.public
+    )
     return Response(shown, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

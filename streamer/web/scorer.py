@@ -17,17 +17,16 @@ from streamer.intake.reader import Incoming
 from streamer.metrics.requests import ServerCounters
 from streamer.models.registry import PRETRAINED
 from streamer.service.measuring import count_served, current_quality
-from streamer.service.replayer import LogReplayer
 from streamer.settings import Settings
 from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import COMMAND, Source
-from streamer.store.messages.recent import Remembered
 from streamer.store.messages.stored import StoredMessage, unpack_signals
 from streamer.store.store import Store
 from streamer.task import Label, Task
 from streamer.text.document import Document
 from streamer.training.model import Model
-from streamer.verdict import decode_verdict
+from streamer.verdict import Verdict, decode_verdict
+from streamer.web.batcher import Batcher
 from streamer.web.live_model import LiveUseCases
 
 # Pages mark this many words, if each has this share of the heaviest word's weight.
@@ -41,26 +40,37 @@ class ModelState(NamedTuple):
     drifts: list[float]
 
 
+class Judged(NamedTuple):
+    verdict: Verdict  # today's, even on a text that is stored with an earlier one
+    is_objectionable: bool
+    task: Task
+    stored: bytes  # the verdict that the store has, as JSON; empty if it was not to be stored
+
+
 class Scorer(LiveUseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
         quality = partial(current_quality, store, settings.metrics.window)
         self.counters = ServerCounters(quality, (store.policy() or settings.policy).communities)
+        self._storing, self._previewing = Batcher(self._store_all), Batcher(self._preview_all)
         super().__init__(store, settings)  # Last, since it starts a thread.
 
-    def serve(self, batch: Sequence[Incoming]) -> list[bytes]:
+    async def judge(self, batch: Sequence[Incoming], remember: bool) -> list[Judged]:
+        """Along with any other messages that wait. With `remember`, it returns only once they are
+        committed to the store."""
         self._note_if_idle()
-        return super().serve(batch)
+        return await (self._storing if remember else self._previewing)(batch)
 
-    def judge(self, batch: Sequence[Incoming], remember: bool) -> tuple[Judgement, Task]:
-        """Today's verdicts, even on a text that is stored with an earlier one, and their task."""
-        self._note_if_idle()
+    def _store_all(self, batch: Sequence[Incoming]) -> list[Judged]:
         with self.replayer() as replayer:
-            if remember:
-                judgement, _ = self._remember(replayer, batch)
-            else:
-                judgement = self.scoring.preview(replayer, batch, is_traffic=True)
-                self.counters.judged(judgement.verdicts)
-            return judgement, replayer.model.task
+            judgement, stored = self._remember(replayer, batch)
+        count_served(self.counters, judgement, stored)
+        return _by_message(judgement, replayer.model.task, stored.verdicts)
+
+    def _preview_all(self, batch: Sequence[Incoming]) -> list[Judged]:
+        with self.replayer() as replayer:
+            judgement = self.scoring.preview(replayer, batch, is_traffic=True)
+        self.counters.judged(judgement.verdicts)
+        return _by_message(judgement, replayer.model.task, [b""] * len(batch))
 
     def teach(self, labels: Sequence[tuple[Feedback, Document | None]]) -> list[Receipt]:
         """Log labels with no broker. Each comes with the text that it brings, if any."""
@@ -69,7 +79,7 @@ class Scorer(LiveUseCases):
             (label, document, Source(call, 0, at, now, None, label.as_record()))
             for at, (label, document) in enumerate(labels)
         ]
-        with self.replayer() as replayer:
+        with self.replayer(to_teach=True) as replayer:
             receipts = self.scoring.take_labels(replayer, batch, now)
             # The labels are safe, so an outage from here on is no failure of this request.
             with suppress(Unavailable):
@@ -84,13 +94,6 @@ class Scorer(LiveUseCases):
         if receipt.fate == "refused":
             raise Unreadable(receipt.reason)
         return receipt.fate == "learnt"
-
-    def _remember(
-        self, replayer: LogReplayer, batch: Sequence[Incoming]
-    ) -> tuple[Judgement, Remembered]:
-        judgement, stored = super()._remember(replayer, batch)
-        count_served(self.counters, judgement, stored)
-        return judgement, stored
 
     def telling_words(self, document: Document, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
@@ -136,3 +139,10 @@ class Scorer(LiveUseCases):
                 self.scoring.blocking(replayer, time.time(), community),
             )
             return ModelState(replayer.version, model.ready, blocking, list(model.drifts))
+
+
+def _by_message(judgement: Judgement, task: Task, stored: Sequence[bytes]) -> list[Judged]:
+    return [
+        Judged(verdict, judgement.is_objectionable(row), task, stored[row])
+        for row, verdict in enumerate(judgement.verdicts)
+    ]

@@ -1,5 +1,6 @@
 """Run the review page and the API on a background thread."""
 
+import asyncio
 import logging
 import socket
 import threading
@@ -49,8 +50,8 @@ def serve_review(settings: Settings) -> Iterator[Review]:
         outbox = stack.enter_context(closing(ConfirmingOutbox(settings.kafka)))
         scorer = stack.enter_context(closing(Scorer(store, settings)))
         context = WebContext(settings, store, scorer, outbox)
-        url, spamd = _url(listener), stack.enter_context(serve_spamd(context))
-        stack.enter_context(_running(create_app(context), listener))
+        loop = stack.enter_context(_running(create_app(context), listener))
+        url, spamd = _url(listener), stack.enter_context(serve_spamd(context, loop))
         deletes = scorer.deletes_messages()
         # The token is shown only once, so it is made after every step that could fail.
         yield Review(url, tokens.create_first(store, time.time()), spamd, deletes)
@@ -83,7 +84,7 @@ def _url(listener: socket.socket) -> str:
 
 
 @contextmanager
-def _running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
+def _running(app: ASGIApp, listener: socket.socket) -> Iterator[asyncio.AbstractEventLoop]:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -101,7 +102,7 @@ def _running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
             thread.join(0.01)
             if not thread.is_alive():
                 raise RuntimeError("the web server did not start")
-        yield
+        yield server.servers[0].get_loop()
     finally:
         server.should_exit = True
         thread.join()

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import time
 from typing import Any, Literal, NamedTuple
 
 import orjson
@@ -19,6 +20,8 @@ Role = Literal["moderator", "admin", "client"]
 
 FIRST_NAME = "moderator"
 SESSION_SECONDS = 12 * 3600
+# A server may take a token to be live for this long after it began to look it up.
+TRUSTED_SECONDS = 0.25
 
 # A name has no colon, since a colon marks the labels that an API client passes on.
 _NAME = re.compile(r"\w[\w .@'-]{0,63}")
@@ -60,11 +63,13 @@ def create_first(store: Store, now: float) -> str | None:
 
 
 def revoke(store: Store, name: str, now: float) -> None:
+    """Returns once no server will admit it."""
     with store.db.write() as connection:
         digest = _named(connection, name.strip())
         if digest is None:
             raise UsageError(f"no token in use is named {name}: see `streamer tokens list`")
         connection.execute(tokens.update().where(tokens.c.digest == digest).values(revoked_at=now))
+    time.sleep(TRUSTED_SECONDS)
 
 
 def every(store: Store) -> list[Token]:

@@ -1,18 +1,20 @@
 """OpenAI's moderations."""
 
 import secrets
+from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from streamer.errors import Unreadable, UsageError
+from streamer.intake.reader import Incoming
 from streamer.settings import Settings
+from streamer.store.review.tokens import Token
 from streamer.task import Task, classes_in
 from streamer.verdict import Verdict, label_of
-from streamer.web.callers import Body, Caller, check_count
-from streamer.web.context import Context
+from streamer.web.callers import check_count, off_the_loop_if_long, received
 from streamer.web.protocols.attributes import Attributes, attribute_key
 from streamer.web.protocols.texts import as_message, read_request
 
@@ -34,26 +36,25 @@ class ModerationRequest(BaseModel):
 
 
 @router.post(PATH)
-def moderations(context: Context, caller: Caller, body: Body) -> Response:
+async def moderations(request: Request) -> Response:
+    context, caller, body = await received(request)
     settings = context.settings.moderations
-    batch = [
-        as_message(text, caller) for text in _texts(read_request(ModerationRequest, body).input)
-    ]
-    judgement, task = context.scorer.judge(batch, settings.remember)
-    served = Attributes(task, settings.categories)
+    batch = await off_the_loop_if_long(partial(_messages, caller), body)
+    answers = await context.scorer.judge(batch, settings.remember)
+    served = Attributes(answers[0].task, settings.categories)
     judged = {name: classes for name in CATEGORIES if (classes := served.classes_of(name))}
     results = [
         _result(
-            verdict,
-            judgement.is_objectionable(row),
+            answer.verdict,
+            answer.is_objectionable,
             served,
             {} if message.document.is_blank else judged,
         )
-        for row, (message, verdict) in enumerate(zip(batch, judgement.verdicts, strict=True))
+        for message, answer in zip(batch, answers, strict=True)
     ]
     if settings.remember:
         results = [r | {"streamer_id": m.id} for r, m in zip(results, batch, strict=True)]
-    model = f"streamer-{judgement.verdicts[0]['model_version']}"
+    model = f"streamer-{answers[0].verdict['model_version']}"
     return JSONResponse({"id": f"modr-{secrets.token_hex(12)}", "model": model, "results": results})
 
 
@@ -68,6 +69,12 @@ def check_settings(settings: Settings, task: Task) -> None:
     if {*map(attribute_key, categories)} - {*map(attribute_key, CATEGORIES)}:
         raise UsageError(f"moderations.categories may name only: {', '.join(CATEGORIES)}")
     Attributes(task, categories).check("moderations.categories")
+
+
+def _messages(caller: Token, body: bytes) -> list[Incoming]:
+    return [
+        as_message(text, caller) for text in _texts(read_request(ModerationRequest, body).input)
+    ]
 
 
 def _texts(given: Any) -> list[str]:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any
+from functools import partial
+from typing import Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from anyio import to_thread
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from streamer.errors import Unavailable, Unreadable
 from streamer.events import Feedback
@@ -12,8 +14,8 @@ from streamer.intake.reader import Incoming
 from streamer.settings import Settings
 from streamer.store.review.tokens import Token
 from streamer.task import Task, Truth, label_field
-from streamer.web.callers import Bearer, Body, admit, signed
-from streamer.web.context import Context
+from streamer.web.callers import admit, bearer, off_the_loop_if_long, received, signed
+from streamer.web.context import WebContext
 from streamer.web.guard import public_url
 from streamer.web.protocols.attributes import Attributes
 from streamer.web.protocols.perspective_requests import (
@@ -38,24 +40,27 @@ _STATUSES = {
 router = APIRouter()
 
 
-def _caller(request: Request, context: Context, bearer: Bearer) -> Token:
+async def _caller(request: Request) -> Token:
     key = request.query_params.get("key") or request.headers.get("x-goog-api-key")
-    return admit(
-        request, context, key or bearer, "send a Streamer token as the API key: ?key=TOKEN"
+    return await admit(
+        request, key or bearer(request), "send a Streamer token as the API key: ?key=TOKEN"
     )
 
 
-Caller = Annotated[Token, Depends(_caller)]
-
-
 @router.post("/v1alpha1/comments:analyze")
-def analyze(context: Context, caller: Caller, body: Body) -> Response:
-    asked, given = read_request(AnalyzeRequest, body), context.settings.perspective.attributes
-    message, wanted = _message(asked, caller), asked.requested_attributes
+async def analyze(request: Request) -> Response:
+    context, caller, body = await received(request, _caller)
+    asked, message = await off_the_loop_if_long(partial(_comment, caller), body)
+    given, wanted = context.settings.perspective.attributes, asked.requested_attributes
     if not asked.drop_unsupported_attributes:
-        _refuse_unjudged(Attributes(context.task, given), wanted)
-    judgement, task = context.scorer.judge([message], remember=not asked.do_not_store)
-    (verdict,), served, scores = judgement.verdicts, Attributes(task, given), {}
+        # The store is asked only if the model's task, which may be older, would refuse.
+        task = context.scorer.serving_task
+        if not (task and all(map(Attributes(task, given).classes_of, wanted))):
+            _refuse_unjudged(
+                Attributes(await to_thread.run_sync(lambda: context.task), given), wanted
+            )
+    (judged,) = await context.scorer.judge([message], remember=not asked.do_not_store)
+    verdict, served, scores = judged.verdict, Attributes(judged.task, given), {}
     if not verdict["ready"]:
         raise Unavailable("the model has too few labels to give a score: seed it")
     span = {"begin": 0, "end": len(asked.comment.text.encode("utf-16-le", "surrogatepass")) // 2}
@@ -70,7 +75,11 @@ def analyze(context: Context, caller: Caller, body: Body) -> Response:
 
 
 @router.post("/v1alpha1/comments:suggestscore")
-def suggestscore(context: Context, caller: Caller, body: Body) -> Response:
+async def suggestscore(request: Request) -> Response:
+    return await to_thread.run_sync(_suggest, *await received(request, _caller))
+
+
+def _suggest(context: WebContext, caller: Token, body: bytes) -> Response:
     asked = read_request(SuggestRequest, body)
     served = Attributes(context.task, context.settings.perspective.attributes)
     _refuse_unjudged(served, asked.attribute_scores)
@@ -122,6 +131,11 @@ def problem(status: int, message: str) -> tuple[int, dict[str, Any]]:
 
 def check_settings(settings: Settings, task: Task) -> None:
     Attributes(task, settings.perspective.attributes).check("perspective.attributes")
+
+
+def _comment(caller: Token, body: bytes) -> tuple[AnalyzeRequest, Incoming]:
+    asked = read_request(AnalyzeRequest, body)
+    return asked, _message(asked, caller)
 
 
 def _message(asked: CommentRequest, caller: Token) -> Incoming:

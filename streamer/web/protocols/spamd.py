@@ -1,9 +1,9 @@
 """What spamd's commands do: a verdict as points and headers, and TELL as a label."""
 
+import asyncio
 import re
 from typing import NamedTuple
 
-from streamer.decisions.judgement import Judgement
 from streamer.errors import Forbidden, Unreadable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming, whole_email
@@ -12,6 +12,7 @@ from streamer.task import Task, Truth, classes_in, label_field
 from streamer.verdict import label_of
 from streamer.web.context import WebContext
 from streamer.web.protocols.spamd_wire import BadRequest, Request, response
+from streamer.web.scorer import Judged
 
 # SpamAssassin's usual limits, which mail servers are set up for: to mark a mail, and to refuse it.
 SPAM_POINTS, REJECT_POINTS = 5.0, 15.0
@@ -32,7 +33,8 @@ class Finding(NamedTuple):
     report: str
 
 
-def answer(context: WebContext, request: Request) -> bytes:
+def answer(context: WebContext, loop: asyncio.AbstractEventLoop, request: Request) -> bytes:
+    """`loop` is the web server's, where requests through every door are put into batches."""
     command = request.command
     if command == "PING":
         return b"SPAMD/1.5 0 PONG\r\n"
@@ -41,13 +43,15 @@ def answer(context: WebContext, request: Request) -> bytes:
     if command not in _CHECKS:
         raise BadRequest(f"there is no command {command}")
     message = whole_email(request.mail)
-    finding = _finding(context.scorer.judge([message], context.settings.spamd.remember)[0])
+    judging = context.scorer.judge([message], context.settings.spamd.remember)
+    (judged,) = asyncio.run_coroutine_threadsafe(judging, loop).result()
+    finding = _finding(judged)
     spam = {"Spam": f"{finding.is_spam} ; {finding.points:.1f} / {SPAM_POINTS:.1f}"}
     return response(request, spam, _body(request, finding))
 
 
-def _finding(judgement: Judgement) -> Finding:
-    (verdict,), is_spam = judgement.verdicts, judgement.is_objectionable(0)
+def _finding(judged: Judged) -> Finding:
+    verdict, is_spam = judged.verdict, judged.is_objectionable
     action, score = verdict["action"], verdict["score"]
     floor = 0.0 if not is_spam else REJECT_POINTS if action == "block" else SPAM_POINTS
     names = [re.sub("[^A-Z0-9]+", "_", name.upper())[:30] for name in classes_in(label_of(verdict))]

@@ -4,6 +4,7 @@ import socket
 import socketserver
 import threading
 import time
+from asyncio import AbstractEventLoop
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -25,8 +26,8 @@ _STATUSES = {
 class _Handler(socketserver.StreamRequestHandler):
     timeout = 10  # seconds of silence, after which a client is dropped
 
-    def __init__(self, context: WebContext, *connection: Any) -> None:
-        self._context = context
+    def __init__(self, context: WebContext, loop: AbstractEventLoop, *connection: Any) -> None:
+        self._context, self._loop = context, loop
         super().__init__(*connection)
 
     def handle(self) -> None:
@@ -43,7 +44,8 @@ class _Handler(socketserver.StreamRequestHandler):
     def _answer(self) -> tuple[Status, bytes]:
         try:
             request = read_request(self.rfile, self._context.settings.input.max_record_bytes)
-            return Status.EX_OK, spamd.answer(self._context, request) if request else b""
+            answer = spamd.answer(self._context, self._loop, request) if request else b""
+            return Status.EX_OK, answer
         except Unavailable:
             # The cause would name the database to a client that has shown no credential.
             status, reason = Status.EX_TEMPFAIL, "the model or the store cannot serve now"
@@ -81,7 +83,7 @@ class _UnixServer(_Server):
 
 
 @contextmanager
-def serve_spamd(context: WebContext) -> Iterator[str | None]:
+def serve_spamd(context: WebContext, loop: AbstractEventLoop) -> Iterator[str | None]:
     """Yields where it listens, or None if the settings do not ask for it."""
     path, port = context.settings.spamd.socket, context.settings.spamd.port
     if path is None and port is None:
@@ -89,7 +91,7 @@ def serve_spamd(context: WebContext) -> Iterator[str | None]:
         return
     address: Any = str(path) if path else ("127.0.0.1", port)
     try:
-        server = (_UnixServer if path else _Server)(address, partial(_Handler, context))
+        server = (_UnixServer if path else _Server)(address, partial(_Handler, context, loop))
     except OSError as error:
         cause = error.strerror or error
         raise UsageError(f"cannot serve spamd on {path or f'port {port}'}: {cause}") from None
