@@ -9,7 +9,7 @@ from contextlib import ExitStack, chdir
 from benchmarks.soak import models
 from benchmarks.soak.checks import Outcome
 from benchmarks.soak.faults import SESSION_SECONDS, inflict, plan
-from benchmarks.soak.targets import Brokers, SupervisedWorker, eventually
+from benchmarks.soak.targets import PATIENCE_SECONDS, Brokers, SupervisedWorker, eventually
 from benchmarks.soak.traffic import Label, Message, Traffic
 from streamer.settings import Settings
 from streamer.store.store import sqlite_url
@@ -21,6 +21,7 @@ from tests.support.postgres import Postgres
 CLIENTS = ["kafka-python"], ["confluent"], ["kafka-python", "confluent"]
 BROKER_PROPERTIES = {
     "broker.session.timeout.ms": SESSION_SECONDS * 1000,
+    "initial.broker.registration.timeout.ms": PATIENCE_SECONDS * 1000,
     "auto.leader.rebalance.enable": "false",
 }
 
@@ -33,7 +34,7 @@ def soak(folder, faults, seed=0, sqlite=False):
         nodes = stack.enter_context(replicated_cluster(folder / "kafka", BROKER_PROPERTIES))
         rig = stack.enter_context(Rig(_settings(folder, url, nodes)))
         rig.seed()
-        rig.create_topics()
+        eventually("the topics to be created", lambda: rig.create_topics() or True)
         workers = [stack.enter_context(worker) for worker in _workers(rig, folder)]
         eventually("the workers to start", lambda: all(worker.is_ready() for worker in workers))
         traffic = Traffic(rig.kafka.servers, rig.topics, seed)

@@ -8,6 +8,7 @@ from itertools import cycle
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from streamer.errors import Unavailable
 from tests.service.processes import WorkerProcess
 from tests.support.kafka_helpers import wait_until
 
@@ -18,10 +19,10 @@ _CHILDREN = threading.RLock()
 
 
 def eventually(what, condition):
-    """The condition's first true value. Kafka may refuse a question while its leaders move."""
+    """The condition's first true value. A request may fail while Kafka is busy or leaders move."""
 
     def holds():
-        with suppress(KafkaException):
+        with suppress(KafkaException, Unavailable):
             return condition()
 
     try:
