@@ -109,7 +109,8 @@ class Admin(_Client, driver.Admin):
         return codes
 
     def cluster_id(self) -> str:
-        return self._client.cluster_id(timeout=self._timeout) or ""
+        with self._translated():
+            return self._client.cluster_id(timeout=self._timeout) or ""
 
     def create(self, topic: str, partitions: int, replicas: int, max_bytes: int) -> Status:
         new = NewTopic(topic, partitions, replicas, config={"max.message.bytes": str(max_bytes)})

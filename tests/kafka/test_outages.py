@@ -1,12 +1,14 @@
 import logging
 import socket
 import threading
+from contextlib import closing
 from functools import partial
 
 import pytest
 
 from streamer.errors import Unavailable
 from streamer.kafka.clients import ensure_topics
+from streamer.kafka.driver import load_driver
 from streamer.settings import KafkaSettings
 from tests.kafka.helpers import (
     CLIENTS,
@@ -36,6 +38,23 @@ def test_a_port_that_never_answers_is_an_outage(new_outbox):
         settings = [KafkaSettings(servers=servers, client=client) for client in CLIENTS]
         side_by_side(*(partial(each, kafka) for each in (create, write) for kafka in settings))
     assert set(threading.enumerate()) <= before
+
+
+def test_every_question_that_goes_unanswered_is_an_outage(client):
+    def ask(method, *arguments):
+        with pytest.raises(Unavailable), closing(load_driver(kafka).Admin(kafka)) as admin:
+            getattr(admin, method)(*arguments)
+
+    questions = (
+        ("describe", ["a"]),
+        ("cluster_id",),
+        ("members", "g"),
+        ("offset", ("a", 0), "latest"),
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]}"
+        kafka = KafkaSettings(servers=servers, client=client, request_timeout=1)
+        side_by_side(*(partial(ask, *question) for question in questions))
 
 
 @pytest.mark.slow
