@@ -8,6 +8,7 @@ from benchmarks.speed import (
     protocols,
     screening,
     second_opinion,
+    store_size,
     throughput,
 )
 
@@ -21,6 +22,8 @@ run(
         "protocols": protocols.protocols,
         "concurrency": concurrency.concurrency,
         "large-store": large_store.large_store,
+        "commands": store_size.commands,
+        "pages": store_size.pages,
         "footprint": footprint.footprint,
         "rules": screening.rules,
         "raids": screening.raids,

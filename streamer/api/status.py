@@ -1,14 +1,20 @@
 """The state of the service, as plain values. It holds no secret and no message text."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 
+from streamer.api.model_summary import ModelSummary, summarise
 from streamer.api.use_cases import UseCases
+from streamer.decisions.policy import describe_blocking
+from streamer.quality.evidence import Evidence
 from streamer.store import roster
 from streamer.store.labels import outcomes
 from streamer.store.store import Store
+
+if TYPE_CHECKING:
+    from streamer.training.model import Model
 
 
 def running_workers(store: Store, now: float) -> list[roster.Holder]:
@@ -16,36 +22,41 @@ def running_workers(store: Store, now: float) -> list[roster.Holder]:
     return [h for h in roster.holders(store) if h.is_running(now) and h.name.startswith("worker-")]
 
 
-def describe_service(cases: UseCases) -> dict[str, Any]:
-    store, now = cases.store, time.time()
+def describe_service(cases: UseCases, model: ModelSummary | None = None) -> dict[str, Any]:
+    """With no summary given, it tells of the model that `cases` holds."""
+    if model is None:
+        with cases.replayer() as replayer:
+            model = summarise(replayer)
+    store, now, generation = cases.store, time.time(), model.generation
     messages, labels = store.counts()
     running = [holder for holder in roster.holders(store) if holder.is_running(now)]
     workers = running_workers(store, now)
-    quality = outcomes.window(store, cases.settings.metrics.window).quality()
-    moderators = outcomes.moderators(store)
-    with cases.replayer() as replayer:
-        model, blocking = replayer.model, cases.scoring.blocking(replayer, now)
-        facts = {
-            "store": store.db.name,
-            "schema_version": store.schema_version,
-            "task": model.task.model_dump(),
-            "model_version": replayer.version,
-            "model_settings": model.settings.model_dump(),
-            "ready": model.ready,
-            "messages": messages,
-            "labels": labels,
-            "reference_rows": len(model.mix.reference.scores),
-            "policy": cases.scoring.policy.model_dump(),
-            "blocking": {
-                "threshold": min(blocking.thresholds.values(), default=None),
-                **blocking._asdict(),
-            },
-            "drift_events": list(model.drifts),
-            "workers": [{"host": h.host, "generation": h.generation} for h in workers],
-            "review_servers": sum(holder.is_review_server for holder in running),
-            "quality": quality,
-            "moderators": moderators,
-        }
+    if (policy := store.policy()) is None:
+        (policy := cases.settings.policy).check_against(generation.task)
+    evidence = Evidence(store.blocking_audits(generation.number), policy, now)
+    # Of a model, that reads only the task and the settings.
+    blocking = describe_blocking(cast("Model", generation), policy, evidence)
+    facts = {
+        "store": store.db.name,
+        "schema_version": store.schema_version,
+        "task": generation.task.model_dump(),
+        "model_version": f"{generation.number}.{model.position}",
+        "model_settings": generation.settings.model_dump(),
+        "ready": model.ready,
+        "messages": messages,
+        "labels": labels,
+        "reference_rows": model.reference_rows,
+        "policy": policy.model_dump(),
+        "blocking": {
+            "threshold": min(blocking.thresholds.values(), default=None),
+            **blocking._asdict(),
+        },
+        "drift_events": model.drifts,
+        "workers": [{"host": h.host, "generation": h.generation} for h in workers],
+        "review_servers": sum(holder.is_review_server for holder in running),
+        "quality": outcomes.window(store, cases.settings.metrics.window).quality(),
+        "moderators": outcomes.moderators(store),
+    }
     # Through JSON, so that named tuples become dicts at any depth.
     as_json = orjson.dumps(facts, lambda row: row._asdict(), orjson.OPT_SERIALIZE_NUMPY)
     return dict(orjson.loads(as_json))

@@ -1,23 +1,31 @@
-"""Scoring, feedback and explaining on one store."""
+"""Scoring, feedback and explaining on one store.
+
+What needs the model is imported where it is used, since many commands use only the store.
+"""
+
+from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast, get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, cast, get_args
 
-from streamer.decisions.explain import as_judged, remarks, telling_words
+from streamer.api import model_summary
+from streamer.api.model_summary import ModelSummary
 from streamer.decisions.judgement import Judgement
-from streamer.intake.reader import Incoming
-from streamer.service.model_manager import current_model
-from streamer.service.reading_time import ReadingTime
-from streamer.service.replayer import LogReplayer
-from streamer.service.scoring import Arrival, ScoringService
 from streamer.settings import Settings
 from streamer.store.labels.joining import Fate, Receipt
 from streamer.store.messages.recent import Remembered
 from streamer.store.snapshots import Snapshots
 from streamer.store.store import Store
 from streamer.verdict import Verdict, label_of
+
+if TYPE_CHECKING:
+    from streamer.intake.reader import Incoming
+    from streamer.service.reading_time import ReadingTime
+    from streamer.service.replayer import LogReplayer
+    from streamer.service.scoring import Arrival, ScoringService
 
 FATES: tuple[Fate, ...] = get_args(Fate)
 _LABELS_A_TRANSACTION, _EXPLAINED_WORDS = 100, 10
@@ -34,17 +42,32 @@ class UseCases:
     def __init__(
         self, store: Store, settings: Settings, reading_time: ReadingTime | None = None
     ) -> None:
-        self.store, self.settings = store, settings
-        self.scoring = ScoringService(store, settings.policy, reading_time)
+        self.store, self.settings, self._time_to_read = store, settings, reading_time
         self._loaded: LogReplayer | None = None
         self._expiry_due = 0.0
+
+    @cached_property
+    def scoring(self) -> ScoringService:
+        from streamer.service.scoring import ScoringService
+
+        return ScoringService(self.store, self.settings.policy, self._time_to_read)
 
     @contextmanager
     def replayer(self) -> Iterator[LogReplayer]:
         """The model to use. A command loads it once. The web server and the library run for
         longer, so they override this to follow the label log and to hold a lock."""
+        from streamer.service.model_manager import current_model
+
         self._loaded = self._loaded or current_model(self.store, self.settings.state)
         yield self._loaded
+
+    def model_summary(self) -> ModelSummary:
+        """Loads the model only if no process has left a current summary of it."""
+        if saved := model_summary.load(self.store, self.settings.state, time.time()):
+            return saved
+        with self.replayer() as replayer:
+            model_summary.save(self.store, self.settings.state, replayer)
+            return model_summary.summarise(replayer)
 
     def preview(self, batch: Sequence[Incoming], is_traffic: bool = False) -> list[Verdict]:
         """Score without storing anything. Only traffic spends the review budget."""
@@ -86,6 +109,8 @@ class UseCases:
         return receipts
 
     def explain(self, message: Incoming) -> Explanation:
+        from streamer.decisions.explain import as_judged, remarks, telling_words
+
         with self.replayer() as replayer:
             model, text = replayer.model, message.document.text
             if replayer.encoder:
@@ -104,7 +129,11 @@ class UseCases:
 
     def rebuild(self, progress: Callable[[int], None] = lambda _: None) -> str:
         """Save a snapshot of the exact model for the log as it is now. Returns its version."""
+        from streamer.service.model_manager import current_model
+
         if self._loaded:
             self._loaded.save(Snapshots(self.settings.state))  # so that nothing is learnt twice
         self.store.tidy(time.time())
-        return current_model(self.store, self.settings.state, True, progress).version
+        rebuilt = current_model(self.store, self.settings.state, True, progress)
+        model_summary.save(self.store, self.settings.state, rebuilt)
+        return rebuilt.version

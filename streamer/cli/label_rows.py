@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bootstrap.corpus import escape_cell
 from streamer.api.labels import describe_label
 from streamer.cli.output import console, table
 from streamer.cli.streams import private_output
@@ -40,6 +39,8 @@ def print_seeds(files: Sequence[SeedFile]) -> None:
 
 
 def export_rows(rows: Iterable[LogRow], task: Task, file: Path | None, as_csv: bool) -> int:
+    from bootstrap.corpus import escape_cell  # It brings the mail reader, which is slow to load.
+
     fields, count = ["id", "text", task.label_field, *_DETAILS], 0
     with private_output(file) as stream:
         out = codecs.getwriter("utf-8-sig" if as_csv else "utf-8")(stream)

@@ -10,20 +10,24 @@ def status(cases: Cases, as_json: Json = False) -> None:
     """Show the model, its quality, whether it may block, and the moderators."""
     from streamer.api.status import describe_service
 
-    facts = describe_service(cases)
+    facts = describe_service(cases, cases.model_summary())
     (print_json if as_json else _show)(facts)
 
 
 def _show(facts: dict[str, Any]) -> None:
+    from streamer.store.labels.outcomes import RECORD_LABELS
     from streamer.store.store import HOW_TO_SEED
-    from streamer.training.planner import READY_LABELS
 
     task, labels, blocking = facts["task"], facts["labels"], facts["blocking"]
     say(f"Store     {facts['store']}: {facts['messages']:,} recent messages")
     say(f"Task      {task['kind']}: {', '.join(task['classes'])} (normal: {task['normal'] or '-'})")
-    not_ready = f"not ready: it needs {READY_LABELS} labels in each of two classes"
-    say(f"Model     {facts['model_version']}, {'ready' if facts['ready'] else not_ready}")
-    if not facts["ready"]:
+    if facts["ready"]:
+        say(f"Model     {facts['model_version']}, ready")
+    else:
+        from streamer.training.planner import READY_LABELS
+
+        needs = f"it needs {READY_LABELS} labels in each of two classes"
+        say(f"Model     {facts['model_version']}, not ready: {needs}")
         say(f"          Seed it with {HOW_TO_SEED}.")
     if (model := facts["model_settings"])["pretrained"]:
         say("          Second opinion: {pretrained}, at {pretrained_revision:.12}".format(**model))
@@ -45,6 +49,8 @@ def _show(facts: dict[str, Any]) -> None:
         for reason in quality["withheld"]:
             say(f"On the {basis} basis, {reason}.")
     if facts["moderators"]:
+        if labels["feedback"] > RECORD_LABELS:
+            say(f"Moderators, on the messages of the latest {RECORD_LABELS:,} labels:")
         headers = ["moderator", "labels", "against model", "shared", "against others"]
         print_table(headers, (list(moderator.values()) for moderator in facts["moderators"]))
 

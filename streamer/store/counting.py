@@ -1,20 +1,28 @@
 """How many messages and labels the store holds."""
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from streamer.store.labels import log
 from streamer.store.labels.precedence import STANDS
-from streamer.store.schema import labels, messages, waiting
+from streamer.store.schema import FALLEN, labels, messages, waiting
 
 
 def counts(connection: Connection) -> tuple[int, dict[str, int]]:
-    count = select(func.count())
-    queries = {
-        "seed": count.where(log.IS_OWN_SEED, STANDS),
-        "starter": count.where(log.IS_STARTER, STANDS),
-        "feedback": count.where(log.IS_FEEDBACK, STANDS),
-        "undone": count.where(labels.c.undone),
-        "waiting": count.select_from(waiting),
-    }
-    found = {kind: connection.execute(each).scalar_one() for kind, each in queries.items()}
-    return connection.execute(count.select_from(messages)).scalar_one(), found
+    """The labels that stand are found as all less those that do not, so that only indexes and
+    those few rows are read."""
+
+    def count(table: Table, *conditions: ColumnElement[bool]) -> int:
+        return connection.execute(
+            select(func.count()).select_from(table).where(*conditions)
+        ).scalar_one()
+
+    kinds = labels.c["seed", "starter", "undone"]
+    query = select(*kinds, STANDS.label("stands"), func.count().label("rows")).where(FALLEN)
+    seeds, starter = count(labels, log.IS_SEED), count(labels, log.IS_STARTER)
+    found = {"seed": seeds - starter, "starter": starter, "feedback": count(labels) - seeds}
+    found |= {"undone": 0, "waiting": count(waiting)}
+    for row in connection.execute(query.group_by(*kinds, "stands")):
+        kind = "starter" if row.starter else "seed" if row.seed else "feedback"
+        found[kind] -= 0 if row.stands else row.rows
+        found["undone"] += row.rows if row.undone else 0
+    return count(messages), found

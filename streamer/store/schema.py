@@ -86,6 +86,10 @@ Index("labels_by_message", *labels.c["message_key", "rebinds_until"])
 partial_index("labels_seeds", labels.c.position, where=labels.c.seed)
 partial_index("labels_starter", labels.c.position, where=labels.c.starter)
 partial_index("labels_feedback", labels.c.position, where=~labels.c.seed)
+# Few rows: those that are undone or do not stand. See `streamer.store.counting`.
+FALLEN = labels.c.undone | ~labels.c.effective | labels.c.outranked
+FALLEN |= labels.c.superseded_at.is_not(None) | labels.c.truth.is_(None)
+partial_index("labels_fallen", labels.c.position, where=FALLEN)
 partial_index("labels_answers", labels.c.position, where=labels.c.answer)
 partial_index(
     "labels_by_community", *labels.c["community", "position"], where=labels.c.community.is_not(None)

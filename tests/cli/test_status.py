@@ -1,11 +1,17 @@
 import json
+import subprocess
+import sys
 
+import pytest
 from sqlalchemy import make_url
 
 from bootstrap.sample import MESSAGES
-from streamer.service.model_manager import ModelManager
+from streamer.api import model_summary
+from streamer.api.use_cases import UseCases
+from streamer.service.model_manager import ModelManager, current_model
 from streamer.settings import PolicySettings, Settings
 from streamer.store import policies
+from streamer.store.labels import outcomes
 from streamer.store.store import Store
 from tests.cli.conftest import lines
 from tests.store.rig import SPAM
@@ -81,3 +87,49 @@ def test_a_report_goes_by_the_workers_policy(streamer, seeded, tmp_path):
     ran = streamer("bootstrap", str(MESSAGES), "--report", "r.html")
     assert "audits must earn blocking afresh" in ran.err
     assert "policy.shadow is on" in (tmp_path / "r.html").read_text()
+
+
+def test_status_needs_no_model_until_the_log_changes(streamer, seeded):
+    first = streamer("status", "--json").json
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(UseCases, "replayer")
+        assert streamer("status", "--json").json == first
+    streamer("feedback", stdin=lines({"id": "a", "text": SPAM, "label": "spam"}))
+    assert streamer("status", "--json").json["model_version"] > first["model_version"]
+
+
+@pytest.mark.parametrize("damage", [b"", b"[1", b"7", b"[]", b'["a", 0, null]'])
+def test_status_passes_over_a_damaged_summary(streamer, seeded, damage):
+    first = streamer("status", "--json").json
+    (Settings().state / "model-summary.json").write_bytes(damage)
+    assert streamer("status", "--json").json == first
+
+
+def test_a_running_process_vouches_for_its_summary_for_a_while_and_one_generation(streamer, seeded):
+    settings = Settings()
+    with Store(settings) as store:
+        behind = current_model(store, settings.state)
+        streamer("feedback", stdin=lines({"id": "a", "text": SPAM, "label": "spam"}))
+        model_summary.save(store, settings.state, behind, next_by=10)
+        assert model_summary.load(store, settings.state, now=9).ready
+        assert model_summary.load(store, settings.state, now=10) is None
+        store.add_class("scam", 0.0)
+        assert model_summary.load(store, settings.state, now=9) is None
+
+
+def test_moderators_records_go_back_a_limited_way(streamer, seeded, monkeypatch):
+    monkeypatch.setattr(outcomes, "RECORD_LABELS", 1)
+    said = [("a", "old"), ("b", "one"), ("c", "old"), ("b", "two")]
+    labels = [{"id": id, "text": SPAM, "label": "spam", "moderator": by} for id, by in said]
+    streamer("feedback", stdin=lines(*labels))
+    found = streamer("status", "--json").json["moderators"]
+    assert [(each["name"], each["shared"]) for each in found] == [("one", 1), ("two", 1)]
+    assert "of the latest 1 labels" in streamer("status").out
+
+
+@pytest.mark.parametrize("command", ["status", "labels list"])
+def test_a_command_that_scores_nothing_loads_no_compiler(streamer, seeded, command):
+    streamer("status")
+    arguments = [sys.executable, "-X", "importtime", "-m", "streamer", *command.split()]
+    imported = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    assert "sqlalchemy" in imported and "numba" not in imported

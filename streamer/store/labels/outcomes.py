@@ -20,6 +20,8 @@ from streamer.store.store import Store
 from streamer.task import Task, Truth, agrees
 from streamer.verdict import decode_served
 
+RECORD_LABELS = 10_000  # how far back the moderators' records go
+
 
 class Basis(NamedTuple):
     """The latest labels that stand, oldest first, and the traffic over the time that they span."""
@@ -77,9 +79,11 @@ def _basis(
 
 
 def moderators(store: Store) -> list[Moderator]:
-    """Each moderator's latest label on each message counts once."""
-    query = select(*labels.c["subject", "moderator", "truth", "served"])
-    query = query.where(IS_FEEDBACK, ~labels.c.undone, ~labels.c.bulk)
+    """On the messages of the latest labels. A moderator's last label on each counts once."""
+    counted = IS_FEEDBACK, ~labels.c.undone, ~labels.c.bulk
+    latest = select(labels.c.subject).where(*counted).order_by(labels.c.position.desc())
+    theirs = labels.c.subject.in_(latest.limit(RECORD_LABELS).correlate(None))
+    query = select(*labels.c["subject", "moderator", "truth", "served"]).where(*counted, theirs)
     tallies: dict[str | None, Counter[str]] = defaultdict(Counter)
     with store.db.read() as connection:
         rows = connection.execute(query.order_by(labels.c.subject, *TIME_ORDER))
