@@ -9,6 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from streamer.text.appearance import Appearance
+from streamer.text.blanks import collapse
 from streamer.text.css import Declaration, Declarations, Styles
 
 # Parsing takes quadratic time in the depth of nesting and in a tag's attributes, and quadratic
@@ -51,6 +52,8 @@ _ATTRIBUTE_STYLES: dict[str, Sequence[tuple[str, str, str | None]]] = {
 }
 _DEFAULT = Appearance()
 
+_Attributes = Mapping[str, str | None]
+
 
 class Page(NamedTuple):
     """`text` has a line for each block. A quote's lines start with `> `, however deep it is, and
@@ -62,6 +65,12 @@ class Page(NamedTuple):
     links: list[str]
     images: list[str]
     tags: list[str]
+
+
+class _Tag(NamedTuple):
+    name: str
+    is_shown: bool
+    is_block: bool
 
 
 class HtmlReader:
@@ -82,14 +91,15 @@ class HtmlReader:
             for sheet in tree.tags("style"):
                 self._styles.add_sheet(sheet.text())
             page.read(tree.root)
-        return Page(page.text(), list(page.hidden), page.links, page.images, list(page.tags))
+        tags = list(dict.fromkeys(name for name, _, _ in page.tags.values()))
+        return Page(page.text(), list(page.hidden), page.links, page.images, tags)
 
     def _pieces(self, markup: str) -> Iterator[str]:
         self._tags += markup.count("<")
         self._characters += len(markup)
         if self._characters > _MANY_CHARACTERS:
             # A vertical tab is white space to `re` and not to HTML.
-            markup = _LONG_TAG.sub(_shortened, markup.replace("\v", " "))
+            markup = _with_short_tags(markup.replace("\v", " "))
             if len(_ROOT_TAG.findall(markup)) > 10:  # their attributes all land on one element
                 markup = _ROOT_TAG.sub("<div", markup)
         if self._tags <= _MANY_TAGS:
@@ -101,11 +111,12 @@ class HtmlReader:
             yield _FORMATTING_END.sub(f"</{_RENAMED}", renamed)
 
 
-def _shortened(tag: re.Match[str]) -> str:
-    """A tag with only its first 100 attributes. The match may really be inside a comment or a
+def _with_short_tags(markup: str) -> str:
+    """Each tag keeps only its first 100 attributes. A match may really be inside a comment or a
     title, so any tag that starts within it is escaped."""
-    kept = tag[1]
-    return _TAG_OPENING.sub("&lt;", kept) if kept.rfind("<") else kept
+    pieces = _LONG_TAG.split(markup)
+    pieces[1::2] = [_TAG_OPENING.sub("&lt;", t) if t.rfind("<") else t for t in pieces[1::2]]
+    return "".join(pieces)
 
 
 class _PageReader:
@@ -117,7 +128,7 @@ class _PageReader:
         self.hidden: dict[str, None] = {}
         self.links: list[str] = []
         self.images: list[str] = []
-        self.tags: dict[str, None] = {}
+        self.tags: dict[str, _Tag] = {}  # by the parser's name
 
     def text(self) -> str:
         self._end_passage(is_quote=False)
@@ -125,13 +136,15 @@ class _PageReader:
 
     def read(self, node: LexborNode | None) -> None:
         """Depth first, with an explicit stack, since pages nest deeper than Python recurses."""
-        write = self.pending.append
+        write, tags, rules = self.pending.append, self.tags, self.styles.rules
         # For each open element: its next sibling, its parent's appearance, and if it is a block.
         stack: list[tuple[LexborNode | None, Appearance, bool]] = []
         appearance = _DEFAULT
         quote_depth = pre_depth = None  # of the outermost one that is open
-        while node is not None or stack:
-            if node is None:
+        while True:
+            while node is None:
+                if not stack:
+                    return
                 node, appearance, is_block = stack.pop()
                 if is_block:
                     write(_BREAK)
@@ -140,7 +153,6 @@ class _PageReader:
                         quote_depth = None
                     elif len(stack) == pre_depth:
                         pre_depth = None
-                continue
             tag = node.tag or "-"
             if tag == "-text":
                 text = node.text_content or ""
@@ -151,29 +163,28 @@ class _PageReader:
                 elif appearance.hidden_by in ("colour", "visibility"):  # the gap still shows
                     write(" ")
             elif tag[0] != "-":
-                tag = tag.removeprefix(_RENAMED)
-                self.tags[tag] = None
-                if tag not in _NEVER_SHOWN:
-                    inner = self._enter(node, tag, appearance)
-                    is_block = tag in _BLOCKS and inner.removed_by != "display"
-                    if is_block:
+                tag, is_shown, is_block = tags.get(tag) or tags.setdefault(tag, _tag(tag))
+                if is_shown:
+                    attributes, inner = node.attributes, appearance
+                    if attributes or tag in rules or tag == "img":
+                        inner = self._enter(tag, attributes, appearance)
+                    if is_block := is_block and inner.removed_by != "display":
                         write(_BREAK)
                         if tag in QUOTE_TAGS and quote_depth is None:
                             self._end_passage(is_quote=False)
                             quote_depth = len(stack)
                         elif tag == "pre" and pre_depth is None:
                             pre_depth = len(stack)
-                    if tag == "bdo" and node.attributes.get("dir") == "rtl" and not inner.hidden_by:
+                    if tag == "bdo" and attributes.get("dir") == "rtl" and not inner.hidden_by:
                         write(f"\u202e{node.text()}\u202c")
-                        node = node.next
+                    else:
+                        stack.append((node.next, appearance, is_block))
+                        node, appearance = node.first_child, inner
                         continue
-                    stack.append((node.next, appearance, is_block))
-                    node, appearance = node.first_child, inner
-                    continue
             node = node.next
 
     def _end_passage(self, is_quote: bool) -> None:
-        collapsed = " ".join("".join(self.pending).split())
+        collapsed = collapse("".join(self.pending))
         self.pending.clear()
         lines = list(filter(None, map(str.strip, collapsed.split(_BREAK))))
         if lines and is_quote:
@@ -181,9 +192,9 @@ class _PageReader:
         elif lines:
             self.passages.append("\n".join(lines))
 
-    def _enter(self, node: LexborNode, tag: str, parent: Appearance) -> Appearance:
+    def _enter(self, tag: str, attributes: _Attributes, parent: Appearance) -> Appearance:
         """Notes the element's link or image, and returns its appearance."""
-        attributes, styles = node.attributes, self.styles
+        styles = self.styles
         if "href" in attributes:
             self.links.append(attributes["href"] or "")
         elif tag == "form" and (action := attributes.get("action")):
@@ -203,7 +214,13 @@ class _PageReader:
         return _cascade(parent, declarations) if declarations else parent
 
 
-def _attribute_style(tag: str, attributes: Mapping[str, str | None]) -> Declarations:
+@lru_cache(maxsize=1024)
+def _tag(parsed: str) -> _Tag:
+    name = parsed.removeprefix(_RENAMED)
+    return _Tag(name, name not in _NEVER_SHOWN, name in _BLOCKS)
+
+
+def _attribute_style(tag: str, attributes: _Attributes) -> Declarations:
     """The style that HTML's own attributes give, which any CSS overrides."""
     style: Declarations = ()
     for attribute, name, value in _ATTRIBUTE_STYLES.get(tag, ()):

@@ -4,21 +4,28 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+import numpy as np
 from pydantic_core import Url
 
+from streamer.compiled import Codes, Ints, kernel
+from streamer.text.alphabet import code_points
+from streamer.text.blanks import IS_BLANK
 from streamer.text.loose_base64 import FROM_URL_SAFE, decode_digits
-from streamer.text.tokens import rewrite_tokens
 
 # Thai to Burmese, Khmer, Chinese, Japanese and Korean put no blank before or after a link.
 UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3003-\u9fff\uac00-\ud7ff"
 MAX_WRAPPERS = 5
 
-_TAIL = re.compile(r"[/\\%?]\S++")
+_LONGEST_START = 300  # of a word, before the tail that makes it a possible link
+_SPACE, _NEWLINE, _DOT, _COLON = b" \n.:"
+_IS_BLANK, _STARTS_TAIL = 1, 2
+_KINDS = (_IS_BLANK * IS_BLANK).astype(np.uint8)
+_KINDS[list(b"/\\%?")] = _STARTS_TAIL
 # Most links have a host in plain letters, and nothing after it that could be another.
 _SIMPLE = re.compile(
-    r"(?!.*(?:xn--|\.goog|/amp/|/s/|aHR0c))[<(\[]?https?://[a-z][\w.-]*+(?:/[\w./~#-]*+)?[>)\],.]*+",
-    re.ASCII,
+    r"[<(\[]?https?://[a-z][\w.-]*+(?:/[\w./~#-]*+)?[>)\],.]*+", re.ASCII
 ).fullmatch
+_MAY_WRAP = re.compile(r"xn--|\.goog|/amp/|/s/|aHR0c").search
 _HOST = rf"(?:[^\s/\\?#&<>\"'()\[\],;!*|、。{UNSPACED}]|。(?=[a-z0-9]))++"
 _SCHEME = r"h[tx]{2}ps?:[/\\]++"
 _LINK = re.compile(rf"({_SCHEME})({_HOST})|(?<![\w.%-])[\w-]++\.[\w.-]++(?=[/?])", re.IGNORECASE)
@@ -39,7 +46,14 @@ _TRANSLATED = ".translate.goog"
 def unwrap_links(text: str) -> str:
     """Each link gets its host as a browser reads it, and is followed by the links that it wraps.
     The wrapper stays, or any link could pose as one."""
-    return rewrite_tokens(_TAIL, _unwrapped, text)
+    spans = np.empty((len(text) // 2, 2), np.int64)
+    pieces, done = [], 0
+    for start, end in spans[: _possible_links(code_points(text), spans)].tolist():
+        token = text[(start := max(start, done)) : end]
+        if (new := _unwrapped(token)) != token:
+            pieces += [text[done:start], new]
+            done = end
+    return "".join([*pieces, text[done:]]) if pieces else text
 
 
 def host_of(link: str) -> str:
@@ -50,14 +64,37 @@ def host_of(link: str) -> str:
         return ""
 
 
+@kernel
+def _possible_links(codes: Codes, spans: Ints) -> int:
+    """Fills in the words that have a tail, and a dot or a colon. Returns how many there are."""
+    count = end = 0
+    for tail in range(len(codes)):
+        if _KINDS[min(codes[tail], len(_KINDS) - 1)] != _STARTS_TAIL or tail < end:
+            continue
+        start, end = tail, tail + 1
+        while end < len(codes) and _KINDS[min(codes[end], len(_KINDS) - 1)] != _IS_BLANK:
+            end += 1
+        if end == tail + 1:
+            continue
+        while start > max(0, tail - _LONGEST_START) and codes[start - 1] not in (_SPACE, _NEWLINE):
+            start -= 1
+        for at in range(start, end):
+            if codes[at] in (_DOT, _COLON):
+                spans[count, 0], spans[count, 1] = start, end
+                count += 1
+                break
+    return count
+
+
 def _unwrapped(token: str) -> str:
-    if _SIMPLE(token) or not (link := _LINK.search(token)):
+    if (_SIMPLE(token) and not _MAY_WRAP(token)) or not (link := _LINK.search(token)):
         return token
     outer, rest = link[0], token[link.end() :]
     if link[1] and not _PLAIN(outer) and (host := host_of(f"http://{link[2]}")):
         outer = f"{'https' if link[1][4] in 'sS' else 'http'}://{host}"
         token = token[: link.start()] + outer + rest.replace("\\", "/")
-    names = [*_translated(outer), *_wrapped_names(rest)]
+    if not (names := [*_translated(outer), *_wrapped_names(rest)]):
+        return token
     hosts = dict.fromkeys(filter(None, (host_of(f"http://{name}") for name in names)))
     return " ".join([token, *(f"https://{host}" for host in hosts)])
 

@@ -10,8 +10,8 @@ from streamer.text.links import unwrap_links
 from streamer.text.mail_fields import bare_message_id, parse_field
 from streamer.text.mail_layout import excerpt, joined, laid_out, laid_out_page, one_line, unflowed
 from streamer.text.mail_parts import MimeReader, Part
+from streamer.text.mail_trait_list import listed
 
-MAX_TRAITS = 1000
 _SUBJECT_FOR_TRAITS = 500
 _UNSEEN_ALTERNATIVE = 300
 
@@ -49,7 +49,7 @@ def parse_mail(raw: bytes, note: str = "") -> Mail:
     )
     traits += ["broken:" + fault for fault in mime.faults]
     traits += sorted(set(body.hidden)) + body.traits
-    facts = " ".join(list(dict.fromkeys(traits))[:MAX_TRAITS]).lower()
+    facts = listed(traits).lower()
     text = f"{note}\n{subject}\n{text}" if note else f"{subject}\n{text}"
     # The origin leaves out line endings, which programs that save or pass on a mail change.
     received = raw.replace(b"\r", b"").rstrip(b"\n"), note.encode()

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from streamer.text.blanks import collapse
+
 _INVISIBLE = r"\xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
 _HAS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").search  # much faster than a search for padding
 _INVISIBLE_PADDING = re.compile(f"[ {_INVISIBLE}]{{8,}}")
@@ -91,7 +93,7 @@ def _quote(lines: str) -> str:
 
 
 def _collapse(text: str) -> str:
-    return _without_padding(" ".join(text.split()))
+    return _without_padding(collapse(text))
 
 
 def _without_padding(text: str) -> str:

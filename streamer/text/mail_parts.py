@@ -18,16 +18,11 @@ from streamer.errors import Unreadable
 from streamer.text.loose_base64 import salvage_base64
 from streamer.text.mail_charsets import codec_of, decode, from_utf16
 from streamer.text.mail_fields import parse_field, without_comments
+from streamer.text.mail_headers import Headers, read_headers
 
 MAX_DEPTH = 30
 MAX_PARTS = 1000
-MAX_HEADER_LENGTH = 4000
 
-Headers = dict[str, list[str]]
-
-# Padding in these could hide what a person sees, or how to decode it.
-_NEVER_CUT = {"subject", "content-type", "content-transfer-encoding", "content-disposition"}
-_IS_HEADER_NAME = re.compile(r"[!-9;-~]+").fullmatch
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]++)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
 _ENCODED_WORDS = re.compile(r"((?:=\?[^?\s*][^?\s]*+\?[bBqQ]\?[^?]*+\?=(?:\s++(?==\?))?)++)")
 _MEDIA_TYPE = re.compile(r"([\w.+-]{1,30})\s*+/\s*+([\w.+-]{1,80})", re.ASCII)
@@ -156,22 +151,11 @@ class MimeReader:
         return Part(headers, media_type, parameters, charset, encoding, body, []), sections
 
     def _split(self, raw: bytes) -> tuple[Headers, bytes]:
-        """Headers as Latin-1, under lower-case names. Any other line is moved to the body."""
+        """Any line of the head that is not a header is moved to the body."""
         if raw.startswith(b"\n"):
             return {}, raw[1:]
         head, _, body = raw.partition(b"\n\n")
-        unfolded = head.decode("latin-1").replace("\n\t", " ").replace("\n ", " ")
-        headers: Headers = {}
-        strays = []
-        for line in unfolded.split("\n"):
-            name, colon, value = line.partition(":")
-            if colon and len(name) < 100 and (name := _header_name(name)) and value[:2] != "//":
-                value = value.strip(" \t")
-                if len(value) > MAX_HEADER_LENGTH and name not in _NEVER_CUT:
-                    value = value[:MAX_HEADER_LENGTH]
-                headers.setdefault(name, []).append(value)
-            elif line:
-                strays.append(line)
+        headers, strays = read_headers(head)
         if not strays:
             return headers, body
         self.faults.append("headers")
@@ -179,7 +163,7 @@ class MimeReader:
             return {}, raw
         if body and _transfer_encoding(headers) == "base64":
             return headers, body
-        return headers, "\n".join(strays).encode("latin-1") + b"\n" + body
+        return headers, strays + body
 
     def _transfer_decoded(self, body: bytes, encoding: str) -> bytes:
         if encoding == "quoted-printable":
@@ -231,12 +215,6 @@ def _meta_charset(page: bytes) -> str:
             # The tag could be read as ASCII, so the page is not in UTF-16, whatever it says.
             return "utf-8" if codec.startswith(("utf_16", "utf_32")) else charset
     return ""
-
-
-@lru_cache(maxsize=4096)
-def _header_name(text: str) -> str:
-    name = text.rstrip()
-    return name.lower() if _IS_HEADER_NAME(name) else ""
 
 
 def _parts_of(body: bytes, boundary: str, content_type: str) -> list[bytes]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from urllib.parse import unquote
 
-from streamer.text.mail_parts import Headers, Part
+from streamer.text.mail_headers import Headers
+from streamer.text.mail_parts import Part
+from streamer.text.mail_trait_list import host_traits, route_traits
 
 MAX_HEADER_NAMES = 80
 MAX_HOPS = 12
@@ -34,8 +36,7 @@ _DOMAIN = re.compile(r"[\w.-]+")
 # Takes every character that RFC 5322 allows before the @, since erasure looks an author up by it.
 WHOLE_ADDRESS = re.compile(r"(?<![^\s<>(),;:\"])[^\s<>(),;:\"@]{1,64}@[\w.-]{1,255}")
 _NOT_THE_ADDRESS = re.compile(r'"[^"]*"|\([^()]*\)')
-_HOP_TOKEN = re.compile(r"[a-z0-9][a-z0-9._-]*")
-_LINK_HOST = re.compile(r"://(?:[^\s/@<>\"]{0,100}@)?([\w.%-]{1,100})")
+_LINK_HOST = re.compile(r"://(?:[^\s/@<>\"]{0,100}+@)?([\w.%-]{1,100})")
 _AUTHENTICATION = re.compile(r"\b(?:spf|dkim|dmarc)=[a-z]{1,12}")
 _SIGNER = re.compile(r"\bd=([\w.-]{1,100})")
 _ZONE = re.compile(r":\d\d +([+-]\d{4}|[a-z]{1,5}\b)")
@@ -73,19 +74,24 @@ def address_in(value: str, address: re.Pattern[str] = _ADDRESS) -> str:
 
 
 def header_traits(headers: Headers, subject: str, sender: str, sender_name: str) -> list[str]:
-    traits = ["subject:" + word for word in _WORD.findall(subject[:_VALUE_LENGTH])[:40]]
+    traits = [_each("subject", _WORD.findall(subject[:_VALUE_LENGTH])[:40])]
     if subject.isupper():
         traits.append("subject-style:capitals")
-    traits += ["from-name:" + word for word in _NAME.findall(sender_name[:100])[:8]]
+    traits.append(_each("from-name", _NAME.findall(sender_name[:100])[:8]))
     traits += islice(filter(None, map(_header_name_trait, headers)), MAX_HEADER_NAMES)
-    for name, values in headers.items():
-        if name in _READ_HEADERS:
-            traits += _value_traits(name, values[0][:_VALUE_LENGTH])
+    for name in filter(_READ_HEADERS.__contains__, headers):
+        value = headers[name][0][:_VALUE_LENGTH]
+        if name == "message-id":
+            traits.append(_id_traits(value))
+        else:
+            traits.append(_zone_trait(value) if name == "date" else _value_traits(name, value))
     recipients = "".join(headers.get("to", []) + headers.get("cc", [])).count("@")
     traits.append(f"recipients:{recipients.bit_length()}")
     hops = headers.get("received", [])
     traits.append(f"hops:{min(len(hops), MAX_HOPS)}")
-    return traits + _mismatches(headers, sender) + _route(hops)
+    if len(hops) > MAX_HOPS:
+        hops = hops[: MAX_HOPS // 2] + hops[-MAX_HOPS // 2 :]
+    return [*traits, *_mismatches(headers, sender), route_traits(hops)]
 
 
 def part_traits(part: Part) -> list[str]:
@@ -105,10 +111,10 @@ def attachment_traits(media_type: str, filename: str) -> list[str]:
 
 
 def link_traits(kind: str, text: str) -> list[str]:
-    if "://" not in text:
+    if (first := text.find("://")) < 0:
         return []
-    hosts = islice(dict.fromkeys(_LINK_HOST.findall(text)), MAX_HOSTS)
-    return [trait for host in hosts for trait in _host(kind, unquote(host).lower())]
+    hosts = islice(dict.fromkeys(_LINK_HOST.findall(text, first)), MAX_HOSTS)
+    return [host_traits(kind, unquote(host).lower()) for host in hosts]
 
 
 @lru_cache(maxsize=4096)
@@ -117,32 +123,29 @@ def _header_name_trait(name: str) -> str:
 
 
 @lru_cache(maxsize=8192)  # most values recur from mail to mail
-def _value_traits(name: str, value: str) -> Sequence[str]:
+def _value_traits(name: str, value: str) -> str:
     value = value.lower()
     if name in _ADDRESS_HEADERS:
-        return list(_addresses(name, value))
-    if name == "message-id":
-        local, _, domain = value.strip("<>").partition("@")
-        return [f"{name}-shape:{_shape(local)}", *_host(name, domain.partition(">")[0][:100])]
-    if name == "date":
-        return ["zone:" + (found[1] if (found := _ZONE.search(value)) else "none")]
+        return " ".join(_addresses(name, value))
     if name == "authentication-results":
-        return ["authentication:" + result for result in _AUTHENTICATION.findall(value)]
+        return _each("authentication", _AUTHENTICATION.findall(value))
     if name == "dkim-signature":
-        return _host("signer", found[1]) if (found := _SIGNER.search(value)) else []
-    return [f"{name}:{word}" for word in _WORD.findall(value)[:12]]
+        return host_traits("signer", found[1]) if (found := _SIGNER.search(value)) else ""
+    return _each(name, _WORD.findall(value)[:12])
 
 
-@lru_cache(maxsize=8192)
-def _host(kind: str, host: str) -> tuple[str, ...]:
-    """A host and the domains above it, or an IP address's networks."""
-    labels = ("".join(host.split()).strip(".") or "none").split(".")
-    if len(labels) == 4 and all(label.isdigit() for label in labels):
-        return f"{kind}:ip", *(f"{kind}:{'.'.join(labels[:n])}." for n in (1, 2, 3))
-    traits = [f"{kind}:{'.'.join(labels)}"]
-    for count in range(1, min(len(labels), 4)):
-        traits.append(f"{kind}:{'.'.join(labels[-count:])}")
-    return tuple(traits)
+def _each(kind: str, words: Sequence[str]) -> str:
+    return f"{kind}:{f' {kind}:'.join(words)}" if words else ""
+
+
+def _id_traits(message_id: str) -> str:
+    local, _, domain = message_id.lower().strip("<>").partition("@")
+    host = host_traits("message-id", domain.partition(">")[0][:100])
+    return f"message-id-shape:{_shape(local)} {host}"
+
+
+def _zone_trait(date: str) -> str:
+    return "zone:" + (found[1] if (found := _ZONE.search(date.lower())) else "none")
 
 
 def _addresses(name: str, value: str) -> Iterable[str]:
@@ -150,7 +153,7 @@ def _addresses(name: str, value: str) -> Iterable[str]:
         value = address_in(value)
     for local, domain in _ADDRESS.findall(value)[:5] or [("", "none")]:
         yield f"{name}:{local}@{domain}"
-        yield from _host(name, domain)
+        yield host_traits(name, domain)
         if name == "from":
             yield "from-shape:" + _shape(local)
 
@@ -177,28 +180,3 @@ def _mismatches(headers: Headers, sender: str) -> list[str]:
 def _site(address: str) -> list[str]:
     found = _DOMAIN.match(address, address.rfind("@") + 1)
     return found[0].lower().split(".")[-2:] if found else []
-
-
-def _route(hops: list[str]) -> list[str]:
-    if len(hops) > MAX_HOPS:
-        hops = hops[: MAX_HOPS // 2] + hops[-MAX_HOPS // 2 :]
-    # The date follows the semicolon, and the queue id differs in every mail.
-    routes = (hop.partition(";")[0].partition(" id ")[0][:_VALUE_LENGTH] for hop in hops)
-    return list(chain.from_iterable(map(_hop, routes)))
-
-
-@lru_cache(maxsize=4096)
-def _hop(route: str) -> tuple[str, ...]:
-    traits = chain.from_iterable(map(_hop_word, route.lower().split()[:20]))
-    return tuple(dict.fromkeys(traits))[:40]
-
-
-@lru_cache(maxsize=8192)
-def _hop_word(word: str) -> tuple[str, ...]:
-    traits: list[str] = []
-    for token in _HOP_TOKEN.findall(word)[:3]:
-        if token.isalpha():
-            traits.append("received:" + token[:30])
-        elif "." in token and (token[-1].isalpha() or token.count(".") == 3):
-            traits += _host("received", token[-100:])
-    return tuple(traits)

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamer.errors import Unreadable
-from streamer.text.mail import MAX_TRAITS, parse_mail
+from streamer.text.mail import parse_mail
 from streamer.text.mail_parts import MAX_DEPTH, MAX_PARTS, MimeReader
+from streamer.text.mail_trait_list import MAX_TRAITS
 
 MAIL = b"""Return-Path: <bounce@bulk.example.net>
 Received: from relay.example.net ([203.0.113.9])
