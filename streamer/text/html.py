@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from streamer.text.appearance import Appearance
 from streamer.text.blanks import collapse
@@ -27,6 +27,10 @@ _FORMATTING = r"(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s
 _FORMATTING_START = re.compile(f"<{_FORMATTING}", re.IGNORECASE)
 _FORMATTING_END = re.compile(f"</{_FORMATTING}", re.IGNORECASE)
 _RENAMED = "inline-"
+# The parser copies a select's chosen option into a `selectedcontent`. Where they nest, each can
+# double the page. Both names start alike.
+_SELECT_TAG = re.compile("<select", re.IGNORECASE)
+_MANY_SELECT_TAGS = 6
 
 _BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center", "dd",
@@ -86,8 +90,10 @@ class HtmlReader:
     def read(self, markup: str) -> Page:
         self._styles.start_page()
         page = _PageReader(self._styles, self._quote_break)
+        may_copy = len(_SELECT_TAG.findall(markup)) <= _MANY_SELECT_TAGS
+        options = 0 if may_copy else LexborDocumentOptions.WO_EVENTS
         for piece in self._pieces(markup):
-            tree = LexborHTMLParser(piece)
+            tree = LexborHTMLParser(piece, options=options)
             for sheet in tree.tags("style"):
                 self._styles.add_sheet(sheet.text())
             page.read(tree.root)

@@ -148,3 +148,15 @@ def test_dropping_other_properties_before_parsing_changes_nothing(css):
         return [declaration for declaration in declarations if declaration.value.isalpha()]
 
     assert plain(Styles().inline(css)) == plain(_parse_inline(css))
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<select><selectedcontent></selectedcontent><option selected><table><td>" * 12,
+        "<SELECT><option selected><table><td>" * 50
+        + "<select><selectedcontent></selectedcontent><option selected>",
+    ],
+)
+def test_nested_lists_do_not_multiply_their_chosen_option(markup):
+    assert seen(markup + "word") == "word"
