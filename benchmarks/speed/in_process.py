@@ -1,51 +1,133 @@
-"""Scoring and learning without Kafka or the store. Contenders take turns, round after round."""
+"""Scoring and learning through the library, beside river, and raw mail beside bogofilter."""
 
+import copy
 import subprocess
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
-from resource import RUSAGE_CHILDREN, getrusage
 
-import numpy as np
-
+import streamer
 from benchmarks import corpora, peers
 from benchmarks.accuracy.runs import labels_for, seeded
+from benchmarks.speed.race import HEADER, race
 from streamer.store.keys import digest
-from streamer.text.document import Document
 from streamer.text.mail import parse_mail
 from streamer.training.example import Example
 from streamer.verdict import Served
 
-ROUNDS, SEED_ROWS = 7, 1000
+SEED_ROWS = 1000
+# Short texts, and comments that are two and a half times as long.
+CORPORA = "sms", "insults"
+# So few are given one a call where that is slow, to keep a run short.
+SLOW_CALLS = 500
 
 
 def in_process():
-    yield "job", "contender", "CPU µs", "wall µs", "Streamer's rate ÷ this"
-    yield from _race("score sms", *_scoring())
-    yield from _race("learn sms", *_learning())
+    yield HEADER
+    for corpus in CORPORA:
+        yield from scoring(corpus)
+        yield from learning(corpus)
+    yield from mail()
+
+
+def scoring(corpus):
+    rows = corpora.stream(corpus)
+    seed, texts = rows[:SEED_ROWS], _texts(rows[SEED_ROWS:])
+    river, vowpal, classifier = _taught_river(seed), peers.vowpal(), _taught_classifier(seed)
+    for row in seed:
+        vowpal.learn(f"{1 if row.truth == 'abuse' else -1} {peers.vowpal_words(row.document.text)}")
+    estimator = streamer.Estimator(normal="normal").fit(_texts(seed), _truths(seed))
+    task = {"classes": ["normal", "abuse"], "normal": "normal"}
+    with tempfile.TemporaryDirectory() as state, streamer.open(state, create=True, task=task) as f:
+        f.feedback({"text": row.document.text, "label": row.truth} for row in seed)
+        preview, few = partial(f.score, remember=False), texts[:SLOW_CALLS]
+        quick = {
+            "river, one a call": _each(river.predict_proba_one, texts),
+            "Vowpal Wabbit": _each(lambda text: vowpal.predict(peers.vowpal_words(text)), texts),
+            "Classifier.predict_proba_one": _each(classifier.predict_proba_one, texts),
+            "Estimator.predict_proba, a batch": _each(estimator.predict_proba, [texts]),
+            "Filter.score, a batch, not stored": _each(preview, [texts]),
+        }
+        yield from race(f"score {corpus}", len(texts), quick)
+        slow = {
+            "river": _each(river.predict_proba_one, few),
+            "Classifier.predict_one": _each(classifier.predict_one, few),
+            "Estimator.predict_proba": _each(lambda text: estimator.predict_proba([text]), few),
+            "Filter.score, not stored": _each(preview, few),
+            "Filter.score, stored": _each(f.score, few),
+        }
+        yield from race(f"score {corpus}, one a call", len(few), slow, rounds=5)
+
+
+def learning(corpus):
+    rows = corpora.stream(corpus)
+    seed, rest = rows[:SEED_ROWS], rows[SEED_ROWS:]
+    texts, truths = _texts(rest), _truths(rest)
+    examples = [
+        Example(digest(at), row.document, row.truth, author=f"u{at}", served=Served(said, 0, "", {}))
+        for at, (row, said) in enumerate(zip(rest, labels_for(seeded(seed), texts), strict=True))
+    ]
+    classifier = _taught_classifier(seed)
+
+    def river():
+        learn = _taught_river(seed).learn_one
+        return lambda: list(map(learn, texts, (truth == "abuse" for truth in truths)))
+
+    def worker():
+        return partial(seeded(seed).learn, examples)
+
+    def in_a_batch():
+        estimator = streamer.Estimator(normal="normal").partial_fit(_texts(seed), _truths(seed))
+        return partial(estimator.partial_fit, texts, truths)
+
+    def one_a_call():
+        taught = copy.deepcopy(classifier)
+        return lambda: (list(map(taught.learn_one, texts, truths)), taught.predict_proba_one(""))
+
+    contenders = {
+        "river, one a call": river,
+        "A worker's model, a batch": worker,
+        "Estimator.partial_fit, a batch": in_a_batch,
+        "Classifier.learn_one": one_a_call,
+    }
+    yield from race(f"learn {corpus}", len(rest), contenders, rounds=5)
+
+
+def mail():
+    rows, mails = corpora.stream("spamassassin"), corpora.raw_mails()
+    model, rest = seeded(rows[:SEED_ROWS]), mails[SEED_ROWS:]
     with tempfile.TemporaryDirectory() as folder:
-        yield from _race("score raw mail", *_mail(Path(folder)))
+        for row, raw in zip(rows[:SEED_ROWS], mails, strict=False):
+            peers.bogofilter_learn(folder, raw, row.truth == "abuse")
+        files = [Path(folder, f"{at}.eml") for at in range(len(rest))]
+        for file, raw in zip(files, rest, strict=True):
+            file.write_bytes(raw)
+
+        def ours():
+            documents = [parse_mail(file.read_bytes()).document for file in files]
+            return model.heads.scores(model.assess(documents).mixed)[0].tolist()
+
+        def theirs():
+            command = ["bogofilter", "-C", "-d", folder, "-b", "-T"]
+            names = b"\n".join(map(bytes, files))
+            said = subprocess.run(command, input=names, capture_output=True, check=False)
+            assert said.stdout.count(b"\n") == len(files), said.stderr
+
+        contenders = {"bogofilter -b": lambda: theirs, "Streamer": lambda: ours}
+        yield from race("score raw mail", len(rest), contenders)
 
 
-def _race(job, count, contenders):
-    """Each contender is a function that sets up, and returns the work to be timed."""
-    times = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, prepare in contenders.items():
-            work, start = prepare(), _clocks()
-            work()
-            times[name].append((_clocks() - start) * 1e6 / count)
-    medians = {name: np.median(each, axis=0) for name, each in times.items()}
-    for name, (cpu, wall) in medians.items():
-        yield job, name, f"{cpu:.1f}", f"{wall:.1f}", f"{cpu / medians['Streamer'][0]:.2f}"
+def _each(call, arguments):
+    """A contender that needs no setting up."""
+    return lambda: lambda: list(map(call, arguments))
 
 
-def _clocks():
-    return np.array([time.process_time() + sum(getrusage(RUSAGE_CHILDREN)[:2]), time.monotonic()])
+def _texts(rows):
+    return [row.document.text for row in rows]
 
 
-def _scores(model, documents):
-    return model.heads.scores(model.assess(documents).mixed)[0].tolist()
+def _truths(rows):
+    return [row.truth for row in rows]
 
 
 def _taught_river(rows):
@@ -55,57 +137,8 @@ def _taught_river(rows):
     return river
 
 
-def _scoring():
-    rows = corpora.stream("sms")
-    seed, texts = rows[:SEED_ROWS], [row.document.text for row in rows[SEED_ROWS:]]
-    model, river, vowpal = seeded(seed), _taught_river(seed), peers.vowpal()
-    for row in seed:
-        vowpal.learn(f"{1 if row.truth == 'abuse' else -1} {peers.vowpal_words(row.document.text)}")
-    return len(texts), {
-        "Streamer": lambda: lambda: _scores(model, list(map(Document, texts))),
-        "Streamer, one at a time": lambda: lambda: [_scores(model, [Document(t)]) for t in texts],
-        "river": lambda: lambda: list(map(river.predict_proba_one, texts)),
-        "Vowpal Wabbit": lambda: lambda: [vowpal.predict(peers.vowpal_words(t)) for t in texts],
-    }
-
-
-def _learning():
-    rows = corpora.stream("sms")
-    seed, rest = rows[:SEED_ROWS], rows[SEED_ROWS:]
-    said = labels_for(seeded(seed), [row.document.text for row in rest])
-    examples = [
-        Example(
-            digest(at), row.document, row.truth, author=f"u{at}", served=Served(label, 0, "", {})
-        )
-        for at, (row, label) in enumerate(zip(rest, said, strict=True))
-    ]
-
-    def ours():
-        model = seeded(seed)
-        return lambda: model.learn(examples)
-
-    def theirs():
-        river = _taught_river(seed)
-        return lambda: [river.learn_one(row.document.text, row.truth == "abuse") for row in rest]
-
-    return len(rest), {"Streamer": ours, "river": theirs}
-
-
-def _mail(folder):
-    rows, mails = corpora.stream("spamassassin"), corpora.raw_mails()
-    model, rest = seeded(rows[:SEED_ROWS]), mails[SEED_ROWS:]
-    for row, mail in zip(rows[:SEED_ROWS], mails, strict=False):
-        peers.bogofilter_learn(str(folder), mail, row.truth == "abuse")
-    files = [folder / f"{at}.eml" for at in range(len(rest))]
-    for file, mail in zip(files, rest, strict=True):
-        file.write_bytes(mail)
-
-    def ours():
-        return _scores(model, [parse_mail(file.read_bytes()).document for file in files])
-
-    def theirs():
-        command, names = ["bogofilter", "-C", "-d", folder, "-b", "-T"], map(bytes, files)
-        said = subprocess.run(command, input=b"\n".join(names), capture_output=True, check=False)
-        assert said.stdout.count(b"\n") == len(files), said.stderr
-
-    return len(rest), {"Streamer": lambda: ours, "bogofilter -b": lambda: theirs}
+def _taught_classifier(rows):
+    classifier = streamer.Classifier(["normal", "abuse"], normal="normal")
+    for row in rows:
+        classifier.learn_one(row.document.text, row.truth)
+    return classifier
