@@ -40,3 +40,14 @@ def kernel(function: F) -> F:
         return cast(F, jit(cache=True))
     except RuntimeError:  # No folder is writable, so each start compiles.
         return cast(F, jit())
+
+
+def kernel_part(function: F) -> F:
+    """For a function that only kernels call, and that makes no array.
+
+    It compiles in half the time of a kernel. It also counts no references to its arrays, which
+    would cost more than the work of a short function.
+    """
+    from numba.extending import register_jitable
+
+    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))

@@ -22,11 +22,12 @@ from benchmarks import corpora
 from benchmarks.accuracy.runs import labels_for, ranking_error, seeded
 from bootstrap.examples import seeded_model
 from bootstrap.sample import campaign
-from streamer.models.heads import sigmoid
+from streamer.models.chances import sigmoid
 from streamer.settings import ModelSettings
 from streamer.store.keys import digest
 from streamer.task import Task
 from streamer.text.document import Document
+from streamer.training import one_message
 from streamer.training.example import Example
 from streamer.training.model import Model
 
@@ -137,9 +138,10 @@ def set_constant(path, value):
     if attribute == "MEAN_WEIGHT":
         module._POISSON_CDF = poisson.cdf(range(20), value)
     if package == "models" and not owner:
-        for key, kernel in list(vars(module).items()):
-            if is_jitted(kernel):
-                setattr(module, key, numba.njit(kernel.py_func, error_model="numpy"))
+        for holder in (module, one_message):
+            for key, kernel in list(vars(holder).items()):
+                if is_jitted(kernel) and kernel.__module__ == holder.__name__:
+                    setattr(holder, key, numba.njit(kernel.py_func, error_model="numpy"))
 
 
 def _shuffled(name, rows, order):

@@ -45,7 +45,7 @@ class Auditor:
         self,
         featuriser: Featuriser,
         documents: Sequence[Document],
-        scores: Floats,
+        scores: Sequence[float],
         flagged: Mapping[int, str | None],
         draws: Floats,
         earned: Mapping[str, float],
@@ -53,27 +53,28 @@ class Auditor:
         """Two lists, with None for a message that is not audited: the chance that it had of being
         chosen, and its record if it is evidence for blocking. `flagged` has flagged rows' classes,
         or None for a row that the model would never block."""
-        chances = np.full(len(scores), self._sampling_scale * self._policy.audit_other)
-        chances[list(flagged)] = sampled = self._sampling_scale * self._policy.audit_flagged
+        other = self._sampling_scale * self._policy.audit_other
+        sampled, drawn = self._sampling_scale * self._policy.audit_flagged, draws.tolist()
+        chances = [other if draw < other else None for draw in drawn]
+        for row in flagged:
+            chances[row] = sampled if drawn[row] < sampled else None
         candidates: list[BlockingAudit | None] = [None] * len(scores)
         high = {
             row: label
             for row, label in flagged.items()
             if label is not None
             and scores[row] >= MIN_BLOCK_SCORE
-            and (draws[row] < sampled or self._needs_evidence(label, earned))
+            and (drawn[row] < sampled or self._needs_evidence(label, earned))
         }
         texts = featuriser.normalised([documents[row].text for row in high]) if high else []
         for (row, label), text in zip(high.items(), map(_digest, texts), strict=True):
             chance = 1.0 if self._needs_evidence(label, earned) else sampled
-            if text not in self._texts and draws[row] < chance:
+            if text not in self._texts and drawn[row] < chance:
                 self._texts.add(text)
                 self._evidence_allowance -= 1
                 chances[row] = chance
-                score = float(scores[row])
-                candidates[row] = BlockingAudit(text, label, score, chance, earned.get(label))
-        pairs = zip(chances.tolist(), draws.tolist(), strict=True)
-        return [chance if draw < chance else None for chance, draw in pairs], candidates
+                candidates[row] = BlockingAudit(text, label, scores[row], chance, earned.get(label))
+        return chances, candidates
 
     def _needs_evidence(self, label: str, earned: Mapping[str, float]) -> bool:
         return self._evidence_allowance >= 1 and label not in earned

@@ -12,7 +12,7 @@ from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import block_thresholds
 from streamer.decisions.review import ReviewBudget
 from streamer.decisions.rules.rule import Kind
-from streamer.models.heads import sigmoid
+from streamer.models.chances import sigmoid
 from streamer.quality.evidence import Evidence
 from streamer.settings import PolicySettings
 from streamer.task import Action

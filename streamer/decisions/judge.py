@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from streamer.compiled import Floats
 from streamer.decisions.audits import Auditor
@@ -28,15 +26,16 @@ from streamer.training.model import Assessment, Model
 from streamer.verdict import Verdict
 
 _has_word = re.compile(r"\w").search
-_MILLION = np.array(1e6)
+_DIGITS = 6  # of a verdict's scores
+T = TypeVar("T")
 
 
 class _Decided(NamedTuple):
     """What the model and the policy make of a batch, before any rule."""
 
     assessment: Assessment
-    scores: Floats
-    class_scores: Floats
+    scores: list[float]
+    class_scores: Floats  # by row and class
     labels: list[Label]
     flagged: list[bool]
     # For each flagged row: its `evidence_class`, or None if its class is never blocked there.
@@ -121,6 +120,14 @@ class Judge:
             )
         return judgement
 
+    def labels(
+        self, model: Model, documents: Sequence[Document], signals: Sequence[Signals]
+    ) -> list[Label]:
+        """Those of the verdicts that it would give, with no rules and no earlier messages."""
+        assessment = model.assess(documents, signals)
+        scores = model.heads.scores(assessment.mixed, _DIGITS)[0].tolist()
+        return self._labels(model, assessment, scores, documents)[0]
+
     def _limit_quotes(
         self,
         model: Model,
@@ -131,6 +138,8 @@ class Judge:
     ) -> list[int]:
         """A message with a quote is blocked only if it would be without it. Returns the rows whose
         own words are not even flagged."""
+        if not decided.suspects:
+            return []
         own = {row: own_words(documents[row]) for row in decided.suspects}
         if not (own := {row: words for row, words in own.items() if words is not documents[row]}):
             return []
@@ -164,39 +173,55 @@ class Judge:
         self, model: Model, documents: Sequence[Document], signals: Sequence[Signals]
     ) -> _Decided:
         assessment = model.assess(documents, signals)
-        scores, class_scores = map(_rounded, model.heads.scores(assessment.mixed))
-        labels, flagged, uncertain = self._labels(model, assessment, scores, documents)
+        overall, class_scores = model.heads.scores(assessment.mixed, _DIGITS)
+        scores = overall.tolist()
+        labels, rows, uncertain = self._labels(model, assessment, scores, documents)
         actions: list[Action] = ["allow"] * len(scores)
         suspects: dict[int, str | None] = {}
-        read, limits = set(assessment.read), {}
-        for row in flagged.nonzero()[0].tolist():
+        flagged, read, limits = [False] * len(scores), set(assessment.read), {}
+        for row in rows:
             if (community := documents[row].community) not in self.policy.communities:
                 community = None
             if community not in limits:
                 limits[community] = Limits(
                     model, self.policy.in_community(community), self.evidence
                 )
+            flagged[row] = True
             actions[row], suspects[row] = limits[community].action_on(
                 labels[row], scores[row], class_scores[row], row in read
             )
-        by_row = labels, flagged.tolist(), suspects, actions, uncertain.nonzero()[0].tolist()
+        by_row = labels, flagged, suspects, actions, uncertain
         return _Decided(assessment, scores, class_scores, *by_row)
 
     def _labels(
-        self, model: Model, assessment: Assessment, scores: Floats, documents: Sequence[Document]
-    ) -> tuple[list[Label], np.ndarray, np.ndarray]:
-        """Each message's label, whether it is flagged, and if not, whether it is uncertain."""
-        flags, normal = model.task.flags, model.task.normal_label
-        labels = [normal] * len(scores) if flags and not model.ready else model.decide(assessment)
-        flagged = np.array([flags and label != normal for label in labels], bool)
-        share = self.policy.review_budget
-        uncertain = ~flagged & self._budget.is_uncertain(model, scores, assessment.read, share)
-        if self.policy.communities and flags and model.ready:
-            for row, label in self._by_own_thresholds(model, assessment, documents, labels):
-                labels[row], flagged[row], uncertain[row] = label, label != normal, False
-        for row in (flagged | uncertain).nonzero()[0].tolist():
-            if (flags and documents[row].is_blank) or model.is_approved(documents[row]):
-                labels[row], flagged[row], uncertain[row] = model.task.normal_label, False, False
+        self,
+        model: Model,
+        assessment: Assessment,
+        scores: list[float],
+        documents: Sequence[Document],
+    ) -> tuple[list[Label], list[int], list[int]]:
+        """Each message's label, the rows that are flagged, and the others that are uncertain."""
+        flags, normal, ready = model.task.flags, model.task.normal_label, model.ready
+        labels = [normal] * len(scores) if flags and not ready else model.decide(assessment)
+        uncertain = self._budget.uncertain(model, scores, assessment.read, self.policy.review_budget)
+        if self.policy.communities and flags and ready:
+            own = dict(self._by_own_thresholds(model, assessment, documents, labels))
+            labels = [own.get(row, label) for row, label in enumerate(labels)]
+            uncertain = [row for row in uncertain if row not in own]
+        flagged = [row for row, label in enumerate(labels) if label != normal] if flags else []
+        if not (flagged or uncertain):
+            return labels, flagged, uncertain
+        if flags:
+            uncertain = [row for row in uncertain if labels[row] == normal]
+        cleared = {
+            row
+            for row in flagged + uncertain
+            if (flags and documents[row].is_blank) or model.is_approved(documents[row])
+        }
+        if cleared:
+            labels = [normal if row in cleared else label for row, label in enumerate(labels)]
+            flagged = [row for row in flagged if row not in cleared]
+            uncertain = [row for row in uncertain if row not in cleared]
         return labels, flagged, uncertain
 
     def _by_own_thresholds(
@@ -226,12 +251,15 @@ def _verdicts(
     chances: list[float | None],
 ) -> tuple[list[Verdict], Sequence[dict[str, Label] | None]]:
     """Also returns each model's own label, as `Judgement.votes`."""
-    own_scores, votes = _each_model_alone(model, decided.assessment)
-    field, classes, ready = model.task.label_field, model.task.classes, model.ready
-    names, scores = list(decided.assessment.by_model), decided.scores.tolist()
-    # Each row takes its values from these in turn, which is cheaper than a list for each row.
-    by_class = iter(decided.class_scores.ravel().tolist())
-    by_model = iter(own_scores.T.ravel().tolist())
+    assessment, task, ready = decided.assessment, model.task, model.ready
+    count, names, logits = len(ids), assessment.names, assessment.logits
+    alone, _ = model.heads.scores(logits.reshape(-1, logits.shape[2]), _DIGITS)
+    by_class = _dicts(task.classes, decided.class_scores.T.tolist(), count)
+    by_model = _dicts(names, alone.reshape(len(names), count).tolist(), count)
+    votes: Sequence[dict[str, Label] | None] = [None] * count
+    if not task.sole_flagged_class:
+        votes = _dicts(names, list(map(model.heads.labels, logits)), count)
+    field = task.label_field
     verdicts: list[Any] = [
         {
             "id": id,
@@ -241,38 +269,29 @@ def _verdicts(
             "action": action,
             "audit": chance is not None,
             "ready": ready,
-            "scores": dict(zip(classes, by_class)),  # noqa: B905
+            "scores": scores,
             "model_version": version,
-            "models": dict(zip(names, by_model)),  # noqa: B905
+            "models": models,
         }
-        for id, label, score, action, chance in zip(
-            ids, decided.labels, scores, decided.actions, chances, strict=True
+        for id, label, score, action, chance, scores, models in zip(  # noqa: B905
+            ids, decided.labels, decided.scores, decided.actions, chances, by_class, by_model
         )
     ]
-    for verdict, document in zip(verdicts, documents, strict=True):
+    for row, document in enumerate(documents):
         if document.community is not None:
-            verdict["community"] = document.community
-    if decided.assessment.read:
-        _drop_missing_second_opinions(verdicts, votes, set(decided.assessment.read))
+            verdicts[row]["community"] = document.community
+    if assessment.read:
+        _drop_missing_second_opinions(verdicts, votes, set(assessment.read))
     return verdicts, votes
 
 
-def _each_model_alone(
-    model: Model, assessment: Assessment
-) -> tuple[Floats, Sequence[dict[str, Label] | None]]:
-    """The scores by model and message, and for each message every model's own label."""
-    logits, heads = assessment.by_model, model.heads
-    scores = _rounded(heads.score(np.array(list(logits.values()))))
-    if model.task.sole_flagged_class:
-        return scores, [None] * scores.shape[1]
-    by_row = zip(*map(heads.labels, logits.values()), strict=True)
-    return scores, [dict(zip(logits, labels, strict=True)) for labels in by_row]
-
-
-def _rounded(scores: Floats) -> Floats:
-    """As `round(6)`, in a third of its time for one message."""
-    rounded: Floats = np.rint(scores * _MILLION) / _MILLION
-    return rounded
+def _dicts(keys: Sequence[str], columns: list[list[T]], count: int) -> list[dict[str, T]]:
+    """One for each row. Filling them by column takes half the time of `dict(zip(...))`."""
+    dicts: list[dict[str, T]] = [{} for _ in range(count)]
+    for at, key in enumerate(keys):
+        for each, value in zip(dicts, columns[at]):  # noqa: B905
+            each[key] = value
+    return dicts
 
 
 def _drop_missing_second_opinions(

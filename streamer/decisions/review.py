@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamer.compiled import Floats
-from streamer.models.heads import sigmoid
+from streamer.models.chances import sigmoid
 from streamer.training.mixing import Mix, ReferenceScores
 from streamer.training.model import Model
 
@@ -21,18 +20,20 @@ class ReviewBudget:
         # For the hashed mix and the second opinion's: a threshold, and what it was worked out from.
         self._thresholds: dict[bool, tuple[float, ReferenceScores, float]] = {}
 
-    def is_uncertain(
-        self, model: Model, scores: Floats, read: Sequence[int], share: float
-    ) -> np.ndarray:
-        """`read` has the rows that got a second opinion."""
-        if not (model.ready and share):
-            return np.zeros(len(scores), bool)
+    def uncertain(
+        self, model: Model, scores: list[float], read: Sequence[int], share: float
+    ) -> list[int]:
+        """The rows that deserve a review, unless they are flagged. `read` has those that got a
+        second opinion."""
+        if not (share and model.ready):
+            return []
         if not model.task.flags:
-            return scores < 0.5
-        uncertain = scores > self.threshold(model, False, share)
-        if read:
-            uncertain[read] = scores[read] > self.threshold(model, True, share)
-        return uncertain
+            return [row for row, score in enumerate(scores) if score < 0.5]
+        least = self.threshold(model, False, share)
+        if not read:
+            return [row for row, score in enumerate(scores) if score > least]
+        own = dict.fromkeys(read, self.threshold(model, True, share))
+        return [row for row, score in enumerate(scores) if score > own.get(row, least)]
 
     def threshold(self, model: Model, was_read: bool, share: float) -> float:
         mix = model.mix_for(was_read)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.compiled import Bytes, Codes, Ints, kernel, kernel_part
 from streamer.intrinsics import prefetch
 from streamer.text.hashing import extend
 from streamer.text.sketches import SKETCH_BYTES
@@ -48,7 +48,7 @@ class SketchIndex(NamedTuple):
         return pairs
 
 
-@kernel
+@kernel_part
 def hash_bands(buckets: Codes, sketch: Bytes, bands: Ints) -> None:
     """Fills `bands`, and asks for their buckets, which are seldom in the processor's cache."""
     for band in range(BANDS):
@@ -59,17 +59,17 @@ def hash_bands(buckets: Codes, sketch: Bytes, bands: Ints) -> None:
         prefetch(buckets, np.uint64(_bucket(len(buckets), bands[band])))
 
 
-@kernel
+@kernel_part
 def _bucket(buckets: int, band: int) -> int:
     return (band >> 12) & (buckets - 1)
 
 
-@kernel
+@kernel_part
 def _latest(entry: np.uint32, band: int) -> int:
     return int(entry & _SLOT) if entry >> _SLOT_BITS == band & 0xFFF else 0
 
 
-@kernel
+@kernel_part
 def insert(
     sketches: Bytes, earlier: Codes, buckets: Codes, sketch: Bytes, bands: Ints, slot: int
 ) -> None:
@@ -81,7 +81,7 @@ def insert(
         buckets[bucket] = (bands[band] & 0xFFF) << _SLOT_BITS | slot
 
 
-@kernel
+@kernel_part
 def find_alike(
     sketches: Bytes,
     earlier: Codes,
@@ -120,7 +120,7 @@ def find_alike(
     return count
 
 
-@kernel
+@kernel_part
 def _shared(one: Bytes, other: Bytes) -> int:
     shared = 0
     for at in range(SKETCH_BYTES):

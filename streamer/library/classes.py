@@ -30,6 +30,7 @@ class Classes:
             self.task = Task.of(names, normal, None if kind == "routing" else kind)
         except ValidationError as error:
             raise ValueError(f"{describe(error)}; the labels are {names[:20]}") from None
+        self.in_order = [self.labels[name] for name in self.task.classes]
 
     def name(self, label: Any) -> str:
         """By equality, so that 1 finds the class True."""

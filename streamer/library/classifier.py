@@ -61,7 +61,7 @@ class Classifier(base.Classifier):
         return self._model is not None and self._model.model.ready
 
     def learn_one(self, x: str | dict[Any, Any], y: Any) -> None:
-        messages = _one_message(x)
+        messages = read_messages(_one(x))
         if self._first_rows is not None and y not in self._seen:
             self._add_class(y, self._first_rows)
         if self._model:
@@ -74,19 +74,18 @@ class Classifier(base.Classifier):
                 self._first_rows = None
 
     def predict_proba_one(self, x: str | dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        messages = _one_message(x)
-        if self._model is None:
+        if (model := self._model) is None:
+            read_messages(_one(x))
             return dict.fromkeys(self._seen, 1.0)
-        classes, (chances,) = self._model.classes, self._model.probabilities(messages).tolist()
-        labels = map(classes.labels.get, classes.task.classes)
-        return dict(zip(labels, chances, strict=True))
+        (chances,) = model.probabilities(model.inputs(_one(x))).tolist()
+        return dict(zip(model.classes.in_order, chances))  # noqa: B905
 
     def predict_one(self, x: str | dict[Any, Any], **kwargs: Any) -> Any:
         """The label of the message's verdict, or the list of labels in a multi-label task."""
-        messages = _one_message(x)
-        if self._model is None:
+        if (model := self._model) is None:
+            read_messages(_one(x))
             return next(iter(self._seen), None)
-        return self._model.classes.as_given(self._model.verdict_labels(messages)[0])
+        return model.classes.as_given(model.verdict_labels(model.inputs(_one(x)))[0])
 
     @property
     def _multiclass(self) -> bool:
@@ -109,7 +108,7 @@ class Classifier(base.Classifier):
         self._seen = labels
 
 
-def _one_message(x: Any) -> list[Incoming]:
+def _one(x: Any) -> Any:
     if isinstance(x, list):
         raise ValueError("a message is a string or a dict, not list")
-    return read_messages(x)
+    return x

@@ -11,7 +11,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from streamer.compiled import Floats
-from streamer.intake.reader import Incoming
 from streamer.library.classes import Classes, Kind, name_of
 from streamer.library.in_memory import InMemoryModel, model_settings, read_messages
 from streamer.settings import ModelSettings
@@ -55,7 +54,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start again, with the rows as seeds. Their order makes no difference."""
-        messages, y = _messages(X), _targets(X, y)
+        messages, y = read_messages(_messages(X)), _targets(X, y)
         self._start(y, self.classes, fair_feedback=False)
         documents = self._model.read(messages)
         rows = [
@@ -74,7 +73,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, classes: Sequence[Any] | None = None) -> Self:
         """Learn more rows, in their order. If the first lack a class, give all the `classes`."""
-        messages, y = _messages(X), _targets(X, y)
+        messages, y = read_messages(_messages(X)), _targets(X, y)
         if not hasattr(self, "classes_"):
             self._start(y, classes if self.classes is None else self.classes, fair_feedback=True)
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
@@ -84,9 +83,9 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        model, messages = self._model, _messages(X)
+        model = self._model
         decide = model.verdict_labels if model.model.ready else model.likeliest_labels
-        labels = list(map(model.classes.as_given, decide(messages)))
+        labels = list(map(model.classes.as_given, decide(model.inputs(_messages(X)))))
         if model.classes.task.is_multilabel:
             return np.array([np.isin(self.classes_, present) for present in labels], int)
         return np.array(labels, self.classes_.dtype)
@@ -96,7 +95,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         classes = self._model.classes
         columns = [classes.task.classes.index(classes.name(c)) for c in self.classes_.tolist()]
-        return self._model.probabilities(_messages(X))[:, columns]
+        return self._model.probabilities(self._model.inputs(_messages(X)))[:, columns]
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of each class or, if there are just two to choose from, of the second."""
@@ -129,19 +128,19 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return list(map(self._model.classes.truth, given))
 
 
-def _messages(X: Any) -> list[Incoming]:
+def _messages(X: Any) -> list[Any]:
     """From a sequence of messages, a table of one column, or a data frame of message fields."""
     cells = np.asarray(X, dtype=object)
     if cells.ndim == 2 and cells.shape[1] > 1 and hasattr(X, "columns"):
         rows = (zip(X.columns, row, strict=True) for row in cells.tolist())
-        return read_messages([{name: c for name, c in row if _is_present(c)} for row in rows])
+        return [{name: c for name, c in row if _is_present(c)} for row in rows]
     if not cells.size:
         raise ValueError("X holds no messages")
     if cells.ndim not in (1, 2) or cells.size != len(cells):
         raise ValueError(
             f"X must be a list of texts or dicts, not {type(X).__name__} {cells.shape}"
         )
-    return read_messages(cells.ravel().tolist())
+    return list(cells.ravel().tolist())
 
 
 def _is_present(cell: Any) -> bool:

@@ -12,17 +12,17 @@ from streamer.decisions.judge import Judge
 from streamer.errors import Unreadable, UsageError
 from streamer.intake.reader import Incoming
 from streamer.library.classes import Classes, name_of
-from streamer.library.messages import read_message
+from streamer.library.messages import plain_documents, read_message
 from streamer.pretrained.encoder import encoder_of, pinned
 from streamer.settings import ModelSettings, PolicySettings, describe
 from streamer.store.keys import subject_of
 from streamer.task import Label, Truth
 from streamer.text.document import Document
-from streamer.training.example import Example, Signals
+from streamer.training.example import NO_SIGNALS, Example, Signals
 from streamer.training.model import Model
-from streamer.verdict import label_of
 
 _VERSION = version("streamer-classifier")
+Inputs = tuple[list[Document], list[Signals]]
 
 
 class InMemoryModel:
@@ -48,27 +48,28 @@ class InMemoryModel:
             self._rows_learnt += 1
         self.model.learn(examples)
 
-    def probabilities(self, messages: Sequence[Incoming]) -> Floats:
+    def probabilities(self, inputs: Inputs) -> Floats:
         """By message, and by class in the task's order."""
-        _, by_class = self.model.heads.scores(self.model.assess(*self._inputs(messages)).mixed)
-        return by_class
+        return self.model.heads.scores(self.model.assess(*inputs).mixed)[1]
 
-    def verdict_labels(self, messages: Sequence[Incoming]) -> list[Label]:
+    def verdict_labels(self, inputs: Inputs) -> list[Label]:
         """As in a worker's verdicts, which are all normal until the model is ready."""
-        judged = self._judge(self.model, "", [""] * len(messages), *self._inputs(messages))
-        return list(map(label_of, judged.verdicts))
+        return self._judge.labels(self.model, *inputs)
 
-    def likeliest_labels(self, messages: Sequence[Incoming]) -> list[Label]:
-        return self.model.decide(self.model.assess(*self._inputs(messages)))
+    def likeliest_labels(self, inputs: Inputs) -> list[Label]:
+        return self.model.decide(self.model.assess(*inputs))
 
     def read(self, messages: Sequence[Incoming]) -> list[Document]:
         """Their documents, with vectors if the settings name a pretrained model."""
         documents = [message.document for message in messages]
         return self._encoder.read(documents) if self._encoder else documents
 
-    def _inputs(self, messages: Sequence[Incoming]) -> tuple[list[Document], list[Signals]]:
-        authors = [message.author for message in messages]
-        return self.read(messages), self.model.reputations.signals(authors)
+    def inputs(self, given: Any) -> Inputs:
+        """For one message or a list, as the caller gave them."""
+        if not self._encoder and (documents := plain_documents(given)):
+            return documents, [NO_SIGNALS] * len(documents)
+        messages = read_messages(given)
+        return self.read(messages), self.model.reputations.signals([m.author for m in messages])
 
     def __getstate__(self) -> dict[str, Any]:
         """The model's tables are mostly zeros, and its snapshot leaves those out."""

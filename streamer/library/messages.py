@@ -1,6 +1,7 @@
 """A message as a Python program gives it: a text, or a dict with the fields of a message record."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamer.intake.reader import Incoming, incoming
 from streamer.text.document import Document
 
 TextOrDict = str | Mapping[str, Any]
+_new = tuple.__new__  # A named tuple's own constructor takes twice as long.
 
 
 def read_message(message: TextOrDict, default_id: str = "-") -> Incoming:
@@ -20,6 +22,16 @@ def read_message(message: TextOrDict, default_id: str = "-") -> Incoming:
     if not isinstance(message, Mapping):
         raise Unreadable(f"a message is a string or a dict, not {type(message).__name__}")
     return incoming(Message.model_validate(plain_fields(with_id(message, default_id))))
+
+
+def plain_documents(given: Any) -> list[Document] | None:
+    """For a text or a list of texts, which need little reading. Otherwise None."""
+    if type(given) is str:
+        return [_new(Document, (storable(given), "", None))]
+    if type(given) is not list or set(map(type, given)) != {str}:
+        return None
+    texts = map(storable, given)
+    return list(map(_new, repeat(Document), zip(texts, repeat(""), repeat(None))))
 
 
 def plain_fields(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from math import factorial
 
 import numpy as np
 
-from streamer.compiled import Floats
+from streamer.compiled import Floats, Ints
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.randomness import uniform
 from streamer.models.river_native import RiseDetector, Tree
@@ -30,6 +30,10 @@ class AdwinBagging(Learner):
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._bags = [_Bag() for _ in range(heads)]
         self.refresh()
+
+    @property
+    def tables(self) -> tuple[Ints, Floats, Ints]:
+        return self._flat[:]
 
     def logits(self, batch: Batch) -> Floats:
         return self._flat.logits(batch)

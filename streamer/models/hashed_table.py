@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from streamer.compiled import Codes, Ints, kernel
+from streamer.compiled import Codes, Ints, kernel_part
 from streamer.intrinsics import prefetch
 from streamer.models.learner import Float32s
 from streamer.settings import ModelSettings
+
+_SLOTS_A_CACHE_LINE = 8
 
 
 def new_table(heads: int, settings: ModelSettings) -> tuple[Float32s, int]:
@@ -14,15 +16,18 @@ def new_table(heads: int, settings: ModelSettings) -> tuple[Float32s, int]:
     return np.zeros(((1 << bits) + heads, 2), np.float32), 32 - bits
 
 
-@kernel
+@kernel_part
 def slot_of(feature: np.uint32, shift: int, head: int) -> np.uint64:
     return (np.uint64(feature) >> np.uint64(shift)) + np.uint64(head)
 
 
-@kernel
-def fetch_ahead(table: Float32s, shift: int, hashes: Codes, bounds: Ints, row: int) -> None:
+@kernel_part
+def fetch_ahead(
+    table: Float32s, shift: int, heads: int, hashes: Codes, bounds: Ints, row: int
+) -> None:
     """Ask for the next row's slots while this one is scored. The table is far larger than the
     cache, and waiting for it is most of a score's cost."""
     start, end = bounds[row + 1] if row else 0, bounds[min(row + 2, len(bounds) - 1)]
-    for feature in hashes[start:end]:
-        prefetch(table, slot_of(feature, shift, 0))
+    for head in range(0, heads, _SLOTS_A_CACHE_LINE):
+        for feature in hashes[start:end]:
+            prefetch(table, slot_of(feature, shift, head))

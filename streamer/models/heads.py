@@ -10,27 +10,17 @@ the highest log odds wins.
 """
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamer.compiled import Floats
+from streamer.models.chances import EXCLUSIVE, MULTILABEL, NO_NORMAL, ORDINAL, write_chances
 from streamer.task import Label, Task, Truth, label_key
 
 Answers = NDArray[np.int8]
 UNKNOWN = -1
-NO_ANSWERS: Answers = np.empty((0, 0), np.int8)  # what a kernel is given when it only scores
-
-
-def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 1.0 / (1.0 + np.exp(np.minimum(-logits, 30.0)))
-    return chances
-
-
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
-    return shares
 
 
 class Heads:
@@ -38,7 +28,8 @@ class Heads:
         self.task = task
         self._index = {name: index for index, name in enumerate(task.classes)}
         self._others = [name for name in task.classes if name != task.normal]
-        self._other_columns = np.array([self._index[name] for name in self._others])
+        self._kind = ORDINAL if task.is_ordinal else MULTILABEL if task.is_multilabel else EXCLUSIVE
+        self._normal = NO_NORMAL if task.normal is None else self._index[task.normal]
         if task.is_ordinal:
             self.count = self.independent = len(task.classes) - 1
         elif task.is_multilabel:
@@ -107,44 +98,27 @@ class Heads:
 
     def score(self, logits: Floats) -> Floats:
         """The probability that a message is not normal or, in routing, that of its top class."""
-        if self.task.flags:
-            return sigmoid(logits[..., 0])
-        top: Floats = self._class_scores(logits).max(axis=-1)
-        return top
+        return self.scores(logits)[0]
 
-    def scores(self, logits: Floats) -> tuple[Floats, Floats]:
-        """Each row's score, and its probability of each class."""
-        score, normal = self.score(logits), self.task.normal
-        if normal is None or self.task.is_ordinal:
-            return score, self._class_scores(logits)
-        classes = np.empty((len(logits), len(self.task.classes)))
-        classes[:, self._index[normal]] = 1 - score
-        if self.count > 1:
-            classes[:, self._other_columns] = score[:, None] * softmax(logits[:, 1:])
-        else:
-            classes[:, 1 - self._index[normal]] = score
-        return score, classes
-
-    def _class_scores(self, logits: Floats) -> Floats:
-        """For the multi-label, ordinal and routing tasks."""
-        if self.task.is_multilabel:
-            return sigmoid(logits[..., 1:])
-        if self.task.is_ordinal:
-            at_least = np.minimum.accumulate(sigmoid(logits), axis=-1)
-            return 0.0 - np.diff(at_least, prepend=1.0, append=0.0)
-        return softmax(logits)
+    def scores(self, logits: Floats, digits: int = 0) -> tuple[Floats, Floats]:
+        """Each row's score, and its probability of each class, rounded if `digits` are given."""
+        scores, classes = np.empty(len(logits)), np.empty((len(logits), len(self._index)))
+        write_chances(logits, self._kind, self._normal, digits and 10**digits, scores, classes)
+        return scores, classes
 
     def labels(self, logits: Floats) -> list[Label]:
         """Each row's label, from log odds to which the thresholds' offsets have been added."""
-        task, passed = self.task, logits[:, : self.independent] > 0
+        task = self.task
+        if self.count == 1 and self._kind == EXCLUSIVE:
+            normal, flagged = cast(str, task.normal), self._others[0]
+            return [flagged if logit > 0 else normal for logit in logits.ravel().tolist()]
+        passed = logits[:, : self.independent] > 0
         if task.is_multilabel:
             rows = passed[:, 1:].tolist()
             return [[n for n, yes in zip(task.classes, row, strict=True) if yes] for row in rows]
         if task.is_ordinal:
             return [task.classes[step] for step in passed.cumprod(axis=1).sum(axis=1).tolist()]
         names = self._others if task.normal is None else [task.normal, *self._others]
-        if self.count == self.independent:
-            return [names[is_flagged] for is_flagged in passed[:, 0].tolist()]
         top = logits[:, self.independent :].argmax(axis=1)
         chosen = top if task.normal is None else passed[:, 0] * (top + 1)
         return [names[index] for index in chosen.tolist()]

@@ -1,6 +1,6 @@
 """One Hoeffding tree for each head. It scores as it stood at the last refresh."""
 
-from streamer.compiled import Floats
+from streamer.compiled import Floats, Ints
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.river_native import Tree
 from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, training_rows
@@ -15,6 +15,10 @@ class HoeffdingTree(Learner):
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._trees = [Tree(WIDTH) for _ in range(heads)]
         self.refresh()
+
+    @property
+    def tables(self) -> tuple[Ints, Floats, Ints]:
+        return self._flat[:]
 
     def logits(self, batch: Batch) -> Floats:
         return self._flat.logits(batch)

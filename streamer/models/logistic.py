@@ -6,9 +6,9 @@ NBSVM, so that a word seen mostly in one class counts from its first few sightin
 
 import numpy as np
 
-from streamer.compiled import Codes, Floats, Ints, kernel
+from streamer.compiled import Codes, Floats, Ints, kernel, kernel_part
 from streamer.models.hashed_table import fetch_ahead, new_table, slot_of
-from streamer.models.heads import NO_ANSWERS, UNKNOWN, Answers
+from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
 from streamer.text.hashing import WHOLE_WORD
@@ -35,11 +35,21 @@ class Logistic(Learner):
         self._intercepts = np.zeros((heads, 2))
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
+    @property
+    def tables(self) -> tuple[Float32s, Floats, int]:
+        return self._table, self._intercepts, self._shift
+
     def logits(self, batch: Batch) -> Floats:
-        return self._score_then_step(batch, NO_ANSWERS, None)
+        logits = np.empty((len(batch.bounds) - 1, len(self._intercepts)))
+        score(*self.tables, batch.hashes, batch.bounds, batch.count_ratios, logits)
+        return logits
 
     def learn(self, batch: Batch, targets: Targets) -> Floats:
-        return self._score_then_step(batch, targets.answers, targets.goals)
+        logits = np.empty(targets.answers.shape)
+        rows = batch.hashes, batch.bounds, batch.count_ratios, targets.answers
+        goals = _NO_GOALS if targets.goals is None else targets.goals
+        _score_then_step(*self.tables, self._hinge, *rows, self._rate, goals, logits)
+        return logits
 
     def evidence(self, batch: Batch) -> Floats:
         return _products(
@@ -60,11 +70,24 @@ class Logistic(Learner):
         for table in (self._table, self._intercepts):
             table[table.any(axis=1)] *= FADED
 
-    def _score_then_step(self, batch: Batch, answers: Answers, goals: Floats | None) -> Floats:
-        model = self._table, self._intercepts, self._shift, self._hinge
-        rows = batch.hashes, batch.bounds, batch.count_ratios
-        goals = _NO_GOALS if goals is None else goals
-        return _score_then_step(*model, *rows, answers, self._rate, goals)
+
+@kernel
+def score(
+    table: Float32s,
+    intercepts: Floats,
+    shift: int,
+    hashes: Codes,
+    bounds: Ints,
+    count_ratios: Float32s,
+    logits: Floats,
+) -> None:
+    for row in range(len(logits)):
+        start, end = bounds[row], bounds[row + 1]
+        fetch_ahead(table, shift, len(intercepts), hashes, bounds, row)
+        for head in range(len(intercepts)):
+            ratios = count_ratios[head, start:end]
+            product, norm = _dot(table, shift, hashes[start:end], ratios, head)
+            logits[row, head] = product / norm + intercepts[head, WEIGHT]
 
 
 @kernel
@@ -79,18 +102,17 @@ def _score_then_step(
     answers: Answers,
     rate: float,
     goals: Floats,
-) -> Floats:
-    """Score each row and then, if there are answers, take a step on it."""
-    logits = np.empty((len(bounds) - 1, len(intercepts)))
+    logits: Floats,
+) -> None:
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
         features = hashes[start:end]
-        fetch_ahead(table, shift, hashes, bounds, row)
+        fetch_ahead(table, shift, len(intercepts), hashes, bounds, row)
         for head in range(len(intercepts)):
             ratios, intercept = count_ratios[head, start:end], intercepts[head]
             product, norm = _dot(table, shift, features, ratios, head)
             logits[row, head] = logit = product / norm + intercept[WEIGHT]
-            if not len(answers) or answers[row, head] == UNKNOWN:
+            if answers[row, head] == UNKNOWN:
                 continue
             error = _loss_gradient(logit, answers[row, head], hinge)
             if abs(error) >= 1e-4:
@@ -102,7 +124,6 @@ def _score_then_step(
             if len(goals) and sign * logit < sign * goals[row, head]:
                 goal = goals[row, head] - intercept[WEIGHT]
                 _push(table, shift, features, ratios, head, goal, sign)
-    return logits
 
 
 @kernel
@@ -110,17 +131,17 @@ def _products(table: Float32s, shift: int, hashes: Codes, bounds: Ints, ratios: 
     products = np.empty(len(bounds) - 1)
     for row in range(len(products)):
         start, end = bounds[row], bounds[row + 1]
-        fetch_ahead(table, shift, hashes, bounds, row)
+        fetch_ahead(table, shift, 1, hashes, bounds, row)
         products[row] = _dot(table, shift, hashes[start:end], ratios[start:end], 0)[0]
     return products
 
 
-@kernel
+@kernel_part
 def _value(feature: np.uint32, count_ratio: np.float32) -> float:
     return float(abs(count_ratio) + BASE_VALUE) * (WORD_SCALE if feature & WHOLE_WORD else 1.0)
 
 
-@kernel
+@kernel_part
 def _dot(
     table: Float32s, shift: int, features: Codes, ratios: Float32s, head: int
 ) -> tuple[float, float]:
@@ -133,7 +154,7 @@ def _dot(
     return product, np.sqrt(squares + NORM_PADDING)
 
 
-@kernel
+@kernel_part
 def _loss_gradient(logit: float, answer: int, hinge: bool) -> float:
     if hinge:
         sign = 2.0 * answer - 1
@@ -141,7 +162,7 @@ def _loss_gradient(logit: float, answer: int, hinge: bool) -> float:
     return float(1 / (1 + np.exp(-logit)) - answer)
 
 
-@kernel
+@kernel_part
 def _step(
     table: Float32s,
     shift: int,
@@ -189,7 +210,7 @@ def _push(
         table[slot_of(features[at], shift, head), WEIGHT] += change * shares[at] / effect
 
 
-@kernel
+@kernel_part
 def _moved(weight: np.float32, step: np.float32) -> np.float32:
     """The weight after a step, of which any part below zero is scaled by NEGATIVE_RATE."""
     unscaled = min(weight, weight * np.float32(1 / NEGATIVE_RATE)) + step

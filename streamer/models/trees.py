@@ -39,7 +39,9 @@ class FlatTrees(NamedTuple):
     def logits(self, batch: Batch) -> Floats:
         """Of the mean vote of each head's trees."""
         logistic, bayes = map(batch.logits.__getitem__, TEXT_MODELS)
-        return _logits(*self, logistic, bayes, batch.context)
+        logits = np.empty(logistic.shape)
+        score(*self, logistic, bayes, batch.context, logits)
+        return logits
 
 
 def training_rows(batch: Batch, targets: Targets) -> Iterator[tuple[list[list[float]], list[int]]]:
@@ -52,10 +54,16 @@ def training_rows(batch: Batch, targets: Targets) -> Iterator[tuple[list[list[fl
 
 
 @kernel
-def _logits(
-    links: Ints, values: Floats, roots: Ints, logistic: Floats, bayes: Floats, context: Floats
-) -> Floats:
-    logits, inputs = np.empty_like(logistic), np.empty(WIDTH)
+def score(
+    links: Ints,
+    values: Floats,
+    roots: Ints,
+    logistic: Floats,
+    bayes: Floats,
+    context: Floats,
+    logits: Floats,
+) -> None:
+    inputs = np.empty(WIDTH)
     for row in range(len(logits)):
         for column in range(len(CONTEXT)):
             inputs[len(TEXT_MODELS) + column] = context[row, column]
@@ -69,4 +77,3 @@ def _logits(
                     node = links[node, _RIGHT if is_above else _LEFT]
                 yes += values[node]
             logits[row, head] = np.log(yes / (roots.shape[1] - yes))
-    return logits

@@ -21,7 +21,8 @@ SAME_IN_CAPITALS = str.maketrans("ıάέήίόύώ", "iαεηιουω")
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    # Python has a quicker way to this codec than to those with no byte order mark.
+    return np.frombuffer(text.encode("utf-32", "surrogatepass"), np.uint32, -1, 4)
 
 
 _NO_CODES = code_points("")

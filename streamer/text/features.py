@@ -1,8 +1,8 @@
 """Turns a batch of documents into hashed features and style measures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -12,9 +12,10 @@ from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
 from streamer.text.alphabet import CASELESS, KINDS, PLAIN, pack, unpack
 from streamer.text.document import Document
-from streamer.text.folded import KnownWords, Seen, fold_batch
+from streamer.text.folded import ALL_STEPS, KnownWords, Seen, fold_batch
 from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
+from streamer.text.survey import character_bits
 
 NO_COMMUNITY = 0
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -77,6 +78,13 @@ class Featuriser:
         self._groups = groups | unaccented | DISGUISED
         self._brief_groups = (groups & (WORDS | BIGRAMS) or groups & ~TRAITS) | unaccented
         self._reword = _rewording(settings)
+        self.rewords = self._reword is not None
+
+    @cached_property
+    def tables(self) -> tuple[Any, ...]:
+        """For a kernel that surveys, normalises and hashes by itself."""
+        bits = character_bits(self.steps >= ALL_STEPS)
+        return bits, KINDS, CASELESS, PLAIN, self._step_bits, self._groups, *self._sizes
 
     def __call__(self, documents: Sequence[Document]) -> Features:
         text = self.normalise(documents)

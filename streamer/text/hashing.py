@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Floats, Ints, kernel
+from streamer.compiled import Bytes, Codes, Floats, Ints, kernel, kernel_part
 from streamer.text.alphabet import DIGIT, LAST, SPACE, WIDE
 from streamer.text.normalise import BLANK, DISGUISES
 
@@ -19,22 +19,22 @@ WIDE_WIDTH = 3
 _USUAL_GRAM = 4
 
 
-@kernel
+@kernel_part
 def extend(state: np.uint64, value: np.uint64) -> np.uint64:
     return (state ^ (state >> _HALF) ^ value) * MULTIPLIER
 
 
-@kernel
+@kernel_part
 def _seed(group: int) -> np.uint64:
     return np.uint64(group) * MULTIPLIER
 
 
-@kernel
+@kernel_part
 def _feature(state: np.uint64) -> np.uint64:
     return (state >> _HALF) & ~WHOLE_WORD
 
 
-@kernel
+@kernel_part
 def _is_ascii(text: Codes) -> bool:
     highest = np.uint32(0)
     for at in range(len(text)):
@@ -42,7 +42,7 @@ def _is_ascii(text: Codes) -> bool:
     return bool(highest < 128)
 
 
-@kernel
+@kernel_part
 def _characters(
     text: Codes, kinds: Bytes, shortest: int, longest: int, out: Codes, size: int
 ) -> int:
@@ -69,7 +69,7 @@ def _characters(
     return size
 
 
-@kernel
+@kernel_part
 def _split(text: Codes, kinds: Bytes, words: np.ndarray) -> int:
     """Fills `words` with their hashes, and returns how many there are. A word is a run of letters
     and digits, or any other single character but a blank. No branch here depends on the text."""
@@ -83,7 +83,7 @@ def _split(text: Codes, kinds: Bytes, words: np.ndarray) -> int:
     return count
 
 
-@kernel
+@kernel_part
 def _words(words: np.ndarray, groups: int, out: Codes, size: int) -> int:
     last = before_last = phrase = _seed(WORDS)
     for word in words:
@@ -104,7 +104,7 @@ def _words(words: np.ndarray, groups: int, out: Codes, size: int) -> int:
     return size
 
 
-@kernel
+@kernel_part
 def _traits(traits: Codes, out: Codes, size: int) -> int:
     state = _seed(TRAITS)
     for at in range(len(traits)):
@@ -117,7 +117,7 @@ def _traits(traits: Codes, out: Codes, size: int) -> int:
     return size
 
 
-@kernel
+@kernel_part
 def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
     """Drops repeated features. `seen` is an open-addressed hash set, where 0 is a free slot."""
     slots = 64
@@ -128,7 +128,7 @@ def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
     mask, size = np.uint64(slots - 1), start
     for feature in out[start:end]:
         place = (np.uint64(feature) >> np.uint64(1)) & mask
-        while seen[place] != 0 and seen[place] != feature:
+        while (seen[place] != 0) & (seen[place] != feature):
             place = (place + np.uint64(1)) & mask
         out[size] = feature
         size += seen[place] != feature
@@ -136,7 +136,7 @@ def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
     return size
 
 
-@kernel
+@kernel_part
 def _cross(out: Codes, start: int, end: int, community: np.uint32) -> int:
     """Adds each feature again, as the community's own. Those copies learn how its norms differ."""
     state = extend(_seed(COMMUNITY), np.uint64(community))
@@ -145,16 +145,14 @@ def _cross(out: Codes, start: int, end: int, community: np.uint32) -> int:
     return 2 * end - start
 
 
-@kernel
-def _both_ends(text: Codes, limit: int, room: Codes) -> Codes:
-    if len(text) <= limit:
-        return text
-    for at in range(limit):
-        room[at] = text[at if at < limit - limit // 3 else at + len(text) - limit]
-    return room[:limit]
+@kernel_part
+def _write_both_ends(text: Codes, room: Codes) -> None:
+    size = len(room)
+    for at in range(size):
+        room[at] = text[at if at < size - size // 3 else at + len(text) - size]
 
 
-@kernel
+@kernel_part
 def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> int:
     """Returns its length, or 0 if it is the text itself. `room` may be the text's own array."""
     size, differs = 0, False
@@ -165,7 +163,7 @@ def _write_unaccented(text: Codes, plain: Codes, room: Codes) -> int:
     return size if differs else 0
 
 
-@kernel
+@kernel_part
 def _text_features(
     text: Codes,
     kinds: Bytes,
@@ -204,12 +202,15 @@ def hash_batch(
     for span, row in enumerate(rows):
         trait_size = trait_bounds[row + 1] - trait_bounds[row] if groups & TRAITS else 0
         size = per_character * min(ends[span] - starts[span], limit) + trait_size + 3
-        most, room = max(most, size), room + size
-    out = np.empty(room * (2 if communities.any() else 1), np.uint32)
+        most, room = max(most, size), room + size * (2 if communities[row] else 1)
+    out = np.empty(room, np.uint32)
     seen, copy = np.empty(16 * most + 64, np.uint32), np.empty(most, np.uint32)
     words, bounds = np.empty(most, np.uint64), np.zeros(count + 1, np.int64)
     for span, row in enumerate(rows):
-        form = _both_ends(text[starts[span] : ends[span]], limit, copy)
+        form = text[starts[span] : ends[span]]
+        if len(form) > limit:
+            _write_both_ends(form, copy[:limit])
+            form = copy[:limit]
         size = _text_features(form, kinds, groups, shortest, longest, words, out, bounds[span])
         length = _write_unaccented(form, plain, copy) if groups & UNACCENTED else 0
         if length:

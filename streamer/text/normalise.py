@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Floats, Ints, kernel
+from streamer.compiled import Bytes, Codes, Floats, Ints, kernel, kernel_part
 from streamer.text.alphabet import (
     CONTROL,
     CURRENCY,
@@ -35,38 +35,36 @@ SEPARATORS_PER_DISGUISE = 5
 MARGIN = 8
 
 
-@kernel
+@kernel_part
 def _load(
     raw: Codes, text: Codes, kind: Bytes, kinds: Bytes, lower: Codes, steps: int, style: Floats
 ) -> int:
     """Folds case and white space. Up to two blanks are kept, as between spaced-out words."""
-    end = MARGIN
+    end, blanks = MARGIN, 2
     capitals = digits = marks = 0
+    # No branch here depends on the text, since the processor cannot foresee where a word ends.
     for code in raw:
         here = kinds[min(code, LAST)]
-        if here <= SPACE:
-            if here == CONTROL or (text[end - 1] == BLANK and text[end - 2] == BLANK):
-                continue
-            code = np.uint32(BLANK)
-        elif code < LAST and lower[code] != code:
-            capitals += 1
-            code = lower[code] if steps & CASE else code
+        small = lower[code] if code < LAST else code
+        capitals += small != code
         digits += here == DIGIT
         marks += here == PUNCTUATION
-        text[end], kind[end] = code, here
-        end += 1
+        shown = small if steps & CASE else code
+        text[end], kind[end] = shown * (here != SPACE) + BLANK * (here == SPACE), here
+        blanks = blanks * (here <= SPACE) + (here == SPACE)
+        end += (here != CONTROL) & (blanks <= 2)
     style[CAPITALS], style[DIGITS], style[MARKS] = capitals, digits, marks
     return _pad_end(text, kind, end)
 
 
-@kernel
+@kernel_part
 def _pad_end(text: Codes, kind: Bytes, end: int) -> int:
     for at in range(end, end + MARGIN):
         text[at], kind[at] = BLANK, SPACE
     return end
 
 
-@kernel
+@kernel_part
 def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
     """The sign or emoji between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
     for at in range(MARGIN, end - 6):
@@ -90,34 +88,34 @@ def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
     return 0
 
 
-@kernel
+@kernel_part
 def _join_spaced(text: Codes, kind: Bytes, end: int, separator: int, style: Floats) -> int:
-    dropped, between_letters = np.zeros(end, np.bool_), 0
     for at in range(MARGIN, end):
         if text[at] == separator:
             kind[at] = min(kind[at], PUNCTUATION)
+    kept, between_letters = MARGIN, 0
+    before = two_before = kind[MARGIN - 1]
     for at in range(MARGIN, end):
-        if text[at] == separator and kind[at - 1] > SPACE and kind[at + 1] > SPACE:
-            lone = max(kind[at - 2], kind[at + 2]) < WIDE <= min(kind[at - 1], kind[at + 1])
-            single = max(kind[at - 2], kind[at + 2]) == SPACE
-            dropped[at] = lone or (single and separator == BLANK)
-            between_letters += dropped[at] and min(kind[at - 1], kind[at + 1]) > WIDE
+        here, is_dropped = kind[at], False
+        if text[at] == separator and before > SPACE and kind[at + 1] > SPACE:
+            lone = max(two_before, kind[at + 2]) < WIDE <= min(before, kind[at + 1])
+            single = max(two_before, kind[at + 2]) == SPACE
+            is_dropped = lone or (single and separator == BLANK)
+            between_letters += is_dropped and min(before, kind[at + 1]) > WIDE
+        text[kept], kind[kept] = text[at], here
+        kept += not is_dropped
+        before, two_before = here, before
     style[DISGUISES] += between_letters // SEPARATORS_PER_DISGUISE
-    kept = MARGIN
-    for at in range(MARGIN, end):
-        if not dropped[at]:
-            text[kept], kind[kept] = text[at], kind[at]
-            kept += 1
     return _pad_end(text, kind, kept)
 
 
-@kernel
+@kernel_part
 def is_unspaced(code: np.uint32) -> bool:
     """Whether it is Thai, Lao, Burmese or Khmer, which put no blank before or after a link."""
     return bool(code >= 0xE00 and (code < 0x10A0 or 0x1780 <= code < 0x1800))
 
 
-@kernel
+@kernel_part
 def _host_end(text: Codes, kind: Bytes, at: int) -> int:
     while kind[at] >= DIGIT or ((text[at] == DOT or text[at] == HYPHEN) and kind[at + 1] >= DIGIT):
         if is_unspaced(text[at]):
@@ -126,12 +124,12 @@ def _host_end(text: Codes, kind: Bytes, at: int) -> int:
     return at
 
 
-@kernel
+@kernel_part
 def _is_www(text: Codes, at: int) -> bool:
     return bool(text[at] == W and text[at + 1] == W and text[at + 2] == W and text[at + 3] == DOT)
 
 
-@kernel
+@kernel_part
 def _host_start(text: Codes, kind: Bytes, word: int, word_end: int) -> int:
     """Where the host begins, if this word opens a link or an address; else 0."""
     after = text[word_end]
@@ -150,7 +148,7 @@ def _host_start(text: Codes, kind: Bytes, word: int, word_end: int) -> int:
     return 0
 
 
-@kernel
+@kernel_part
 def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
     """Restores the letters in `m0rtgage` and `v1@gra`, but leaves `mp3`, `2nite` and `150p`."""
     letters = swapped = inside = 0
@@ -170,24 +168,55 @@ def _undo_swaps(text: Codes, kind: Bytes, word: int, word_end: int) -> bool:
     return True
 
 
-@kernel
-def _put(out: Codes, size: int, code: np.int64, steps: int) -> int:
-    """Appends a character, unless it would be a second blank or any character's third in a row."""
-    if code == out[size - 1] and (code == BLANK or (steps & REPEATS and code == out[size - 2])):
-        return size
+@kernel_part
+def _is_repeat(code: np.uint32, last: np.uint32, before_last: np.uint32, steps: int) -> bool:
+    """Whether it would be a second blank, or any character's third in a row."""
+    is_third = (code == before_last) & (steps & REPEATS != 0)
+    return bool((code == last) & ((code == BLANK) | is_third))
+
+
+@kernel_part
+def _put(out: Codes, size: int, code: np.uint32, steps: int) -> int:
     out[size] = code
-    return size + 1
+    return size + (not _is_repeat(code, out[size - 1], out[max(size - 2, 0)], steps))
 
 
-@kernel
+@kernel_part
+def _put_all(out: Codes, size: int, codes: Codes, steps: int) -> int:
+    last, before_last = out[size - 1], out[max(size - 2, 0)]
+    for code in codes:
+        out[size] = code
+        size += not _is_repeat(code, last, before_last, steps)
+        last, before_last = code, last
+    return size
+
+
+@kernel_part
+def _plain_end(text: Codes, kind: Bytes, start: int, end: int) -> int:
+    """Where the first word or sign begins that may be a number, an amount, a link or an address."""
+    for at in range(start, end):
+        code, here = text[at], kind[at]
+        may_open_a_host = (code == COLON) | (code == AT) | ((code == DOT) & (text[at - 1] == W))
+        if may_open_a_host | (here == DIGIT) | (here == CURRENCY) | is_unspaced(code):
+            while at > start and kind[at - 1] >= DIGIT:
+                at -= 1
+            return at
+    return end
+
+
+@kernel_part
 def _rewrite(
     text: Codes, kind: Bytes, end: int, out: Codes, size: int, steps: int, style: Floats
 ) -> int:
     at = MARGIN
-    while at < end:
+    while True:
+        start, at = at, _plain_end(text, kind, at, end)
+        size = _put_all(out, size, text[start:at], steps)
+        if at >= end:
+            return _put(out, size, np.uint32(BLANK), steps)
         if kind[at] < DIGIT:
             amount = kind[at] == CURRENCY and steps & PLACEHOLDERS
-            size = _put(out, size, np.int64(DOLLAR if amount else text[at]), steps)
+            size = _put(out, size, np.uint32(DOLLAR if amount else text[at]), steps)
             at += 1
             continue
         stop, plain, unspaced = at, True, is_unspaced(text[at])
@@ -223,9 +252,8 @@ def _rewrite(
                 out[size] = ZERO  # The length is kept, to tell a price from a phone number.
                 size += 1
             else:
-                size = _put(out, size, np.int64(text[letter]), steps)
+                size = _put(out, size, text[letter], steps)
         at = stop
-    return _put(out, size, np.int64(BLANK), steps)
 
 
 @kernel

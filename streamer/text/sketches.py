@@ -7,7 +7,7 @@ bytes that two sketches have in common estimates the Jaccard index of those 4-gr
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.compiled import Bytes, Codes, Ints, kernel, kernel_part
 from streamer.text.alphabet import (
     CASELESS,
     DIGIT,
@@ -78,7 +78,7 @@ def _sketch(
     return sketches, is_long
 
 
-@kernel
+@kernel_part
 def _read(
     text: Codes, kinds: Bytes, plain: Codes, letters: Codes
 ) -> tuple[int, np.uint64, np.uint64]:
@@ -110,14 +110,14 @@ def _read(
     return size, host, link
 
 
-@kernel
+@kernel_part
 def _token_end(text: Codes, kinds: Bytes, at: int) -> int:
     while at < len(text) and kinds[min(text[at], LAST)] not in (SPACE, WIDE):
         at += 1
     return at
 
 
-@kernel
+@kernel_part
 def _hash_link(address: Codes) -> tuple[np.uint64, np.uint64]:
     """The host's hash is of its last two names, since subdomains cost a raider nothing."""
     link = name = parent = np.uint64(1)
@@ -132,7 +132,7 @@ def _hash_link(address: Codes) -> tuple[np.uint64, np.uint64]:
     return extend(parent, name) | np.uint64(1), link
 
 
-@kernel
+@kernel_part
 def _grams(letters: Codes, kinds: Bytes, grams: Codes, seen: Ints, mark: int) -> tuple[int, int]:
     """Fills `grams`. Returns how many there are, and roughly how many letters' worth of them are
     distinct, so that "hahahahaha" stays short. `mark` is this row's entry in `seen`."""
@@ -151,6 +151,6 @@ def _grams(letters: Codes, kinds: Bytes, grams: Codes, seen: Ints, mark: int) ->
     return size, distinct
 
 
-@kernel
+@kernel_part
 def _gram(state: np.uint64) -> np.uint32:
     return np.uint32(state >> np.uint64(32))

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import regex
 
-from streamer.compiled import Codes, Ints, kernel
+from streamer.compiled import Codes, Ints, kernel, kernel_part
 from streamer.text.alphabet import LAST, every_character
 from streamer.text.direction import REORDERING, TURNED
 from streamer.text.fonts import EAST_ASIAN, ENCLOSED, INDICATOR, script_of
@@ -43,8 +43,15 @@ def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, bool]:
     return _needs(codes, bounds, _tables(has_all_steps)[1])
 
 
+def character_bits(has_all_steps: bool) -> np.ndarray:
+    """For `is_plain`."""
+    return _tables(has_all_steps)[1]
+
+
 def swapped(codes: Codes, bounds: Ints) -> tuple[Codes, Ints]:
-    return _swapped(codes, bounds, _tables(True)[0])
+    codes, bounds = _swapped(codes, bounds, _tables(True)[0])
+    codes.flags.writeable = False  # as from `pack`, or each kernel would be compiled for both kinds
+    return codes, bounds
 
 
 @cache
@@ -85,24 +92,35 @@ def _tables(has_all_steps: bool) -> tuple[Codes, np.ndarray]:
 
 @kernel
 def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, bool]:
-    out, size, in_any_row = np.empty((len(bounds), 2), np.int64), 0, 0
+    out, size, in_any_row = np.empty((len(bounds), 2), np.int64), 0, False
     for row in range(len(bounds) - 1):
-        text, found = codes[bounds[row] : bounds[row + 1]], 0
-        for code in text:
-            found |= bits[min(code, LAST)]
-        steps = _by_signs(text, bits) if found & (_SIGN | _INVISIBLE) else 0
-        scripts = found & _SCRIPTS
-        is_mixed = scripts & (scripts - 1) or (found & _LIKE_LATIN and found & _LATIN)
-        if is_mixed or found & _ODD or (steps & UNWRAPPING and found & _SWAPPED):
-            steps |= LETTERING
-        if len(text) > MAX_CHARACTERS:
-            steps = EVERYTHING
+        steps, has_swaps = _steps(codes[bounds[row] : bounds[row + 1]], bits)
         out[size, 0], out[size, 1] = row, steps
-        size, in_any_row = size + (steps != 0), in_any_row | found
-    return out[:size], in_any_row & _SWAPPED != 0
+        size, in_any_row = size + (steps != 0), in_any_row | has_swaps
+    return out[:size], in_any_row
 
 
-@kernel
+@kernel_part
+def is_plain(text: Codes, bits: np.ndarray) -> bool:
+    """Whether it needs no folding at all."""
+    steps, has_swaps = _steps(text, bits)
+    return not (steps or has_swaps)
+
+
+@kernel_part
+def _steps(text: Codes, bits: np.ndarray) -> tuple[int, bool]:
+    found = 0
+    for code in text:
+        found |= bits[min(code, LAST)]
+    steps = _by_signs(text, bits) if found & (_SIGN | _INVISIBLE) else 0
+    scripts = found & _SCRIPTS
+    is_mixed = scripts & (scripts - 1) or (found & _LIKE_LATIN and found & _LATIN)
+    if is_mixed or found & _ODD or (steps & UNWRAPPING and found & _SWAPPED):
+        steps |= LETTERING
+    return EVERYTHING if len(text) > MAX_CHARACTERS else steps, found & _SWAPPED != 0
+
+
+@kernel_part
 def _by_signs(text: Codes, bits: np.ndarray) -> int:
     steps = paired = opened = 0
     for at in range(len(text)):
@@ -140,7 +158,7 @@ def _by_signs(text: Codes, bits: np.ndarray) -> int:
     return steps
 
 
-@kernel
+@kernel_part
 def _ends_an_entity(text: Codes, end: int) -> bool:
     """Other than the commonest: `&lt;`, `&gt;` and `&amp;`."""
     for at in range(end - 1, max(-1, end - 34), -1):
@@ -154,7 +172,7 @@ def _ends_an_entity(text: Codes, end: int) -> bool:
     return False
 
 
-@kernel
+@kernel_part
 def _follows_a_dot(text: Codes, end: int) -> bool:
     """Or a colon, in the same word and since its last slash."""
     for at in range(end - 1, -1, -1):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Floats, Ints, kernel
+from streamer.compiled import Bytes, Codes, Floats, Ints, kernel, kernel_part
 from streamer.text.alphabet import KINDS, LAST, SPACE, WIDE
 from streamer.text.features import Normalised, Spans
+from streamer.text.normalise import DOT, QUERY
 
 LONG = 200  # characters. A shorter text has no room for much padding.
 SEGMENT_WORDS = 4
@@ -12,7 +13,7 @@ SEGMENT_WORDS = 4
 # often added on one side.
 WINDOW_LENGTHS = (0, 2, 4, 8, 16)
 _LETTERS_A_WORD = 16  # where there are no blanks. A wide character is half a word.
-_STOPS = tuple(map(ord, ".!?。"))
+_BANG, _WIDE_STOP = map(ord, "!。")
 _LENGTH_PADDING = 20.0  # characters, so that one bad word counts for less than a bad sentence
 
 
@@ -35,14 +36,20 @@ def _segments(codes: Codes, bounds: Ints, kinds: Bytes) -> tuple[Ints, Ints, Int
         start, end, half_words, letters = bounds[row], bounds[row + 1], 0, 0
         for at in range(start + 1, end if end - start > LONG else 0):
             kind, letters = kinds[min(codes[at], LAST)], letters + 1
-            if kind != SPACE and kind != WIDE and letters < _LETTERS_A_WORD:
-                continue
-            half_words, letters = half_words + (1 if kind == WIDE else 2), 0
-            if half_words >= 2 * SEGMENT_WORDS or codes[at - 1] in _STOPS or at == end - 1:
+            ends_a_word = (kind == SPACE) | (kind == WIDE) | (letters >= _LETTERS_A_WORD)
+            half_words += ends_a_word * (2 - (kind == WIDE))
+            letters *= not ends_a_word
+            is_full = (half_words >= 2 * SEGMENT_WORDS) | (at == end - 1)
+            if ends_a_word & (is_full | _is_stop(codes[at - 1])):
                 # Neighbours share the blank between them.
                 out[0, size], out[1, size], out[2, size] = row, start, at + 1
                 size, start, half_words = size + 1, at, 0
     return out[0, :size], out[1, :size], out[2, :size]
+
+
+@kernel_part
+def _is_stop(code: np.uint32) -> bool:
+    return bool((code == DOT) | (code == _BANG) | (code == QUERY) | (code == _WIDE_STOP))
 
 
 @kernel
@@ -51,12 +58,13 @@ def _worst_windows(
 ) -> tuple[tuple[Ints, Ints, Ints], Floats]:
     room = len(rows) * len(WINDOW_LENGTHS)
     out, choices, size = np.empty((3, room), np.int64), np.empty(room), 0
-    last = 0
+    totals, last = np.empty(len(rows)), 0
     while last < len(rows):
-        first = last
+        first, total = last, 0.0
         while last < len(rows) and rows[last] == rows[first]:
+            totals[last] = total = total + evidence[last]
             last += 1
-        text = starts[first:last], ends[first:last], evidence[first:last].cumsum()
+        text = starts[first:last], ends[first:last], totals[first:last]
         for length in WINDOW_LENGTHS:
             start, end = _worst_window(*text, length)
             if end:
@@ -66,7 +74,7 @@ def _worst_windows(
     return (out[0, :size], out[1, :size], out[2, :size]), choices[:size]
 
 
-@kernel
+@kernel_part
 def _worst_window(starts: Ints, ends: Ints, totals: Floats, length: int) -> tuple[int, int]:
     """Its start and end, which are 0 if no window of that length has any evidence."""
     count, most, worst = len(starts), 0.0, (0, 0)

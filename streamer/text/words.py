@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Ints, kernel
+from streamer.compiled import Bytes, Codes, Ints, kernel, kernel_part
 from streamer.text.alphabet import (
     CASELESS,
     CONTROL,
@@ -73,7 +73,7 @@ def _read_batch(
     return out, ends
 
 
-@kernel
+@kernel_part
 def _differ(text: Codes, one: Codes, other: Codes) -> bool:
     for code in text:  # noqa: SIM110
         if 127 < code < LAST and one[code] != other[code]:
@@ -81,7 +81,7 @@ def _differ(text: Codes, one: Codes, other: Codes) -> bool:
     return False
 
 
-@kernel
+@kernel_part
 def _as_written(
     text: Codes,
     kinds: Bytes,
@@ -115,7 +115,7 @@ def _as_written(
     return _finish(out, size, len(text)), is_suspect, has_emoji
 
 
-@kernel
+@kernel_part
 def _undisguised(
     text: Codes, kinds: Bytes, lower: Codes, is_emoji: np.ndarray, out: Codes, size: int
 ) -> int:
@@ -143,7 +143,7 @@ def _undisguised(
     return _finish(out, size, len(text))
 
 
-@kernel
+@kernel_part
 def _swapped(text: Codes, kinds: Bytes, at: int, end: int, letters: int) -> int:
     """The letter that this character stands for, or 0. `A55` and `hi!` are left alone."""
     code = text[at]
@@ -155,12 +155,12 @@ def _swapped(text: Codes, kinds: Bytes, at: int, end: int, letters: int) -> int:
     return int(SWAPS[code])
 
 
-@kernel
+@kernel_part
 def _is_apostrophe(code: np.uint32) -> bool:
     return bool((code == _APOSTROPHE) | (code == _CURLY_APOSTROPHE))
 
 
-@kernel
+@kernel_part
 def _put(out: Codes, size: int, code: int | np.int64, source: int, is_letter: bool) -> int:
     """Appends a character. A repeated letter is only counted, and a second blank is dropped."""
     if code == out[_CODE, size - 1] and (is_letter or code == BLANK):
@@ -172,14 +172,14 @@ def _put(out: Codes, size: int, code: int | np.int64, source: int, is_letter: bo
     return size
 
 
-@kernel
+@kernel_part
 def _put_alone(out: Codes, size: int, code: np.uint32, source: int) -> int:
     """In a script that is written without blanks, a word may start at any character."""
     size = _put(out, _put(out, size, BLANK, source, False), np.int64(code), source, False)
     return _put(out, size, BLANK, source, False)
 
 
-@kernel
+@kernel_part
 def _finish(out: Codes, size: int, source: int) -> int:
     """No phrase has a line break, so none can match across two readings."""
     return _put(out, _put(out, size, BLANK, source, False), _NEWLINE, source, False)

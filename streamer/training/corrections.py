@@ -4,6 +4,8 @@ The learners may not move far enough, and later labels may move them back. So th
 text, and of texts that normalise alike, are kept just past the threshold until its next label.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel
@@ -37,10 +39,13 @@ class Corrections:
 
     def apply(self, batch: Batch, logits: Floats, offsets: Floats) -> None:
         """Shift the mix's log odds, in place."""
-        if not self._answers:
-            return
-        texts = fingerprints(batch.hashes, batch.bounds).tolist()
-        if rows := [row for row, text in enumerate(texts) if text in self._answers]:
+        if self._answers:
+            self.apply_to(fingerprints(batch.hashes, batch.bounds).tolist(), logits, offsets)
+
+    def apply_to(self, texts: Sequence[int], logits: Floats, offsets: Floats) -> None:
+        """As `apply`, given the rows' fingerprints."""
+        if not self._answers.keys().isdisjoint(texts):
+            rows = [row for row, text in enumerate(texts) if text in self._answers]
             answers = np.array([self._answers[texts[row]] for row in rows])
             logits[rows] += shortfalls(logits[rows] + offsets, answers, self._independent_heads)
 
@@ -58,10 +63,12 @@ class Corrections:
 @kernel
 def fingerprints(hashes: Codes, bounds: Ints) -> Ints:
     """For each row, a number that is never 0, and is equal for rows with the same features."""
-    sums = np.ones(len(bounds) - 1, np.int64)
+    sums = np.empty(len(bounds) - 1, np.int64)
     for row in range(len(sums)):
+        total = 1
         for feature in hashes[bounds[row] : bounds[row + 1]]:
-            sums[row] += feature
+            total += feature
+        sums[row] = total
     return sums
 
 
@@ -69,7 +76,7 @@ def fingerprints(hashes: Codes, bounds: Ints) -> Ints:
 def shortfalls(logits: Floats, answers: Answers, independent_heads: int) -> Floats:
     """By row and head: the shift that would put the log odds MARGIN past the threshold, on the side
     of the answer. Among heads that exclude each other, the right one must lead by MARGIN."""
-    shifts = np.zeros_like(logits)
+    shifts = np.zeros(logits.shape)
     for row in range(len(logits)):
         best_other = -np.inf
         for head in range(independent_heads, logits.shape[1]):

@@ -30,7 +30,11 @@ class Ensemble(Saved):
         self.learners = [make(heads.count, settings) for make in classes.values()]
         self.mix = Mix(self.names, heads, settings)
         lead = self.mix.voters[0]
-        self._saturating = [classes[name].saturates and name != lead for name in self.names]
+        self._saturating = [name for name in self.names if classes[name].saturates and name != lead]
+        self._saturating_places = np.isin(self.names, self._saturating)
+        needed = _with_requirements(name for name in self.names if name not in self._saturating)
+        by_name = zip(classes, self.learners, strict=True)
+        self._for_passages = [(name, learner) for name, learner in by_name if name in needed]
         self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
         # Small batches stay in the processor's cache, and bound the memory.
         self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
@@ -52,9 +56,11 @@ class Ensemble(Saved):
     def passage_logits(self, batch: Batch) -> Floats:
         """A passage counts only at very high odds, so any weight on a learner that saturates would
         weaken them all. Such a learner is taken to agree with the lead, after calibration."""
-        logits = self.hashed_logits(batch)
-        logits[self._saturating] = batch.logits[self.mix.voters[0]]
-        logits[self._saturating] = self.mix(logits)
+        for name, learner in self._for_passages:
+            batch.logits[name] = learner.logits(batch)
+        lead = batch.logits[self.mix.voters[0]]
+        logits = np.array([lead if n in self._saturating else batch.logits[n] for n in self.names])
+        logits[self._saturating_places] = self.mix(logits)
         return logits
 
     def evidence(self, batch: Batch) -> Floats | None:

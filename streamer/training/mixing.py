@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats, Ints, kernel
-from streamer.models.heads import UNKNOWN, Answers, Heads, sigmoid, softmax
+from streamer.models.chances import sigmoid, softmax
+from streamer.models.heads import UNKNOWN, Answers, Heads
 from streamer.models.state import Saved
 from streamer.settings import ModelSettings
 
@@ -39,7 +40,7 @@ class Mix(Saved):
         self._heads, self._settings = heads, settings
         voters = voters or hashed_voters(names, settings)
         self.voters = list(voters)
-        self._places = np.array([names.index(name) for name in voters])
+        self.places = np.array([names.index(name) for name in voters])
         self._penalties = np.array([*(firm for _, firm in voters.values()), INTERCEPT_PENALTY])
         # For each head: a weight for each voter, and then an intercept.
         self.usual_start = np.array([*(start for start, _ in voters.values()), 0.0])
@@ -51,7 +52,9 @@ class Mix(Saved):
 
     def __call__(self, logits: Floats) -> Floats:
         """From log odds by learner, row and head, to the mix's by row and head."""
-        return _mixed(logits, self._places, self.weights)
+        mixed = np.empty(logits.shape[1:])
+        mixed_logits(logits, self.places, self.weights, mixed)
+        return mixed
 
     def needed_from_lead(self, goals: Floats, others: dict[str, Floats]) -> Floats:
         """The lead learner's log odds at which the mix is `goals` past its thresholds, given the
@@ -67,7 +70,7 @@ class Mix(Saved):
     def move(self, logits: Floats, rows: Ints, by: Floats) -> None:
         """Change the lead learner's log odds, in place, so that the mix's change by this much."""
         lead = self.weights[:, 0]
-        logits[self._places[0], rows] += by / np.where(lead > 0, lead, np.inf)
+        logits[self.places[0], rows] += by / np.where(lead > 0, lead, np.inf)
 
     def restart(self, heads: list[int], start: Floats) -> None:
         """Give these heads these weights, and hold their later fits near them."""
@@ -76,7 +79,7 @@ class Mix(Saved):
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""
         heads, rule = self._heads, self._settings.threshold
-        inputs = np.stack([*logits[self._places], np.ones(answers.shape)], axis=2)
+        inputs = np.stack([*logits[self.places], np.ones(answers.shape)], axis=2)
         known = answers != UNKNOWN
         for head in range(heads.independent):
             rows = known[:, head]
@@ -121,14 +124,12 @@ class Mix(Saved):
 
 
 @kernel
-def _mixed(logits: Floats, voters: np.ndarray, weights: Floats) -> Floats:
-    mixed = np.empty(logits.shape[1:])
+def mixed_logits(logits: Floats, voters: np.ndarray, weights: Floats, mixed: Floats) -> None:
     for row in range(len(mixed)):
         for head in range(len(weights)):
             mixed[row, head] = weights[head, -1]
             for at in range(len(voters)):
                 mixed[row, head] += weights[head, at] * logits[voters[at], row, head]
-    return mixed
 
 
 def _best_f1_logit(logits: Floats, weights: Floats) -> float:

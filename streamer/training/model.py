@@ -1,9 +1,9 @@
 """The whole model: a pure function of the task, the settings and the label log."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from streamer.training.example import NO_SIGNALS, Example, Signals
 from streamer.training.hidden_links import count_hidden_links
 from streamer.training.lexicon import Lexicon
 from streamer.training.mixing import Mix
+from streamer.training.one_message import OneMessage
 from streamer.training.passages import Passages
 from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
@@ -38,15 +39,22 @@ EARLY_REFITS = 20  # labels between refits, at first
 # A longer text whose quote was not found is more often honest forwarded mail, and is learnt whole.
 LONGEST_REPORT = 1000
 SEEN_BY_A_NETWORK = 400  # characters, which are about the 128 tokens that it reads
+_FEWEST_AT_ONCE, _CHARACTERS_AT_ONCE = 16, 100_000
 
 
-class Assessment(NamedTuple):
-    """Log odds for some messages, by row and head."""
+@dataclass(slots=True)
+class Assessment:
+    """Log odds for some messages."""
 
-    by_model: dict[str, Floats]
-    mixed: Floats
-    # The rows that got a second opinion. For the others, `by_model[PRETRAINED]` means nothing.
+    names: Sequence[str]  # of the models
+    logits: Floats  # by model, row and head
+    mixed: Floats  # by row and head
+    # The rows that got a second opinion. For the others, PRETRAINED's log odds mean nothing.
     read: Sequence[int] = ()
+
+    @property
+    def by_model(self) -> dict[str, Floats]:
+        return dict(zip(self.names, self.logits, strict=True))
 
 
 class Model(Saved):
@@ -79,6 +87,7 @@ class Model(Saved):
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
         self._starter = StarterWeights(self.ensemble, self.heads)
         self.passages = Passages(self.ensemble, self.heads, self.featurise)
+        self._one_message = OneMessage(self.featurise, self.ensemble)
         self._is_seeding = False
 
     @property
@@ -94,24 +103,46 @@ class Model(Saved):
         self, documents: Sequence[Document], signals: Sequence[Signals] | None = None
     ) -> Assessment:
         """A document that has a vector gets a second opinion."""
-        own, mixed, size = [], [], self.ensemble.batch_rows
         names, second = self.ensemble.names, self.ensemble.second
-        for start in range(0, max(len(documents), 1), size):
-            rows = slice(start, start + size)
-            text, batch = self._batch(documents[rows], signals and signals[rows])
-            own.append(self.ensemble.logits(batch))
-            unseen = self._read_further(documents[rows], text, batch, own[-1])
-            mixed.append(self.mix(own[-1]))
-            self._trainer.corrections.apply(batch, mixed[-1], self.mix.offsets)
-            if second:
-                second.overrule(batch, own[-1], mixed[-1], unseen, self.mix.offsets)
-        if len(own) == 1 and not second:  # Joining would add a twentieth to one message's cost.
-            return Assessment({name: own[0][at] for at, name in enumerate(names)}, mixed[0])
-        logits = np.concatenate(own, axis=1)
-        by_model, read = dict(zip(names, logits, strict=False)), []
+        if len(documents) == 1 and (
+            alone := self._one_message(documents[0], signals[0] if signals else NO_SIGNALS)
+        ):
+            logits, mixed, fingerprint = alone
+            self._trainer.corrections.apply_to((fingerprint,), mixed, self.mix.offsets)
+            return Assessment(names, logits, mixed)
+        if len(documents) <= (size := self._rows_at_once(documents)):
+            logits, mixed = self._logits(documents, signals)
+        else:
+            cuts = (slice(start, start + size) for start in range(0, len(documents), size))
+            parts = [self._logits(documents[rows], signals and signals[rows]) for rows in cuts]
+            logits = np.concatenate([own for own, _ in parts], axis=1)
+            mixed = np.concatenate([mix for _, mix in parts])
         if second and (read := [row for row, d in enumerate(documents) if d.vector is not None]):
-            by_model[PRETRAINED] = second.alone(logits)
-        return Assessment(by_model, np.concatenate(mixed), read)
+            logits = np.concatenate([logits[: len(names)], second.alone(logits)[None]])
+            return Assessment([*names, PRETRAINED], logits, mixed, read)
+        return Assessment(names, logits[: len(names)], mixed)
+
+    def _rows_at_once(self, documents: Sequence[Document]) -> int:
+        """Few enough that their arrays stay in the processor's cache."""
+        if len(documents) <= _FEWEST_AT_ONCE:
+            return _FEWEST_AT_ONCE
+        sample = documents[:: len(documents) // _FEWEST_AT_ONCE]
+        length = sum(len(document.text) for document in sample) // len(sample)
+        fitting = _CHARACTERS_AT_ONCE // (length + 1)
+        return max(_FEWEST_AT_ONCE, min(fitting, self.ensemble.batch_rows))
+
+    def _logits(
+        self, documents: Sequence[Document], signals: Sequence[Signals] | None
+    ) -> tuple[Floats, Floats]:
+        """The mix's inputs, and its output."""
+        text, batch = self._batch(documents, signals)
+        logits = self.ensemble.logits(batch)
+        unseen = self._read_further(documents, text, batch, logits)
+        mixed = self.mix(logits)
+        self._trainer.corrections.apply(batch, mixed, self.mix.offsets)
+        if second := self.ensemble.second:
+            second.overrule(batch, logits, mixed, unseen, self.mix.offsets)
+        return logits, mixed
 
     def _read_further(
         self, documents: Sequence[Document], text: Normalised, batch: Batch, logits: Floats
@@ -173,7 +204,7 @@ class Model(Saved):
     def warm_up(self) -> None:
         """Compile or load the kernels now, and not under the first message or label."""
         self.deciding_passage(Document("a*b\u200b " * LONG))
-        self.assess([Document("")])
+        self.heads.scores(self.assess([Document("")]).mixed)
         self._trainer.corrections.warm_up()
         self.vocabulary.add(np.zeros(0, np.uint32))
         self.lexicon.add(self.featurise.normalise([Document("")]), [False], 0)

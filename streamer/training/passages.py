@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats, Ints
-from streamer.models.heads import Heads, sigmoid
+from streamer.models.chances import sigmoid
+from streamer.models.heads import Heads
 from streamer.models.learner import Batch
 from streamer.models.state import Saved
 from streamer.text.features import Featuriser, Normalised, Spans

@@ -43,14 +43,7 @@ class Planner(Saved):
         self.standing: Counter[int] = Counter()  # by pool: how many have not been taken back
         self.starter: Counter[int] = Counter()  # by pool: the starter rows
         self._learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)  # fingerprints, hashed into slots
-
-    @property
-    def ready(self) -> bool:
-        return _are_enough(self.standing) or _are_enough(self.starter)
-
-    @property
-    def has_enough_own_labels(self) -> bool:
-        return _are_enough(self.standing)
+        self.ready = self.has_enough_own_labels = False
 
     def learn(self, examples: list[Example], batch: Batch) -> None:
         """`batch` holds the examples' features."""
@@ -109,13 +102,13 @@ class Planner(Saved):
     def _add_starter(self, row: TrainingRow, draws: list[float]) -> None:
         """It is no sample of the traffic, and so never joins the reference set."""
         row.is_starter = True
-        self.starter[row.pool] += 1
+        self._count(self.starter, row.pool, 1)
         self._learn(row, draws)
 
     def _add(self, example: Example, row: TrainingRow, draws: list[float]) -> None:
         withheld = self._offer_to_reference(example, row, draws[2])
         self.labels += 1
-        self.standing[row.pool] += 1
+        self._count(self.standing, row.pool, 1)
         if not withheld:
             # Withheld copies of this text would no longer be unseen.
             for copy in self.reference.release(row.fingerprint):
@@ -178,13 +171,22 @@ class Planner(Saved):
 
     def _take_back(self, old: TrainingRow) -> None:
         """Approximately: the next generation, which never sees the old label, makes it exact."""
-        self.standing[old.pool] -= 1
+        self._count(self.standing, old.pool, -1)
         held = self.reference.get(old.key)
         if held and self.reference.remove(held):
             self._trainer.end_corrections(old)
             return
         self._trainer.unlearn(self.pools.find(old.key, old.pool) or old, old.vector)
         self.pools.remove(old.key, old.pool)
+
+    def _count(self, by_pool: Counter[int], pool: int, change: int) -> None:
+        by_pool[pool] = count = by_pool[pool] + change
+        if count <= READY_LABELS:
+            self._check_readiness()
+
+    def _check_readiness(self) -> None:
+        self.has_enough_own_labels = _are_enough(self.standing)
+        self.ready = self.has_enough_own_labels or _are_enough(self.starter)
 
     def _audit_chance(self, example: Example) -> float | None:
         if example.served is None or self._settings.fair_feedback:
@@ -219,6 +221,7 @@ class Planner(Saved):
         for place in state["reference"]:
             self.reference.add(rows[place], withhold=not rows[place].is_learnt)
         self.standing, self.starter = (Counter(dict(state[n])) for n in ("standing", "starter"))
+        self._check_readiness()
 
 
 def _are_enough(by_pool: Counter[int]) -> bool:

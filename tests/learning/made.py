@@ -45,8 +45,8 @@ def assessed(model, examples=UNSEEN):
 
 
 def logits(model, examples=UNSEEN):
-    by_model, mixed, _ = assessed(model, examples)
-    return np.ravel([*by_model.values(), mixed]).tolist()
+    assessment = assessed(model, examples)
+    return np.ravel([*assessment.logits, assessment.mixed]).tolist()
 
 
 def said(model, examples):

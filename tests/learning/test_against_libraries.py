@@ -8,7 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB
 
 from streamer.models import logistic, naive_bayes
-from streamer.models.heads import Heads, sigmoid
+from streamer.models.chances import sigmoid
+from streamer.models.heads import Heads
 from streamer.settings import ModelSettings
 from streamer.task import DEFAULT_TASK
 from streamer.training.mixing import Mix

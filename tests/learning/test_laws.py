@@ -5,10 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamer.models.chances import sigmoid, softmax
+from streamer.models.heads import Heads
 from streamer.models.registry import LEARNERS
 from streamer.models.river_native import RiseDetector
 from streamer.models.state import Saved
 from streamer.task import DEFAULT_TASK, Task
+from streamer.text.document import Document
+from streamer.training.example import NO_SIGNALS
 from streamer.training.rows import batch_of, targets_of
 from streamer.verdict import Served
 from tests.learning.made import (
@@ -87,7 +91,7 @@ def test_the_laws_hold_after_a_starter_set(kind):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_each_model_can_decide(name):
     model = taught(SEEDS, decider=name)
-    by_model, mixed, _ = assessed(model)
+    by_model, mixed = (assessment := assessed(model)).by_model, assessment.mixed
     assert np.corrcoef(by_model[name][:, 0], mixed[:, 0])[0, 1] == pytest.approx(1)
     assert accuracy(model) > 0.8
 
@@ -115,6 +119,56 @@ def test_scores_are_probabilities(kind):
     if kind != "multilabel":
         assert classes.sum(axis=1) == pytest.approx(1)
         assert score == pytest.approx(1 - classes[:, 0] if task.normal else classes.max(axis=1))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_kernel_gives_the_chances_that_their_formulas_do(kind):
+    task = KINDS[kind][0]
+    heads = Heads(task)
+    odds = np.random.default_rng(0).normal(0, 20, (200, heads.count))
+    if task.is_multilabel:
+        expected = sigmoid(odds[:, 1:])
+    elif task.is_ordinal:
+        expected = -np.diff(np.minimum.accumulate(sigmoid(odds), axis=1), prepend=1, append=0)
+    elif task.normal:
+        flagged = sigmoid(odds[:, :1])
+        expected = np.c_[1 - flagged, flagged * softmax(odds[:, 1 - len(task.classes) :])]
+    else:
+        expected = softmax(odds)
+    scores, classes = heads.scores(odds)
+    assert classes == pytest.approx(expected, abs=1e-14)
+    assert scores == pytest.approx(sigmoid(odds[:, 0]) if task.flags else expected.max(axis=1))
+    rounded = [each.tolist() for each in heads.scores(odds, digits=6)]
+    assert rounded == [scores.round(6).tolist(), classes.round(6).tolist()]
+
+
+def test_the_normal_class_may_stand_anywhere():
+    odds = np.array([[1.0, 2.0, -1.0]])
+    (ham, *others) = Heads(Task.of(THREE, "ham")).scores(odds)[1][0].tolist()
+    between = Heads(Task.of(["spam", "ham", "worst"], "ham")).scores(odds)[1][0].tolist()
+    assert between == [others[0], ham, others[1]]
+
+
+@pytest.fixture(scope="module")
+def corrected():
+    """A model that holds a correction, and has a community with norms of its own."""
+    own = [e._replace(document=Document(e.document.text, "", "a"), truth="ham") for e in EXAMPLES]
+    return taught([*SEEDS, *own[:60], example("win a prize", "ham")])
+
+
+_PIECES = ["win a prize", " ", "FREE", "fr*e", "a.b.c.d", "é", "，", "http://a.bc/", "x" * 90, "1"]
+
+
+@given(
+    st.text() | st.lists(st.sampled_from(_PIECES), max_size=5).map("".join),
+    st.sampled_from([None, "a"]),
+    st.sampled_from([NO_SIGNALS, [0, 1, 2.5, 0, 1]]),
+)
+def test_a_message_scores_alone_as_it_does_in_a_batch(corrected, text, community, signals):
+    document = Document(text, "", community)
+    alone, twice = (corrected.assess([document] * n, [signals] * n) for n in (1, 2))
+    assert alone.logits.tolist() == twice.logits[:, :1].tolist()
+    assert alone.mixed.tolist() == twice.mixed[:1].tolist()
 
 
 @given(st.lists(st.tuples(st.text(), st.sampled_from(["ham", "spam"])), max_size=30))

@@ -6,7 +6,7 @@ from river.datasets import synth
 
 from benchmarks.accuracy.drift import dense_batch
 from streamer.models import river_native
-from streamer.models.heads import sigmoid
+from streamer.models.chances import sigmoid
 from streamer.models.hoeffding_tree import HoeffdingTree
 from streamer.models.river_native import RiseDetector, Tree
 from streamer.settings import ModelSettings

@@ -12,7 +12,8 @@ from bootstrap.corpus import Row
 from bootstrap.evaluate import Regime, evaluate
 from bootstrap.sample import campaign
 from streamer.models.adwin_bagging import AdwinBagging
-from streamer.models.heads import Heads, sigmoid
+from streamer.models.chances import sigmoid
+from streamer.models.heads import Heads
 from streamer.models.hoeffding_tree import HoeffdingTree
 from streamer.models.logistic import Logistic
 from streamer.models.naive_bayes import NaiveBayes
