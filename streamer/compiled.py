@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,3 +51,11 @@ def kernel_part(function: F) -> F:
     from numba.extending import register_jitable
 
     return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def compiled_for(function: F, *arguments: object) -> F:
+    """A kernel's code for arguments of these types. It saves the microsecond that numba spends on
+    finding the types of thirty arguments, and so must never be given any others."""
+    import numba
+
+    return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))

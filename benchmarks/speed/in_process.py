@@ -64,7 +64,9 @@ def learning(corpus):
     seed, rest = rows[:SEED_ROWS], rows[SEED_ROWS:]
     texts, truths = _texts(rest), _truths(rest)
     examples = [
-        Example(digest(at), row.document, row.truth, author=f"u{at}", served=Served(said, 0, "", {}))
+        Example(
+            digest(at), row.document, row.truth, author=f"u{at}", served=Served(said, 0, "", {})
+        )
         for at, (row, said) in enumerate(zip(rest, labels_for(seeded(seed), texts), strict=True))
     ]
     classifier = _taught_classifier(seed)

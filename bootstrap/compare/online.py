@@ -1,6 +1,7 @@
 """Streamer's own models, each seeded and deciding alone; their mix; and its ablations."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 from scipy.special import log_softmax
@@ -46,7 +47,7 @@ def run_online(
     if name == PRETRAINED and (second := model.ensemble.second):
         # `decide` adds the offsets of the whole mix, and this model has thresholds of its own.
         alone = assessment.by_model[PRETRAINED] + second.alone.offsets - second.mix.offsets
-        assessment = assessment._replace(mixed=alone)
+        assessment = replace(assessment, mixed=alone)
     labels, deciding = timed(model.decide, assessment)
     result.score_seconds = assessing + deciding
     if settings.pretrained:

@@ -203,7 +203,9 @@ class Judge:
         """Each message's label, the rows that are flagged, and the others that are uncertain."""
         flags, normal, ready = model.task.flags, model.task.normal_label, model.ready
         labels = [normal] * len(scores) if flags and not ready else model.decide(assessment)
-        uncertain = self._budget.uncertain(model, scores, assessment.read, self.policy.review_budget)
+        uncertain = self._budget.uncertain(
+            model, scores, assessment.read, self.policy.review_budget
+        )
         if self.policy.communities and flags and ready:
             own = dict(self._by_own_thresholds(model, assessment, documents, labels))
             labels = [own.get(row, label) for row, label in enumerate(labels)]

@@ -8,12 +8,12 @@ from math import factorial
 
 import numpy as np
 
-from streamer.compiled import Floats, Ints
+from streamer.compiled import Floats
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.randomness import uniform
 from streamer.models.river_native import RiseDetector, Tree
 from streamer.models.state import Saved
-from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, training_rows
+from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, Tables, training_rows
 from streamer.settings import ModelSettings
 
 BAG_SIZE = 5
@@ -32,7 +32,7 @@ class AdwinBagging(Learner):
         self.refresh()
 
     @property
-    def tables(self) -> tuple[Ints, Floats, Ints]:
+    def tables(self) -> Tables:
         return self._flat[:]
 
     def logits(self, batch: Batch) -> Floats:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from streamer.compiled import Codes, Ints, kernel_part
+from streamer.compiled import Codes, Floats, Ints, kernel_part
 from streamer.intrinsics import prefetch
 from streamer.models.learner import Float32s
 from streamer.settings import ModelSettings
 
+HashedTables = tuple[Float32s, Floats, int]  # a table, two numbers for each head, and the shift
 _SLOTS_A_CACHE_LINE = 8
 
 

@@ -1,9 +1,9 @@
 """One Hoeffding tree for each head. It scores as it stood at the last refresh."""
 
-from streamer.compiled import Floats, Ints
+from streamer.compiled import Floats
 from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.river_native import Tree
-from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, training_rows
+from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, Tables, training_rows
 from streamer.settings import ModelSettings
 
 
@@ -17,7 +17,7 @@ class HoeffdingTree(Learner):
         self.refresh()
 
     @property
-    def tables(self) -> tuple[Ints, Floats, Ints]:
+    def tables(self) -> Tables:
         return self._flat[:]
 
     def logits(self, batch: Batch) -> Floats:

@@ -7,7 +7,7 @@ NBSVM, so that a word seen mostly in one class counts from its first few sightin
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel, kernel_part
-from streamer.models.hashed_table import fetch_ahead, new_table, slot_of
+from streamer.models.hashed_table import HashedTables, fetch_ahead, new_table, slot_of
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
@@ -36,7 +36,7 @@ class Logistic(Learner):
         self._rate, self._hinge = float(settings.learning_rate), settings.loss == "hinge"
 
     @property
-    def tables(self) -> tuple[Float32s, Floats, int]:
+    def tables(self) -> HashedTables:
         return self._table, self._intercepts, self._shift
 
     def logits(self, batch: Batch) -> Floats:
@@ -47,14 +47,13 @@ class Logistic(Learner):
     def learn(self, batch: Batch, targets: Targets) -> Floats:
         logits = np.empty(targets.answers.shape)
         rows = batch.hashes, batch.bounds, batch.count_ratios, targets.answers
+        rule = self._hinge, self._rate
         goals = _NO_GOALS if targets.goals is None else targets.goals
-        _score_then_step(*self.tables, self._hinge, *rows, self._rate, goals, logits)
+        _score_then_step(self._table, self._intercepts, self._shift, *rows, *rule, goals, logits)
         return logits
 
     def evidence(self, batch: Batch) -> Floats:
-        return _products(
-            self._table, self._shift, batch.hashes, batch.bounds, batch.count_ratios[0]
-        )
+        return products(self._table, self._shift, batch.hashes, batch.bounds, batch.count_ratios[0])
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
@@ -95,11 +94,11 @@ def _score_then_step(
     table: Float32s,
     intercepts: Floats,
     shift: int,
-    hinge: bool,
     hashes: Codes,
     bounds: Ints,
     count_ratios: Float32s,
     answers: Answers,
+    hinge: bool,
     rate: float,
     goals: Floats,
     logits: Floats,
@@ -127,7 +126,7 @@ def _score_then_step(
 
 
 @kernel
-def _products(table: Float32s, shift: int, hashes: Codes, bounds: Ints, ratios: Float32s) -> Floats:
+def products(table: Float32s, shift: int, hashes: Codes, bounds: Ints, ratios: Float32s) -> Floats:
     products = np.empty(len(bounds) - 1)
     for row in range(len(products)):
         start, end = bounds[row], bounds[row + 1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel, kernel_part
-from streamer.models.hashed_table import fetch_ahead, new_table, slot_of
+from streamer.models.hashed_table import HashedTables, fetch_ahead, new_table, slot_of
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
@@ -21,7 +21,7 @@ class NaiveBayes(Learner):
         self._totals = np.zeros((heads, 2))
 
     @property
-    def tables(self) -> tuple[Float32s, Floats, int]:
+    def tables(self) -> HashedTables:
         return self._counts, self._totals, self._shift
 
     def logits(self, batch: Batch) -> Floats:

@@ -17,6 +17,7 @@ from streamer.models.river_native import Tree
 TEXT_MODELS = ("logistic", "naive_bayes")
 WIDTH = len(TEXT_MODELS) + len(CONTEXT)
 _FEATURE, _LEFT, _RIGHT = range(3)
+Tables = tuple[Ints, Floats, Ints]  # a plain tuple, which a kernel takes faster than `FlatTrees`
 
 
 class FlatTrees(NamedTuple):

@@ -25,13 +25,13 @@ def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32", "surrogatepass"), np.uint32, -1, 4)
 
 
-_NO_CODES = code_points("")
+NO_CODES = code_points("")
 
 
 def pack(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """The code points of all the texts, and the bounds between them."""
     if not (joined := "".join(texts)):
-        return _NO_CODES, np.zeros(len(texts) + 1, np.int64)
+        return NO_CODES, np.zeros(len(texts) + 1, np.int64)
     return code_points(joined), np.fromiter(
         accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1
     )

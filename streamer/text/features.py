@@ -1,8 +1,8 @@
 """Turns a batch of documents into hashed features and style measures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -12,10 +12,9 @@ from streamer.compiled import Codes, Floats, Ints
 from streamer.settings import ModelSettings
 from streamer.text.alphabet import CASELESS, KINDS, PLAIN, pack, unpack
 from streamer.text.document import Document
-from streamer.text.folded import ALL_STEPS, KnownWords, Seen, fold_batch
+from streamer.text.folded import ALL_STEPS, Folded, KnownWords, Seen, fold_batch
 from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
-from streamer.text.survey import character_bits
 
 NO_COMMUNITY = 0
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -69,7 +68,7 @@ class Featuriser:
         self, settings: ModelSettings, words_in: Callable[[str | None], KnownWords] | None = None
     ) -> None:
         """`words_in` gives the words that a community may see."""
-        self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
+        self.sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
         self.steps = frozenset(settings.normalise)
         self._words_in = words_in
         self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
@@ -79,12 +78,9 @@ class Featuriser:
         self._brief_groups = (groups & (WORDS | BIGRAMS) or groups & ~TRAITS) | unaccented
         self._reword = _rewording(settings)
         self.rewords = self._reword is not None
-
-    @cached_property
-    def tables(self) -> tuple[Any, ...]:
-        """For a kernel that surveys, normalises and hashes by itself."""
-        bits = character_bits(self.steps >= ALL_STEPS)
-        return bits, KINDS, CASELESS, PLAIN, self._step_bits, self._groups, *self._sizes
+        self.has_all_steps = self.steps >= ALL_STEPS
+        # For a kernel that normalises and hashes by itself.
+        self.tables = KINDS, CASELESS, PLAIN, self._step_bits, self._groups, self._brief_groups
 
     def __call__(self, documents: Sequence[Document]) -> Features:
         text = self.normalise(documents)
@@ -95,11 +91,16 @@ class Featuriser:
         text = self.normalise([Document(text, "", community) for text in texts])
         return text.texts(text.whole)
 
-    def normalise(self, documents: Sequence[Document]) -> Normalised:
-        texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
+    def fold(
+        self, texts: Sequence[str], traits: Sequence[str], communities: Sequence[str | None]
+    ) -> Folded:
         words_in = self._words_in
         for_row = (lambda row: words_in(communities[row])) if words_in else None
-        codes, bounds, disguised, _ = fold_batch(texts, traits, self.steps, for_row)
+        return fold_batch(texts, traits, self.steps, for_row)
+
+    def normalise(self, documents: Sequence[Document]) -> Normalised:
+        texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
+        codes, bounds, disguised, _ = self.fold(texts, traits, communities)
         style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
         if any(communities):
             names[:] = list(map(community_hash, communities))
@@ -116,17 +117,7 @@ class Featuriser:
         quarter as many, and tell well enough where the worst of a text is."""
         groups = self._brief_groups if is_brief else self._groups
         rows = text.traits, text.trait_bounds, text.communities, text.style
-        return hash_batch(
-            text.codes,
-            spans.rows,
-            spans.starts,
-            spans.ends,
-            *rows,
-            KINDS,
-            PLAIN,
-            groups,
-            *self._sizes,
-        )
+        return hash_batch(text.codes, spans[:], *rows, KINDS, PLAIN, groups, self.sizes)
 
 
 def community_hash(name: str | None) -> int:

@@ -182,9 +182,7 @@ def _text_features(
 @kernel
 def hash_batch(
     text: Codes,
-    rows: Ints,
-    starts: Ints,
-    ends: Ints,
+    spans: tuple[Ints, Ints, Ints],
     traits: Codes,
     trait_bounds: Ints,
     communities: Codes,
@@ -192,12 +190,11 @@ def hash_batch(
     kinds: Bytes,
     plain: Codes,
     groups: int,
-    shortest: int,
-    longest: int,
-    limit: int,
+    sizes: tuple[int, int, int],
 ) -> tuple[Codes, Ints]:
     """For each span: see `features.Spans`. One that is longer than `limit` gives its start and its
     end. One that has accents gives its features both with and without them."""
+    (rows, starts, ends), (shortest, longest, limit) = spans, sizes
     count, per_character, most, room = len(rows), 2 * (longest - shortest + 4), 0, 0
     for span, row in enumerate(rows):
         trait_size = trait_bounds[row + 1] - trait_bounds[row] if groups & TRAITS else 0

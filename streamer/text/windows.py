@@ -19,18 +19,18 @@ _LENGTH_PADDING = 20.0  # characters, so that one bad word counts for less than 
 
 def segments_of(text: Normalised) -> Spans:
     """Of the long rows. None crosses the end of a sentence."""
-    return Spans(*_segments(text.codes, text.bounds, KINDS))
+    return Spans(*cut_segments(text.codes, text.bounds, KINDS))
 
 
 def worst_windows(segments: Spans, evidence: Floats) -> tuple[Spans, Floats]:
     """Of each kind, each text's window with the most evidence, if that points to a flag at all.
     Also returns among how many each was chosen."""
-    spans, choices = _worst_windows(*segments, evidence)
+    spans, choices = choose_windows(*segments, evidence)
     return Spans(*spans), choices
 
 
 @kernel
-def _segments(codes: Codes, bounds: Ints, kinds: Bytes) -> tuple[Ints, Ints, Ints]:
+def cut_segments(codes: Codes, bounds: Ints, kinds: Bytes) -> tuple[Ints, Ints, Ints]:
     out, size = np.empty((3, len(codes)), np.int64), 0
     for row in range(len(bounds) - 1):
         start, end, half_words, letters = bounds[row], bounds[row + 1], 0, 0
@@ -53,7 +53,7 @@ def _is_stop(code: np.uint32) -> bool:
 
 
 @kernel
-def _worst_windows(
+def choose_windows(
     rows: Ints, starts: Ints, ends: Ints, evidence: Floats
 ) -> tuple[tuple[Ints, Ints, Ints], Floats]:
     room = len(rows) * len(WINDOW_LENGTHS)

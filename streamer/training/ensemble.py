@@ -1,6 +1,7 @@
 """The learners that the settings enable, and the mix that turns their log odds into one."""
 
 from collections.abc import Iterable
+from itertools import compress
 from pkgutil import resolve_name
 
 import numpy as np
@@ -30,9 +31,8 @@ class Ensemble(Saved):
         self.learners = [make(heads.count, settings) for make in classes.values()]
         self.mix = Mix(self.names, heads, settings)
         lead = self.mix.voters[0]
-        self._saturating = [name for name in self.names if classes[name].saturates and name != lead]
-        self._saturating_places = np.isin(self.names, self._saturating)
-        needed = _with_requirements(name for name in self.names if name not in self._saturating)
+        self.saturating = np.array([classes[n].saturates and n != lead for n in self.names])
+        needed = _with_requirements(compress(self.names, ~self.saturating))
         by_name = zip(classes, self.learners, strict=True)
         self._for_passages = [(name, learner) for name, learner in by_name if name in needed]
         self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
@@ -54,14 +54,11 @@ class Ensemble(Saved):
         return self._gathered(batch)
 
     def passage_logits(self, batch: Batch) -> Floats:
-        """A passage counts only at very high odds, so any weight on a learner that saturates would
-        weaken them all. Such a learner is taken to agree with the lead, after calibration."""
+        """A learner that is `saturating` is not asked, and has the lead's."""
         for name, learner in self._for_passages:
             batch.logits[name] = learner.logits(batch)
         lead = batch.logits[self.mix.voters[0]]
-        logits = np.array([lead if n in self._saturating else batch.logits[n] for n in self.names])
-        logits[self._saturating_places] = self.mix(logits)
-        return logits
+        return np.array([batch.logits.get(name, lead) for name in self.names])
 
     def evidence(self, batch: Batch) -> Floats | None:
         """That of the last learner that has any, which builds on the others."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.compiled import Floats, Ints, kernel
+from streamer.compiled import Floats, Ints, kernel, kernel_part
 from streamer.models.chances import sigmoid, softmax
 from streamer.models.heads import UNKNOWN, Answers, Heads
 from streamer.models.state import Saved
@@ -15,6 +15,7 @@ from streamer.settings import ModelSettings
 LEAD_PENALTY, OTHER_PENALTY, INTERCEPT_PENALTY = 10.0, 30.0, 0.25
 
 Voters = dict[str, tuple[float, float]]  # by input: the weight that it starts at, and its penalty
+MixTables = tuple[Ints, Floats, Floats]  # the voters' places, the weights and the offsets
 
 
 def hashed_voters(names: list[str], settings: ModelSettings, lead_weight: float = 1.0) -> Voters:
@@ -40,7 +41,7 @@ class Mix(Saved):
         self._heads, self._settings = heads, settings
         voters = voters or hashed_voters(names, settings)
         self.voters = list(voters)
-        self.places = np.array([names.index(name) for name in voters])
+        self._places = np.array([names.index(name) for name in voters])
         self._penalties = np.array([*(firm for _, firm in voters.values()), INTERCEPT_PENALTY])
         # For each head: a weight for each voter, and then an intercept.
         self.usual_start = np.array([*(start for start, _ in voters.values()), 0.0])
@@ -50,10 +51,14 @@ class Mix(Saved):
         self.offsets = self._offsets_from_settings()
         self.reference = ReferenceScores(np.zeros(0), np.zeros(0))
 
+    @property
+    def tables(self) -> MixTables:
+        return self._places, self.weights, self.offsets
+
     def __call__(self, logits: Floats) -> Floats:
         """From log odds by learner, row and head, to the mix's by row and head."""
         mixed = np.empty(logits.shape[1:])
-        mixed_logits(logits, self.places, self.weights, mixed)
+        mixed_logits(logits, self._places, self.weights, mixed)
         return mixed
 
     def needed_from_lead(self, goals: Floats, others: dict[str, Floats]) -> Floats:
@@ -70,7 +75,7 @@ class Mix(Saved):
     def move(self, logits: Floats, rows: Ints, by: Floats) -> None:
         """Change the lead learner's log odds, in place, so that the mix's change by this much."""
         lead = self.weights[:, 0]
-        logits[self.places[0], rows] += by / np.where(lead > 0, lead, np.inf)
+        logits[self._places[0], rows] += by / np.where(lead > 0, lead, np.inf)
 
     def restart(self, heads: list[int], start: Floats) -> None:
         """Give these heads these weights, and hold their later fits near them."""
@@ -79,7 +84,7 @@ class Mix(Saved):
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""
         heads, rule = self._heads, self._settings.threshold
-        inputs = np.stack([*logits[self.places], np.ones(answers.shape)], axis=2)
+        inputs = np.stack([*logits[self._places], np.ones(answers.shape)], axis=2)
         known = answers != UNKNOWN
         for head in range(heads.independent):
             rows = known[:, head]
@@ -127,9 +132,15 @@ class Mix(Saved):
 def mixed_logits(logits: Floats, voters: np.ndarray, weights: Floats, mixed: Floats) -> None:
     for row in range(len(mixed)):
         for head in range(len(weights)):
-            mixed[row, head] = weights[head, -1]
-            for at in range(len(voters)):
-                mixed[row, head] += weights[head, at] * logits[voters[at], row, head]
+            mixed[row, head] = mixed_logit(logits, voters, weights, row, head)
+
+
+@kernel_part
+def mixed_logit(logits: Floats, voters: Ints, weights: Floats, row: int, head: int) -> float:
+    mixed: float = weights[head, -1]
+    for at in range(len(voters)):
+        mixed += weights[head, at] * logits[voters[at], row, head]
+    return mixed
 
 
 def _best_f1_logit(logits: Floats, weights: Floats) -> float:

@@ -87,7 +87,7 @@ class Model(Saved):
         self._answer_counts = np.zeros((self.heads.count, 2))  # by head: of no, and of yes
         self._starter = StarterWeights(self.ensemble, self.heads)
         self.passages = Passages(self.ensemble, self.heads, self.featurise)
-        self._one_message = OneMessage(self.featurise, self.ensemble)
+        self._one_message = OneMessage(self.featurise, self.ensemble, self.heads, self.passages)
         self._is_seeding = False
 
     @property

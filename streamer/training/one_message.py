@@ -1,99 +1,142 @@
-"""Score one short, plain text in a single call to compiled code.
+"""Score one message in a single call to compiled code.
 
 A batch takes a call for each step, with arrays made for each, and for one message that would be
-most of the cost. This calls the same kernels in the same order, and leaves to the batch's way any
-text that needs more: see `Model.assess`.
+most of the cost. This calls the same kernels in the same order, for the default learners.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from streamer.compiled import Floats, kernel
+from streamer.compiled import Bytes, Codes, Floats, compiled_for, kernel
 from streamer.models import logistic, naive_bayes, trees
+from streamer.models.hashed_table import HashedTables
+from streamer.models.heads import Heads
 from streamer.models.learner import CONTEXT
-from streamer.text import survey
+from streamer.text.alphabet import NO_CODES, code_points
 from streamer.text.document import Document
 from streamer.text.features import NO_COMMUNITY, Featuriser, community_hash
 from streamer.text.hashing import hash_batch
-from streamer.text.normalise import STYLE, normalise_batch
-from streamer.text.windows import LONG
+from streamer.text.normalise import DISGUISES, STYLE, normalise_batch
+from streamer.text.survey import is_plain
+from streamer.text.windows import LONG, choose_windows, cut_segments
 from streamer.training.corrections import fingerprints
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Signals
-from streamer.training.mixing import mixed_logits
+from streamer.training.mixing import MixTables, mixed_logits
+from streamer.training.passages import Passages, raise_lead, worst_of_each
 
 LEARNERS = ["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
-NOT_PLAIN = 0  # No text has this fingerprint.
+_LOGISTIC, _BAYES, _TREE, _BAG = range(len(LEARNERS))
+_SIGNALS_START = len(STYLE)
 
 
 class OneMessage:
-    def __init__(self, featuriser: Featuriser, ensemble: Ensemble) -> None:
-        self._featuriser, self._mix = featuriser, ensemble.mix
+    def __init__(
+        self, featuriser: Featuriser, ensemble: Ensemble, heads: Heads, passages: Passages
+    ) -> None:
+        self._featuriser, self._ensemble, self._passages = featuriser, ensemble, passages
         self._learners: list[Any] = ensemble.learners  # each after those that it requires
-        self._is_usual = ensemble.names == LEARNERS and not (ensemble.second or featuriser.rewords)
-        self._heads = len(ensemble.mix.weights)
+        self._heads, self._independent_heads = (
+            heads.count,
+            heads.independent if heads.task.flags else 0,
+        )
+        has_usual_learners = ensemble.names == ensemble.mix.voters == LEARNERS
+        self._is_usual = has_usual_learners and not (ensemble.second or featuriser.rewords)
+        self._score: Callable[..., int] | None = None
 
     def __call__(self, document: Document, signals: Signals) -> tuple[Floats, Floats, int] | None:
-        """The learners' log odds, the mix's before any correction, and the text's fingerprint."""
-        text, traits, community = document
-        if traits or len(text) > LONG or not self._is_usual:
+        """The learners' log odds, the mix's before any correction, and the text's fingerprint.
+        None if the message must be scored as a batch."""
+        if not self._is_usual:
             return None
+        (text, traits, community), featuriser = document, self._featuriser
+        codes, disguises = code_points(text), 0
+        if not is_plain(codes, featuriser.has_all_steps):
+            codes, _, disguised, _ = featuriser.fold([text], [traits], [community])
+            if disguised and disguised[0].hidden_links:
+                return None
+            disguises = len(disguised[0].disguises) if disguised else 0
         logits, mixed = np.empty((len(LEARNERS), 1, self._heads)), np.empty((1, self._heads))
         bayes, lead, tree, bag = self._learners
-        fingerprint = _score(
-            text.encode("utf-32", "surrogatepass"),
+        arguments = (
+            codes,
+            code_points(traits) if traits else NO_CODES,
             community_hash(community) if community else NO_COMMUNITY,
+            disguises,
             signals if signals is NO_SIGNALS else tuple(map(float, signals)),
-            self._featuriser.tables,
+            featuriser.tables,
+            featuriser.sizes,
             bayes.tables,
             lead.tables,
             tree.tables,
             bag.tables,
-            self._mix.places,
-            self._mix.weights,
+            self._ensemble.mix.tables,
+            self._independent_heads,
+            self._passages.penalty,
             logits,
             mixed,
         )
-        return None if fingerprint == NOT_PLAIN else (logits, mixed, fingerprint)
+        self._score = self._score or compiled_for(_score, *arguments)
+        return logits, mixed, self._score(*arguments)
 
 
 @kernel
 def _score(
-    encoded: bytes,
+    folded: Codes,
+    traits: Codes,
     community: int,
+    disguises: int,
     signals: tuple[float, ...],
-    reading: tuple[Any, ...],
-    bayes: tuple[Any, ...],
-    lead: tuple[Any, ...],
-    tree: tuple[Any, ...],
-    bag: tuple[Any, ...],
-    voters: np.ndarray,
-    weights: Floats,
+    reading: tuple[Bytes, Codes, Codes, int, int, int],
+    sizes: tuple[int, int, int],
+    bayes: HashedTables,
+    lead: HashedTables,
+    tree: trees.Tables,
+    bag: trees.Tables,
+    mix: MixTables,
+    independent_heads: int,
+    penalty: float,
     logits: Floats,
     mixed: Floats,
 ) -> int:
-    """Fills the last two. `encoded` starts with a byte order mark."""
-    bits, kinds, caseless, plain, steps, groups, shortest, longest, limit = reading
-    raw, zeros = np.frombuffer(encoded, np.uint32)[1:], np.zeros(2, np.int64)
-    if not survey.is_plain(raw, bits):
-        return NOT_PLAIN
-    bounds, communities = np.zeros(2, np.int64), np.empty(1, np.uint32)
+    """Fills the last two, and returns the fingerprint. With no `independent_heads` nothing is
+    flagged, and so no passage counts."""
+    kinds, caseless, plain, steps, groups, brief_groups = reading
+    numbers, communities = np.zeros(4, np.int64), np.empty(1, np.uint32)
+    numbers[1], numbers[3], communities[0] = len(folded), len(traits), community
     context = np.zeros((1, len(CONTEXT)))
-    bounds[1], communities[0] = len(raw), community
+    context[0, DISGUISES] = disguises
     for at in range(len(signals)):
-        context[0, len(STYLE) + at] = signals[at]
-    codes, bounds = normalise_batch(raw, bounds, kinds, caseless, steps, context)
-    if bounds[1] > LONG:
-        return NOT_PLAIN
-    hashes, bounds = hash_batch(
-        codes, zeros[:1], bounds[:1], bounds[1:], raw[:0], zeros, communities, context,
-        kinds, plain, groups, shortest, longest, limit,
-    )  # fmt: skip
-    ratios = np.empty((len(weights), len(hashes)), np.float32)
-    naive_bayes.score(*bayes, hashes, bounds, ratios, logits[1])
-    logistic.score(*lead, hashes, bounds, ratios, logits[0])
-    trees.score(*tree, logits[0], logits[1], context, logits[2])
-    trees.score(*bag, logits[0], logits[1], context, logits[3])
-    mixed_logits(logits, voters, weights, mixed)
-    return int(fingerprints(hashes, bounds)[0])
+        context[0, _SIGNALS_START + at] = signals[at]
+    codes, ends = normalise_batch(folded, numbers[:2], kinds, caseless, steps, context)
+    rest = traits, numbers[2:], communities, context, kinds, plain
+
+    hashes, bounds = hash_batch(codes, (numbers[:1], ends[:1], ends[1:]), *rest, groups, sizes)
+    fingerprint = fingerprints(hashes, bounds)[0]
+    ratios = np.empty((len(mixed[0]), len(hashes)), np.float32)
+    naive_bayes.score(*bayes, hashes, bounds, ratios, logits[_BAYES])
+    logistic.score(*lead, hashes, bounds, ratios, logits[_LOGISTIC])
+    trees.score(*tree, logits[_LOGISTIC], logits[_BAYES], context, logits[_TREE])
+    trees.score(*bag, logits[_LOGISTIC], logits[_BAYES], context, logits[_BAG])
+
+    if ends[1] > LONG and independent_heads:
+        segments = cut_segments(codes, ends, kinds)
+        hashes, bounds = hash_batch(codes, segments, *rest, brief_groups, sizes)
+        ratios = np.empty((len(ratios), len(hashes)), np.float32)
+        naive_bayes.score(*bayes, hashes, bounds, ratios, np.empty((len(bounds) - 1, len(ratios))))
+        evidence = logistic.products(lead[0], lead[2], hashes, bounds, ratios[0])
+        windows, choices = choose_windows(*segments, evidence)
+        hashes, bounds = hash_batch(codes, windows, *rest, groups, sizes)
+        ratios = np.empty((len(ratios), len(hashes)), np.float32)
+        own = np.empty((len(logits), len(choices), len(ratios)))
+        naive_bayes.score(*bayes, hashes, bounds, ratios, own[_BAYES])
+        logistic.score(*lead, hashes, bounds, ratios, own[_LOGISTIC])
+        saturating = np.zeros(len(logits), np.bool_)
+        saturating[_TREE] = saturating[_BAG] = True
+        best, worst, margins = worst_of_each(own, windows[0], choices, saturating, mix, penalty)
+        raise_lead(logits, numbers[: len(best)], worst, margins, penalty, mix, independent_heads)
+
+    mixed_logits(logits, mix[0], mix[1], mixed)
+    return int(fingerprint)

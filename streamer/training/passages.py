@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.compiled import Floats, Ints
+from streamer.compiled import Floats, Ints, kernel, kernel_part
 from streamer.models.chances import sigmoid
 from streamer.models.heads import Heads
 from streamer.models.learner import Batch
@@ -17,6 +17,7 @@ from streamer.text.features import Featuriser, Normalised, Spans
 from streamer.text.normalise import LENGTH
 from streamer.text.windows import LONG, segments_of, worst_windows
 from streamer.training.ensemble import Ensemble
+from streamer.training.mixing import MixTables, mixed_logit, mixed_logits
 from streamer.training.planner import Planner
 from streamer.training.starter import WEIGHTS_HALF_LIFE
 
@@ -66,32 +67,22 @@ class Passages(Saved):
         windows, choices = worst_windows(segments, evidence)
         if not len(rows := windows.rows):
             return None
-        batch, mix = Batch(*self._featuriser.hash(text, windows), context[rows]), self._ensemble.mix
+        batch = Batch(*self._featuriser.hash(text, windows), context[rows])
         batch.context[:, LENGTH] = np.log(windows.ends - windows.starts)
-        mixed = mix(self._ensemble.passage_logits(batch))
-        # The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less.
-        log_odds = mixed + np.minimum((batch.logits[mix.voters[0]] - mixed) / 2, MAX_TOWARDS_LEAD)
-        for_chance = np.log(np.minimum(choices, MAX_CHOICES))[:, None] / 2
-        margins = log_odds - for_chance + mix.offsets
-        if margins[:, 0].max() <= (self.penalty if least is None else least):
-            return None
-        # Each row's last window in this order is its worst.
-        order = np.lexsort((margins[:, 0], rows))
-        best = np.array([*dict(zip(rows[order].tolist(), order.tolist(), strict=True)).values()])
-        return Worst(windows.only(best), mixed[best], margins[best])
+        logits, least = (
+            self._ensemble.passage_logits(batch),
+            self.penalty if least is None else least,
+        )
+        saturating, mix = self._ensemble.saturating, self._ensemble.mix.tables
+        best, mixed, margins = worst_of_each(logits, rows, choices, saturating, mix, least)
+        return Worst(windows.only(best), mixed, margins) if len(best) else None
 
     def raise_to(self, worst: Worst, logits: Floats) -> Ints:
         """Where a passage is past a threshold and worse than its text, raise the lead learner's
         log odds, in place, until the mix says so. Returns those places in `worst`."""
-        mix, rows, over = self._ensemble.mix, worst.spans.rows, worst.margins - self.penalty
-        whole, independent = mix(logits)[rows], self._heads.independent
-        # A passage is weaker evidence than its odds suggest, so the score stays near the threshold.
-        raised = np.where(over > 0, np.log1p(over.clip(0)) / 2 - mix.offsets, -np.inf)
-        wanted = np.maximum(whole, raised)
-        wanted[:, independent:] = worst.mixed[:, independent:]
-        (places,) = (wanted[:, 0] > whole[:, 0]).nonzero()
-        mix.move(logits, rows[places], (wanted - whole)[places])
-        return places
+        passages = worst.spans.rows, worst.mixed, worst.margins
+        mix, independent = self._ensemble.mix.tables, self._heads.independent
+        return raise_lead(logits, *passages, self.penalty, mix, independent)
 
     def note_normal(self, text: Normalised, batch: Batch) -> bool:
         """For the first row, which has a normal label that is about to be learnt. Returns whether
@@ -117,3 +108,82 @@ class Passages(Saved):
         if planner.starter:
             share = WEIGHTS_HALF_LIFE / (WEIGHTS_HALF_LIFE + planner.standing[0])
             self.penalty = max(self.penalty, MIN_PENALTY + share * STARTER_PENALTY)
+
+
+@kernel
+def worst_of_each(
+    logits: Floats,
+    rows: Ints,
+    choices: Floats,
+    saturating: np.ndarray,
+    mix: MixTables,
+    least: float,
+) -> tuple[Ints, Floats, Floats]:
+    """From the learners' log odds for some windows, in order of their `rows`: the place of each
+    row's worst, if its margin is over `least`, with its mixed log odds and its margins."""
+    voters, weights, offsets = mix
+    lead, mixed = logits[voters[0]], np.empty((len(rows), len(weights)))
+    # A passage counts only at very high odds, so any weight on a learner that saturates would
+    # weaken them all. Such a learner is taken to agree with the lead, after calibration.
+    _stand_in(logits, saturating, lead)
+    mixed_logits(logits, voters, weights, mixed)
+    _stand_in(logits, saturating, mixed)
+    mixed_logits(logits, voters, weights, mixed)
+    best, margins, count = np.empty(len(rows), np.int64), np.empty(mixed.shape), 0
+    for window in range(len(rows)):
+        for_chance = np.log(min(choices[window], MAX_CHOICES)) / 2
+        margin = _log_odds(mixed[window, 0], lead[window, 0]) - for_chance + offsets[0]
+        has_rival = count > 0 and rows[best[count - 1]] == rows[window]
+        if margin <= least or (has_rival and margin < margins[count - 1, 0]):
+            continue
+        count += not has_rival
+        best[count - 1] = window
+        for head in range(len(weights)):
+            log_odds = _log_odds(mixed[window, head], lead[window, head])
+            margins[count - 1, head] = log_odds - for_chance + offsets[head]
+            mixed[count - 1, head] = mixed[window, head]
+    return best[:count], mixed[:count], margins[:count]
+
+
+@kernel_part
+def _stand_in(logits: Floats, learners: np.ndarray, others: Floats) -> None:
+    for learner in range(len(learners)):
+        for row in range(len(others) if learners[learner] else 0):
+            for head in range(others.shape[1]):
+                logits[learner, row, head] = others[row, head]
+
+
+@kernel_part
+def _log_odds(mixed: float, lead: float) -> float:
+    """The mix is fitted on whole texts. Halfway to the lead learner's, its odds vary far less."""
+    return mixed + min((lead - mixed) / 2, MAX_TOWARDS_LEAD)
+
+
+@kernel
+def raise_lead(
+    logits: Floats,
+    rows: Ints,
+    mixed: Floats,
+    margins: Floats,
+    penalty: float,
+    mix: MixTables,
+    independent_heads: int,
+) -> Ints:
+    """See `Passages.raise_to`."""
+    voters, weights, offsets = mix
+    places, count = np.empty(len(rows), np.int64), 0
+    for place in range(len(rows)):
+        for head in range(len(weights)):
+            whole = mixed_logit(logits, voters, weights, rows[place], head)
+            wanted, over = mixed[place, head], margins[place, head] - penalty
+            if head < independent_heads:
+                # A passage is weaker evidence than its odds suggest, so the score stays near the
+                # threshold.
+                wanted = max(whole, np.log1p(over) / 2 - offsets[head]) if over > 0 else whole
+            if head == 0:
+                if wanted <= whole:
+                    break
+                places[count], count = place, count + 1
+            if weights[head, 0] > 0:
+                logits[voters[0], rows[place], head] += (wanted - whole) / weights[head, 0]
+    return places[:count]
