@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,6 +28,7 @@ OWN_LIMITS = {
 # librdkafka keeps a token for most of the life that it is told. A short one makes it ask often,
 # which leaves the time of renewal to `Tokens`.
 TOKEN_LEASE_SECONDS = 2
+LONGEST_REQUEST = 3600  # seconds, the most that librdkafka allows
 
 
 def check_options(kafka: KafkaSettings) -> None:
@@ -119,8 +121,12 @@ class Admin(_Client, driver.Admin):
         return _status(failure.args[0]) if failure else Status(problems.NO_ERROR, "")
 
     def members(self, group: str) -> list[Member]:
+        # If librdkafka times this request out and then reaches the coordinator, it uses freed
+        # memory and aborts the process. So its own limit is out of reach, and the wait is ours.
         with self._translated():
-            asked = self._client.describe_consumer_groups([group], request_timeout=self._timeout)
+            asked = self._client.describe_consumer_groups([group], request_timeout=LONGEST_REQUEST)
+            if not wait([asked[group]], self._timeout).done:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             failure = asked[group].exception()
             if failure and failure.args[0].code() == problems.UNKNOWN_GROUP:
                 return []

@@ -1,7 +1,7 @@
 import logging
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import pytest
@@ -21,6 +21,7 @@ from tests.kafka.helpers import (
     values,
 )
 from tests.support.kafka_helpers import read_topic, unique, wait_until
+from tests.support.kafka_proxy import Proxy
 
 
 def test_a_port_that_never_answers_is_an_outage(new_outbox):
@@ -55,6 +56,20 @@ def test_every_question_that_goes_unanswered_is_an_outage(client):
         servers = f"127.0.0.1:{silent.getsockname()[1]}"
         kafka = KafkaSettings(servers=servers, client=client, request_timeout=1)
         side_by_side(*(partial(ask, *question) for question in questions))
+
+
+def test_a_coordinator_that_is_reached_too_late_does_not_abort_the_process(real_broker):
+    def members():
+        with suppress(Unavailable):
+            return admin.members(unique("group"))
+
+    with Proxy() as proxy:
+        proxy.target, proxy.delay = real_broker.servers, 1.2
+        kafka = KafkaSettings(servers=proxy.address, client="confluent", request_timeout=1)
+        with closing(load_driver(kafka).Admin(kafka)) as admin:
+            assert members() is None
+            proxy.delay = 0
+            wait_until(lambda: members() == [])
 
 
 @pytest.mark.slow
