@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.changes import _fill
-from benchmarks.corpora import stream
+from benchmarks.corpora import TWO_CLASSES, stream
 from benchmarks.speed.bench import STREAMER
 from streamer.api.use_cases import UseCases
 from streamer.intake.reader import Reader
@@ -86,12 +86,17 @@ def _page_times(state):
         one = Moderator(rig.client(token), token)
         rig.score(warm="up")  # It waits for the model.
         one.open()
-        steps = {"Label, and show the next item": partial(one.submit, "/label", label="ham")}
+        steps = {"Label, and show the next item": partial(_label, one)}
         for name, step in (steps | {n: partial(one.open, p) for n, p in PAGES.items()}).items():
             yield (
                 name,
                 _timed([lambda step=step: step().response.raise_for_status()], time.process_time),
             )
+
+
+def _label(moderator):
+    form = "/campaign" if moderator.text("#raid") else "/label"
+    return moderator.submit(form, label=TWO_CLASSES.flagged_classes[0])
 
 
 def _timed(steps, cpu_clock):
@@ -123,7 +128,7 @@ def _stores():
             if not state.exists():
                 rows = [*stream("sms"), *stream("insults"), *stream("dota")]
                 _fill(state, rows, size, label_every=1)
-                _add_unlabelled(state, rows, size // 10)
+                _add_unlabelled(state, rows, max(size // 10, 2000))
             with Store(settings := Settings(state=state)) as store:
                 UseCases(store, settings).rebuild()  # as a service has its snapshot
         yield states
@@ -131,7 +136,7 @@ def _stores():
 
 def _add_unlabelled(state, rows, count):
     """So that some wait for review."""
-    settings = Settings(state=state)
+    settings = Settings(state=state, policy={"raids": False})
     reader, traffic = Reader(settings.input), zip(range(count), itertools.cycle(rows))
     records = (
         json.dumps(

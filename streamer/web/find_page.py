@@ -44,7 +44,7 @@ def find(
     note: str = "",
 ) -> Response:
     store, task, now, q = context.store, context.task, time.time(), storable(q)
-    outbox.reconcile(store.db, now)
+    outbox.try_to_reconcile(store.db, now)
     found = _search(context, by, q, before, moderator.view, search.PAGE)
     sought = q.strip() if by == "text" else ""
     return page(
@@ -94,6 +94,7 @@ def label_found(context: Context, moderator: SignedIn, form: Form) -> Response:
 
 @router.get("/messages/{seq}")
 def show_message(request: Request, context: Context, moderator: SignedIn, seq: Seq) -> Response:
+    outbox.try_to_reconcile(context.store.db, time.time())
     return _show(request, context, moderator, _message(context, moderator, seq))
 
 
@@ -101,6 +102,7 @@ def show_message(request: Request, context: Context, moderator: SignedIn, seq: S
 def correct(
     request: Request, context: Context, moderator: SignedIn, seq: Seq, form: Form
 ) -> Response:
+    outbox.reconcile(context.store.db, time.time())
     message, truth = _message(context, moderator, seq), chosen_truth(form, context.task)
     lookups.note(context.store.db, [message])
     try:
@@ -113,6 +115,7 @@ def correct(
 @router.post("/messages/{seq}/look-up")
 def look_up(context: Context, moderator: SignedIn, seq: Seq, _: Form) -> Response:
     """It takes a step of its own, since the queue links here for the rest of a long text."""
+    outbox.reconcile(context.store.db, time.time())
     lookups.note(context.store.db, [_message(context, moderator, seq)])
     return see_other(f"/messages/{seq}")
 
@@ -142,7 +145,6 @@ def _address(by: str, q: str, **more: object) -> str:
 
 
 def _message(context: WebContext, moderator: Moderator, seq: int) -> StoredMessage:
-    outbox.reconcile(context.store.db, time.time())
     for message in search.by_seqs(context.store, [seq], None):
         moderator.check_may_see([message])
         return message

@@ -35,7 +35,7 @@ def next_group(
 
     A campaign comes as its newest message alone: see `stands_for_campaign`.
     """
-    outbox.reconcile(store.db, now)
+    outbox.try_to_reconcile(store.db, now)
     group = _take(store, moderator, claims.claimed_by(store.db, moderator), now, scope)
     if not group and (newest := campaigns.claim_next(store.db, moderator, now, scope)):
         return [newest]

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamer.store.labels.chain import unpack_truth
+from streamer.store.review.tokens import SESSION_SECONDS
 from streamer.task import label_text
 
 # Control characters, and those that change the direction in which text is shown.
@@ -52,7 +53,11 @@ _templates.filters.update({each.__name__: each for each in _FILTERS})
 def page(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
     shared = {key: getattr(request.state, key, None) for key in ("moderator", "lacks_worker")}
     shared |= {"page": name, "problem": None}
-    return HTMLResponse(_templates.get_template(f"{name}.html").render(shared | values), status)
+    response = HTMLResponse(_templates.get_template(f"{name}.html").render(shared | values), status)
+    if cookie := getattr(request.state, "cookie", None):
+        key, value = cookie
+        response.set_cookie(key, value, max_age=SESSION_SECONDS, httponly=True, samesite="lax")
+    return response
 
 
 def see_other(path: str) -> RedirectResponse:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote, unquote
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.datastructures import ImmutableMultiDict
@@ -59,11 +59,15 @@ def cookie_name(store: Store) -> str:
 
 def _moderator(request: Request, context: Context) -> Moderator:
     session, now = request.cookies.get(cookie_name(context.store), ""), time.time()
-    if (opened := tokens.of_session(context.store, session, now)) is None:
+    if (token := tokens.of_session(context.store, session, now)) is None:
         raise HTTPException(401, "Sign in first.")
-    token, chosen = opened
     proof, scope = hmac.new(session.encode(), b"form", "sha256").hexdigest(), token.communities
     choices = scope or search.communities(context.store, _COMMUNITIES_OFFERED)
+    # The filter is in a cookie, since to keep it in the store would make a page view write.
+    # It starts with a mark of its session, so that it ends with that.
+    filter_cookie, mark = f"{cookie_name(context.store)}_filter", f"{proof[:8]}."
+    kept = request.cookies.get(filter_cookie, "")
+    chosen = as_optional_name(unquote(kept.removeprefix(mark))) if kept.startswith(mark) else None
     moderator = Moderator(token.name, proof, token.role == "admin", scope, chosen, choices)
     request.state.moderator, request.state.is_admitted = moderator, True
     request.state.lacks_worker = context.settings.web.kafka and not running_workers(
@@ -72,7 +76,7 @@ def _moderator(request: Request, context: Context) -> Moderator:
     if (asked := request.query_params.get("community")) is not None:
         chosen = as_optional_name(asked.strip())
         moderator.narrowed_to(chosen)
-        tokens.set_filter(context.store, session, chosen)
+        request.state.cookie = filter_cookie, mark + quote(chosen or "", safe="")
         request.state.moderator = moderator = moderator._replace(filter=chosen)
     return moderator
 

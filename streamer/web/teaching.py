@@ -9,7 +9,8 @@ CANDIDATES = 1000  # the latest messages, among which it chooses
 
 
 def offer(scorer: Scorer, scope: Scope) -> list[int]:
-    """The `seq` of the message, or none if every candidate has been labelled or offered."""
+    """The `seq` of the message, or none if every candidate has been labelled or offered, or if the
+    store is too busy to queue it."""
     with scorer.replayer() as replayer:
         model = replayer.model
         unlabelled = queue.never_queued(
@@ -18,5 +19,5 @@ def offer(scorer: Scorer, scope: Scope) -> list[int]:
         best = most_instructive(model, list(unlabelled.values()))
     if best is None:
         return []
-    queue.add(scorer.store.db, seq := list(unlabelled)[best])
-    return [seq]
+    seq = list(unlabelled)[best]
+    return [seq] if queue.try_to_add(scorer.store.db, seq) else []

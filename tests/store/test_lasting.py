@@ -54,7 +54,7 @@ def test_its_tokens_and_session_still_sign_in(old, expected):
     secrets = dict(expected["secrets"])
     assert tokens.of_secret(old.store, secrets["forum"]).role == "client"
     assert tokens.of_secret(old.store, secrets["mod-3"]) is None
-    assert tokens.of_session(old.store, secrets["session"], old.now)[0].name == "mod-1"
+    assert tokens.of_session(old.store, secrets["session"], old.now).name == "mod-1"
 
 
 def test_its_labels_get_the_channels_of_their_stored_messages(old):

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from streamer.errors import UsageError
 from streamer.store import erasing, schema
 from streamer.store.labels import precedence, undoing
-from streamer.store.review import claims, decisions, queue, search, tokens
+from streamer.store.review import claim_table, claims, decisions, queue, search, tokens
 from streamer.web import grouping
 from tests.support.label_log import logged
 from tests.web.floor import NOW
@@ -75,7 +75,7 @@ def test_an_item_stays_claimed_until_it_is_skipped_or_left(floor):
     assert floor.ids("one") == ["a"]
     claims.skip(floor.store.db, "one", [held.seq], floor.now)
     assert (floor.ids("one"), floor.ids("two"), floor.ids("three")) == (["b"], ["a"], [])
-    floor.tick(queue.CLAIM_SECONDS)
+    floor.tick(claim_table.CLAIM_SECONDS)
     assert (floor.ids("three"), floor.ids("one")) == (["b"], [])
 
 
@@ -87,8 +87,8 @@ def test_a_labelled_item_stays_away_however_late_the_worker_is(floor):
     assert queue.length(floor.store.db, 10) == 0
     floor.work()
     assert floor.ids("one") == []
-    tables = schema.claims, schema.outbox
-    assert [floor.store.db.count(select(table)) for table in tables] == [0, 0]
+    assert claims.claimed_by(floor.store.db, "one") == []
+    assert floor.store.db.count(select(schema.outbox)) == 0
 
 
 @pytest.mark.parametrize("audit", [False, True])
@@ -262,7 +262,7 @@ def test_tokens_and_sessions_are_stored_hashed_and_end(floor):
     with store.db.read() as connection:
         kept = str([connection.execute(select(t)).all() for t in (schema.tokens, schema.sessions)])
     assert secret not in kept and session not in kept
-    assert tokens.of_session(store, session, NOW)[0].name == "Zoë"
+    assert tokens.of_session(store, session, NOW).name == "Zoë"
     assert tokens.of_session(store, session, NOW + tokens.SESSION_SECONDS) is None
     for refused in ("ZOË", "api:forum", ""):
         with pytest.raises(UsageError):

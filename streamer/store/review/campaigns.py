@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, distinct, func, select
+from sqlalchemy import ColumnElement, distinct, func, select
 
 from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages.message_index import messages_where
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import claims as claiming
+from streamer.store.review import claim_table
 from streamer.store.review.decisions import IS_LABEL
-from streamer.store.review.queue import WAITS, WITH_ITS_CAMPAIGN, withholding
-from streamer.store.schema import claims, messages, outbox, within
+from streamer.store.review.queue import WAITS, WITH_ITS_CAMPAIGN, skipped_by
+from streamer.store.schema import messages, outbox, skips, within
 
 
 class Waiting(NamedTuple):
@@ -33,21 +33,22 @@ def claim_next(db: Database, moderator: str, now: float, scope: Scope) -> Stored
     if not (found := db.rows(waiting.order_by(func.min(messages.c.seq)))):
         return None
 
-    def campaigns_in(table: Table, condition: ColumnElement[bool]) -> set[int]:
-        query = select(messages.c.campaign).where(table.c.seq == messages.c.seq, condition)
-        return set(connection.scalars(query.where(_waits(scope)).distinct()))
+    def campaigns_of(which: ColumnElement[bool]) -> set[int]:
+        return set(db.values(select(messages.c.campaign).where(which, _waits(scope)).distinct()))
 
-    with db.write() as connection:
-        held: set[int] = set()
-        for table, holds in withholding(moderator, now).items():
-            held |= campaigns_in(table, holds)
-        mine = campaigns_in(claims, claims.c.moderator == moderator)
-        free = [row for row in found if row.campaign not in held]
-        if not free:
+    skipped = campaigns_of(
+        messages.c.seq.in_(select(skips.c.seq).where(skipped_by(moderator, now)))
+    )
+    mine = campaigns_of(among(messages.c.seq, claim_table.held_by(db, moderator)))
+    while True:
+        others = claim_table.held_by_others(db, moderator, now)
+        held = skipped | campaigns_of(among(messages.c.seq, others))
+        if not (free := [row for row in found if row.campaign not in held]):
             return None
         newest = min(free, key=lambda row: row.campaign not in mine).newest
-        claiming.assign(connection, moderator, [newest], now)
-        return next(iter(messages_where(connection, messages.c.seq == newest)), None)
+        if claim_table.assign(db, moderator, [newest], now, others):
+            with db.read() as connection:
+                return next(iter(messages_where(connection, messages.c.seq == newest)), None)
 
 
 def waiting(

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import StoredMessage
-from streamer.store.review import queue, reports
+from streamer.store.review import queue, reports, upkeep
 from streamer.store.review.current_labels import current_labels
 from streamer.store.schema import AUDITED, SENT_AT, messages
 
@@ -34,20 +34,27 @@ def follow(db: Database, moderator: str, group: Sequence[StoredMessage], now: fl
     """Queue each message's newest text in place of its older ones, and return the older `seq`s.
 
     An edit that the model allowed waits too, since it may be an attempt to get round the filter.
-    An audit stays: its question is about the text that was scored.
+    An audit stays: its question is about the text that was scored. So does any text while the store
+    is too busy, and the page then shows the newest beneath it.
     """
     if not (older := {seqs[-1]: set(seqs[:-1]) for seqs in _edited(db, group)}):
         return set()
+    outdated = set().union(*older.values())
+    is_due = among(messages.c.seq, outdated) & ~AUDITED & queue.free_for(db, moderator, now, None)
+    if not (db.count(select(messages.c.seq).where(is_due)) or reports.any_on(db, outdated)):
+        return set()
     current = current_labels(db, _read(db, list(older)))
-    outdated = among(messages.c.seq, set().union(*older.values()))
-    dequeue = messages.update().where(outdated, ~AUDITED, queue.free_for(moderator, now, None))
-    with db.write() as connection:
-        gone = set(connection.scalars(dequeue.values(queued=False).returning(messages.c.seq)))
+    dequeue = messages.update().where(is_due).values(queued=False).returning(messages.c.seq)
+
+    def move_on(connection: Connection) -> set[int]:
+        gone = set(connection.scalars(dequeue))
         due = [seq for seq, label in current.items() if label.truth is None and gone & older[seq]]
         connection.execute(messages.update().where(among(messages.c.seq, due)).values(queued=True))
         for seq, earlier in older.items():
             reports.move(connection, earlier, seq)
-    return gone
+        return gone
+
+    return upkeep.attempt(db, move_on) or set()
 
 
 def _edited(db: Database, batch: Sequence[StoredMessage]) -> list[list[int]]:

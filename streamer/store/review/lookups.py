@@ -15,7 +15,8 @@ from streamer.store.schema import audits, lookups, messages
 
 
 def note(db: Database, batch: Sequence[StoredMessage]) -> None:
-    if rows := [(m.key, m.subject, m.seq) for m in batch if m.is_open_audit]:
+    noted = seqs_among(db, batch)
+    if rows := [(m.key, m.subject, m.seq) for m in batch if m.is_open_audit and m.seq not in noted]:
         with db.write() as connection:
             insert_new(connection, lookups, rows)
 

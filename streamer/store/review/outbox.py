@@ -7,17 +7,18 @@ that has arrived keeps its row for as long as it can be undone.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, select, true
 
 from streamer.store.bulk import among
 from streamer.store.database import Database
 from streamer.store.labels import log
-from streamer.store.review import claims, decisions
+from streamer.store.review import claim_table, decisions, upkeep
 from streamer.store.review.current_labels import current_labels
 from streamer.store.review.decisions import IS_LABEL, IS_UNDO, Change, Decision
 from streamer.store.review.dequeuing import dequeues
-from streamer.store.review.queue import DELETE_SPENT
+from streamer.store.review.queue import ANY_SPENT, DELETE_SPENT
 from streamer.store.rules import from_campaigns
 from streamer.store.schema import labels, messages, outbox
 
@@ -39,6 +40,7 @@ def confirm(db: Database, decision: Decision) -> None:
 
 def confirm_undo(db: Database, decision: Decision, undo: Decision, now: float) -> None:
     """The whole decision is forgotten, even if the undo covers only some of it."""
+    _hand_back(db, [undo], now)
     with db.write() as connection:
         connection.execute(outbox.delete().where(IS_LABEL, decision.rows))
         _undo_arrived(connection, undo, now)
@@ -46,16 +48,18 @@ def confirm_undo(db: Database, decision: Decision, undo: Decision, now: float) -
 
 
 def reconcile(db: Database, now: float) -> None:
-    """Before a page reads the review tables: put into effect what has reached the log without
+    """Before a form reads the review tables: put into effect what has reached the log without
     Kafka's confirmation, and delete the rows that are spent."""
-    with db.write() as connection:
-        for decision in _in_the_log(connection, IS_LABEL):
-            _label_arrived(connection, decision)
-        for undo in _in_the_log(connection, IS_UNDO):
-            _undo_arrived(connection, undo, now)
-        _requeue_undone(connection)
-        for deletion in DELETE_SPENT:
-            connection.execute(deletion, {"now": now})
+    if _is_due(db, now):
+        with db.write() as connection:
+            undos = _reconcile(connection, now)
+        _hand_back(db, undos, now)
+
+
+def try_to_reconcile(db: Database, now: float) -> None:
+    """For a page view."""
+    if _is_due(db, now):
+        _hand_back(db, upkeep.attempt(db, partial(_reconcile, now=now)) or [], now)
 
 
 def arrived_unconfirmed(db: Database, moderator: str, seqs: Sequence[int]) -> dict[int, Change]:
@@ -66,6 +70,27 @@ def arrived_unconfirmed(db: Database, moderator: str, seqs: Sequence[int]) -> di
     tries = [change for decision in found for change in decision.changes]
     current = current_labels(db, [change.message for change in tries])
     return {c.message.seq: c for c in tries if c.stands(current[c.message.seq])}
+
+
+def _is_due(db: Database, now: float) -> bool:
+    with db.read() as connection:
+        return bool(
+            connection.scalar(ANY_SPENT, {"now": now})
+            or any(_in_the_log(connection, true()))
+            or any(back or logged.changes for back, logged in _undone(connection))
+        )
+
+
+def _reconcile(connection: Connection, now: float) -> list[Decision]:
+    """Returns the undos that have arrived."""
+    for decision in _in_the_log(connection, IS_LABEL):
+        _label_arrived(connection, decision)
+    for undo in (undos := list(_in_the_log(connection, IS_UNDO))):
+        _undo_arrived(connection, undo, now)
+    _requeue_undone(connection)
+    for deletion in DELETE_SPENT:
+        connection.execute(deletion, {"now": now})
+    return undos
 
 
 def _in_the_log(connection: Connection, kind: ColumnElement[bool]) -> Iterator[Decision]:
@@ -92,18 +117,29 @@ def _label_arrived(connection: Connection, decision: Decision) -> None:
 
 
 def _undo_arrived(connection: Connection, undo: Decision, now: float) -> None:
-    """The messages that the decision took out of the queue go back to its moderator, and
-    any rules that it made for a campaign's copies are removed."""
+    """Any rules that the decision made for a campaign's copies are removed."""
     from_campaigns.take_back(connection, undo.moderator, undo.at, now)
     connection.execute(outbox.delete().where(undo.rows))
     decisions.insert(connection, undo, is_undo=True, arrived=True)
-    back = [change.message.seq for change in undo.changes if change.dequeues]
-    claims.assign(connection, undo.moderator, back, now)
+
+
+def _hand_back(db: Database, undos: Sequence[Decision], now: float) -> None:
+    """The messages that each undone decision took out of the queue go back to its moderator."""
+    for undo in undos:
+        back = [change.message.seq for change in undo.changes if change.dequeues]
+        claim_table.assign(db, undo.moderator, back, now)
 
 
 def _requeue_undone(connection: Connection) -> None:
     """A worker may dequeue a message for a label that is undone already. So an undo puts its
     message back each time, until the undo itself is in the log."""
+    for back, logged in _undone(connection):
+        connection.execute(messages.update().where(among(messages.c.seq, back)).values(queued=True))
+        connection.execute(outbox.delete().where(IS_UNDO, logged.rows))
+
+
+def _undone(connection: Connection) -> Iterator[tuple[list[int], Decision]]:
+    """For each undo that has arrived: the `seq`s to queue again, and as much of it as is logged."""
     for undo in decisions.read(connection, IS_UNDO, outbox.c.arrived):
         subjects = [change.message.subject for change in undo.changes]
         on_them = among(labels.c.subject, subjects), ~labels.c.automatic
@@ -116,5 +152,4 @@ def _requeue_undone(connection: Connection) -> None:
                 back.append(change.message.seq)
             if since:
                 logged.append(change)
-        connection.execute(messages.update().where(among(messages.c.seq, back)).values(queued=True))
-        connection.execute(outbox.delete().where(IS_UNDO, undo._replace(changes=logged).rows))
+        yield back, undo._replace(changes=logged)

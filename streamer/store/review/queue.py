@@ -15,12 +15,12 @@ from sqlalchemy import ColumnElement, Table, and_, exists, func, literal, select
 from streamer.events import Scope
 from streamer.store.bulk import among
 from streamer.store.database import Database
+from streamer.store.review import claim_table, upkeep
 from streamer.store.review.decisions import IS_LABEL, UNDO_SECONDS
 from streamer.store.schema import (
     AUDITED,
     TRACKED,
     WAITS_IN_CAMPAIGN,
-    claims,
     messages,
     outbox,
     skips,
@@ -29,7 +29,7 @@ from streamer.store.schema import (
 )
 from streamer.text.document import Document
 
-CLAIM_SECONDS, SKIP_SECONDS = 600.0, 3600.0
+SKIP_SECONDS = 3600.0
 
 # With `== true()`, SQLite sees that it can use the partial index.
 QUEUED = messages.c.queued == true()
@@ -53,7 +53,7 @@ def oldest_flagged_audit(
 ) -> int | None:
     """The `seq` of the first that this moderator could claim."""
     flagged = messages.c.flagged == true()
-    query = select(messages.c.seq).where(AUDITED, flagged, free_for(moderator, now, scope))
+    query = select(messages.c.seq).where(AUDITED, flagged, free_for(db, moderator, now, scope))
     return next(iter(db.values(query.order_by(messages.c.seq).limit(1))), None)
 
 
@@ -70,7 +70,9 @@ def candidates(
         messages.c.community,
     )
     query = (
-        query.where(free_for(moderator, now, scope)).order_by(messages.c.seq.desc()).limit(limit)
+        query.where(free_for(db, moderator, now, scope))
+        .order_by(messages.c.seq.desc())
+        .limit(limit)
     )
     return list(map(Candidate._make, db.rows(query)))
 
@@ -90,8 +92,9 @@ def never_queued(db: Database, limit: int, characters: int, scope: Scope) -> dic
     return {row.seq: Document(row.start, row.traits or "", row.community) for row in rows}
 
 
-def add(db: Database, seq: int) -> None:
-    db.execute(messages.update().where(messages.c.seq == seq).values(queued=True))
+def try_to_add(db: Database, seq: int) -> bool:
+    add = messages.update().where(messages.c.seq == seq).values(queued=True)
+    return bool(upkeep.attempt(db, lambda connection: connection.execute(add).rowcount))
 
 
 def same_text(db: Database, seq: int, others: Sequence[int]) -> set[int]:
@@ -122,30 +125,34 @@ def length(db: Database, most: int, scope: Scope = None) -> int:
     return db.count(waiting.limit(most))
 
 
-def free_for(moderator: str, now: float, scope: Scope) -> ColumnElement[bool]:
+def free_for(db: Database, moderator: str, now: float, scope: Scope) -> ColumnElement[bool]:
     """Matches waiting messages, unless another has claimed them or this moderator skipped them."""
+    return free_given(claim_table.held_by_others(db, moderator, now), moderator, now, scope)
+
+
+def free_given(
+    others: Collection[int], moderator: str, now: float, scope: Scope
+) -> ColumnElement[bool]:
+    """`others` are the messages that other moderators have claimed."""
     return and_(
         WAITS,
         ~WITH_ITS_CAMPAIGN,
         within(messages, scope),
-        *(~_listed(table, holds) for table, holds in withholding(moderator, now).items()),
+        ~among(messages.c.seq, others),
+        ~_listed(skips, skipped_by(moderator, now)),
     )
 
 
-def withholding(moderator: str, now: float) -> dict[Table, ColumnElement[bool]]:
-    """By table, the rows that keep their message from this moderator."""
-    return {
-        claims: (claims.c.moderator != moderator) & (claims.c.since > now - CLAIM_SECONDS),
-        skips: (skips.c.moderator == moderator) & (skips.c.since > now - SKIP_SECONDS),
-    }
+def skipped_by(moderator: str, now: float) -> ColumnElement[bool]:
+    return (skips.c.moderator == moderator) & (skips.c.since > now - SKIP_SECONDS)
 
 
 def _listed(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return exists().where(table.c.seq == messages.c.seq, *conditions)
 
 
-def _deletions() -> list[sa.Delete]:
-    """Statements that delete the rows that are spent by `now`, or whose message is gone."""
+def _spent() -> dict[Table, ColumnElement[bool]]:
+    """By table, the rows that are spent by `now`, or whose message is gone."""
 
     def has_message(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
         return exists().where(messages.c.seq == table.c.seq, *conditions)
@@ -153,13 +160,13 @@ def _deletions() -> list[sa.Delete]:
     now = sa.bindparam("now", type_=sa.Double)
     old_label = IS_LABEL & (outbox.c.decided_at < now - UNDO_SECONDS)
     spent = {
-        claims: claims.c.since < now - SKIP_SECONDS,
         skips: skips.c.since < now - SKIP_SECONDS,
         ungrouped: (ungrouped.c.since < now - UNDO_SECONDS) & ~has_message(ungrouped, QUEUED),
         # However late the worker is, a confirmed label goes on hiding its message.
         outbox: old_label & ~(outbox.c.confirmed & has_message(outbox, QUEUED)),
     }
-    return [table.delete().where(due | ~has_message(table)) for table, due in spent.items()]
+    return {table: due | ~has_message(table) for table, due in spent.items()}
 
 
-DELETE_SPENT = _deletions()
+DELETE_SPENT = [table.delete().where(spent) for table, spent in _spent().items()]
+ANY_SPENT = select(sa.or_(*(exists().select_from(t).where(spent) for t, spent in _spent().items())))

@@ -63,14 +63,18 @@ def most_reported(db: Database, moderator: str, now: float, scope: Scope) -> int
     A flagged audit keeps its own turn. Answered early, it would make all before it passed over.
     """
     query = select(reports.c.seq).join_from(reports, messages, messages.c.seq == reports.c.seq)
-    query = query.where(free_for(moderator, now, scope), ~(AUDITED & messages.c.flagged)).group_by(
-        reports.c.seq
-    )
+    query = query.where(
+        free_for(db, moderator, now, scope), ~(AUDITED & messages.c.flagged)
+    ).group_by(reports.c.seq)
     return next(iter(db.values(query.order_by(func.count().desc(), reports.c.seq).limit(1))), None)
 
 
 def reporters(db: Database, seq: int) -> int:
     return db.count(select(reports).where(reports.c.seq == seq))
+
+
+def any_on(db: Database, seqs: Iterable[int]) -> bool:
+    return bool(db.count(select(reports).where(among(reports.c.seq, seqs))))
 
 
 def erase(connection: Connection, keys: Keys, of: ColumnElement[bool], by: str | None) -> int:

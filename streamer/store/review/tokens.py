@@ -94,20 +94,14 @@ def open_session(store: Store, secret: str, now: float) -> str:
     return session
 
 
-def of_session(store: Store, session: str, now: float) -> tuple[Token, str | None] | None:
-    """Its token, and the community that its pages are filtered by."""
-    query = _TOKENS.add_columns(sessions.c.community).where(
+def of_session(store: Store, session: str, now: float) -> Token | None:
+    query = _TOKENS.where(
         _LIVE,
         tokens.c.digest == sessions.c.token,
         sessions.c.digest == _digest(session),
         sessions.c.expires_at > now,
     )
-    return next(((_token(row), row.community) for row in store.db.rows(query)), None)
-
-
-def set_filter(store: Store, session: str, community: str | None) -> None:
-    own = sessions.update().where(sessions.c.digest == _digest(session))
-    store.db.execute(own.values(community=community))
+    return next(map(_token, store.db.rows(query)), None)
 
 
 def close_session(store: Store, session: str) -> None:
