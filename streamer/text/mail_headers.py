@@ -1,6 +1,6 @@
 """Cut the head of a mail, or of one of its parts, into headers."""
 
-from streamer.compiled import kernel
+from streamer.compiled import kernel, kernel_part
 from streamer.text.blanks import IS_BLANK
 
 MAX_HEADER_LENGTH = 4000
@@ -51,7 +51,7 @@ def _cut(lines: bytearray, strays: bytearray) -> tuple[int, int]:
     return size, strays_size
 
 
-@kernel
+@kernel_part
 def _cut_line(lines: bytearray, start: int, end: int) -> int:
     """Returns the new end. If the line is no header, it is left as it is and that is `start`."""
     size = start

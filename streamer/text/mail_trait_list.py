@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamer.compiled import Ints, kernel
+from streamer.compiled import Ints, kernel, kernel_part
 from streamer.text.blanks import IS_BLANK
 
 MAX_TRAITS = 1000
@@ -97,7 +97,7 @@ def _route(lines: bytearray, out: bytearray, slots: Ints) -> int:
     return size
 
 
-@kernel
+@kernel_part
 def _token(text: bytearray, start: int, end: int, out: bytearray, trait: int) -> int:
     """Writes the traits of a name or a host at `trait`, and returns their end."""
     kinds = dots = 0
@@ -126,7 +126,7 @@ def _token(text: bytearray, start: int, end: int, out: bytearray, trait: int) ->
     return size + 1
 
 
-@kernel
+@kernel_part
 def _host(
     text: bytearray, start: int, end: int, is_numeric: bool, out: bytearray, trait: int, size: int
 ) -> int:
@@ -152,7 +152,7 @@ def _host(
     return size
 
 
-@kernel
+@kernel_part
 def _distinct(out: bytearray, start: int, end: int, limit: int, slots: Ints) -> int:
     """Keeps the first `limit` distinct traits, in place, and returns their end. `slots` is a hash
     table of where they start, plus one. Entries from before `start` count as empty."""
@@ -181,7 +181,7 @@ def _distinct(out: bytearray, start: int, end: int, limit: int, slots: Ints) -> 
     return size
 
 
-@kernel
+@kernel_part
 def _copy(text: bytearray, start: int, end: int, out: bytearray, size: int) -> int:
     for at in range(end - start):
         out[size + at] = text[start + at]
