@@ -22,6 +22,7 @@ from streamer.api.use_cases import UseCases
 from streamer.intake.reader import Reader
 from streamer.settings import KafkaSettings, Settings, TopicSettings
 from streamer.store.store import Store
+from tests.support.kafka_helpers import wait_until
 from tests.web.rig import Moderator, Rig
 
 SIZES, ROUNDS = (2000, 1_000_000), 5
@@ -52,6 +53,7 @@ PAGES = {
     "History of a moderator with no labels": "/history?by=nobody",
     "Quality": "/quality",
     "Rules": "/rules",
+    "Preview of a rule": "/rules/preview?kind=phrase&entry=free+prize&action=review",
     "Try it": "/try",
     "`/docs`": "/docs",
     "`/v1/explain`": "/v1/explain?id=5",
@@ -84,7 +86,7 @@ def _page_times(state):
         rig.start(broker=False, web={"port": 0, "kafka": False})
         token = rig.token(f"timed {time.time_ns()}")
         one = Moderator(rig.client(token), token)
-        rig.score(warm="up")  # It waits for the model.
+        wait_until(lambda: rig.api.get("/readyz").is_success)
         one.open()
         steps = {"Label, and show the next item": partial(_label, one)}
         for name, step in (steps | {n: partial(one.open, p) for n, p in PAGES.items()}).items():

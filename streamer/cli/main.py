@@ -1,5 +1,6 @@
 """The `streamer` command. Each command imports what it needs when it runs, so --help is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -84,6 +85,7 @@ def main() -> None:
     # Imports make many objects and little garbage. A full collection of them all takes 0.1 s, for
     # which every request to a server would wait.
     gc.set_threshold(10_000, 20, 100)
+    atexit.register(gc.freeze)  # Or the interpreter would end with such a collection.
     try:
         app(prog_name="streamer")
     except UsageError as problem:

@@ -53,10 +53,11 @@ AUDITED = messages.c.audit_chance.is_not(None)
 # Without `flagged`, SQLite would rate it no better than the other for finding a flagged audit.
 partial_index("messages_audited", *messages.c["flagged", "seq"], where=messages.c.queued & AUDITED)
 WAITS_IN_CAMPAIGN = (messages.c.queued == true()) & messages.c.campaign.is_not(None)
-# In the order of `seq`. By campaign, a batch would write to a page for each one.
+# In the order of `seq`. By campaign, a batch would write to a page for each one. Without `queued`,
+# SQLite would not see that it covers a query, and would read every waiting message.
 partial_index(
     "messages_in_campaigns",
-    *messages.c["seq", "campaign", "audit_chance", "community"],
+    *messages.c["seq", "campaign", "audit_chance", "community", "queued"],
     where=WAITS_IN_CAMPAIGN,
 )
 
@@ -90,6 +91,9 @@ partial_index("labels_feedback", labels.c.position, where=~labels.c.seed)
 FALLEN = labels.c.undone | ~labels.c.effective | labels.c.outranked
 FALLEN |= labels.c.superseded_at.is_not(None) | labels.c.truth.is_(None)
 partial_index("labels_fallen", labels.c.position, where=FALLEN)
+partial_index(
+    "labels_by_moderator", *labels.c["moderator", "position"], where=labels.c.moderator.is_not(None)
+)
 partial_index("labels_answers", labels.c.position, where=labels.c.answer)
 partial_index(
     "labels_by_community", *labels.c["community", "position"], where=labels.c.community.is_not(None)

@@ -57,8 +57,10 @@ def latest(store: Store, choice: Choice, limit: int) -> tuple[int, list[LogRow]]
     """How many rows match, and the newest of them."""
     condition = choice.condition(store)
     with store.db.read() as connection:
-        total = connection.execute(select(func.count()).select_from(labels).where(condition))
-        return total.scalar_one(), log.latest(connection, condition, limit=limit)
+        counted = select(func.count()).select_from(labels).where(condition)
+        total = connection.execute(counted).scalar_one()
+        # With the exact number, the search ends at the oldest match and not at the oldest label.
+        return total, log.latest(connection, condition, limit=min(limit, total))
 
 
 def learnt(store: Store, choice: Choice) -> Iterator[LogRow]:

@@ -56,14 +56,12 @@ def waiting(
 ) -> list[StoredMessage]:
     """From the newest back."""
     with db.read() as connection:
-        return messages_where(
-            connection, _waits(scope), messages.c.campaign == campaign, limit=limit
-        )
+        return messages_where(connection, _waits_in(campaign, scope), limit=limit)
 
 
 def size(db: Database, campaign: int, scope: Scope, up_to: int) -> Waiting:
     counts = (func.count(distinct(column)) for column in messages.c["author", "text", "community"])
-    query = select(func.count(), *counts).where(_waits(scope), messages.c.campaign == campaign)
+    query = select(func.count(), *counts).where(_waits_in(campaign, scope))
     return Waiting(*db.rows(query.where(messages.c.seq <= up_to))[0])
 
 
@@ -86,6 +84,12 @@ def unconfirmed(db: Database, campaign: int, moderator: str, scope: Scope) -> li
     theirs = messages.c.seq.in_(tried), messages.c.campaign == campaign, within(messages, scope)
     with db.read() as connection:
         return messages_where(connection, *theirs)
+
+
+def _waits_in(campaign: int, scope: Scope) -> ColumnElement[bool]:
+    """By a query of its own, which the index of campaigns can answer alone."""
+    theirs = select(messages.c.seq).where(_waits(scope), messages.c.campaign == campaign)
+    return messages.c.seq.in_(theirs.correlate(None))
 
 
 def _waits(scope: Scope) -> ColumnElement[bool]:

@@ -79,11 +79,11 @@ def candidates(
 
 def never_queued(db: Database, limit: int, characters: int, scope: Scope) -> dict[int, Document]:
     """By `seq`, the starts of those of the latest messages that nobody was asked about."""
-    newest = select(func.max(messages.c.seq)).scalar_subquery()
+    latest = select(messages.c.seq).order_by(messages.c.seq.desc()).limit(limit)
     start = func.substr(messages.c.text, 1, characters).label("start")
     query = select(messages.c.seq, start, *messages.c["traits", "community"]).where(
         within(messages, scope),
-        messages.c.seq > newest - limit,
+        messages.c.seq.in_(latest.correlate(None)),
         ~messages.c.queued,
         ~TRACKED,
         ~_listed(outbox),
