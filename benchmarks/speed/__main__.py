@@ -10,6 +10,7 @@ from benchmarks.speed import (
     second_opinion,
     store_size,
     throughput,
+    waiting,
 )
 
 run(
@@ -18,6 +19,9 @@ run(
         "throughput": throughput.throughput,
         "throughput-in-raids": lambda: throughput.throughput(all_at_once=True),
         "scaling": throughput.scaling,
+        "distant": waiting.distant,
+        "frozen": waiting.frozen,
+        "forget": waiting.forget,
         "latency": latency.latency,
         "protocols": protocols.protocols,
         "concurrency": concurrency.concurrency,

@@ -14,6 +14,7 @@ from pathlib import Path
 import orjson
 import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from benchmarks import corpora
 from streamer.kafka.clients import ensure_topics
@@ -32,7 +33,9 @@ class Bench:
         self.stack, self.folder = stack, Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.servers = stack.enter_context(kafka_server.ApacheKafka(self.folder / "kafka")).servers
         address = {"bootstrap.servers": self.servers, "log_level": 0}
-        self.producer = Producer(address | {"queue.buffering.max.messages": 0, "linger.ms": 1})
+        # With the workers' partitioner, a verdict's partition tells its message's.
+        sending = {"queue.buffering.max.messages": 0, "linger.ms": 1, "partitioner": "murmur2"}
+        self.producer, self.admin = Producer(address | sending), AdminClient(address)
         self.consumer = Consumer(address | {"group.id": "bench", "fetch.wait.max.ms": 5})
         stack.callback(self.consumer.close)
         lines, self.seed_file = corpora.lines(corpus), self.folder / "seed.jsonl"
@@ -64,10 +67,12 @@ def open_bench(corpus="sms", distinct=False):
 class Service:
     """Some processes that read one pair of topics."""
 
-    def __init__(self, bench, name):
+    def __init__(self, bench, name, partitions=PARTITIONS):
+        self.partitions = partitions
         self.bench, self.name, self.processes, self.sent = bench, name, [], 0
         self.topics = {role: f"{name}.{role}" for role in TopicSettings.model_fields}
-        ensure_topics(KafkaSettings(servers=bench.servers), list(self.topics.values()))
+        kafka = KafkaSettings(servers=bench.servers, partitions=partitions)
+        ensure_topics(kafka, list(self.topics.values()))
         bench.stack.callback(self.stop)
 
     def launch(self, command, env=None):
@@ -99,7 +104,7 @@ class Service:
 
     def ends(self):
         """Where each partition of the verdicts ends."""
-        partitions = [TopicPartition(self.topics["verdicts"], n) for n in range(PARTITIONS)]
+        partitions = [TopicPartition(self.topics["verdicts"], n) for n in range(self.partitions)]
         for partition in partitions:
             partition.offset = self.bench.consumer.get_watermark_offsets(partition)[1]
         return partitions
@@ -125,8 +130,8 @@ class Workers(Service):
     """`streamer run` with default settings, but for those given, seeded from the corpus."""
 
     def __init__(self, bench, name, client, count=1, **settings):
-        super().__init__(bench, name)
-        self.state = bench.folder / name
+        super().__init__(bench, name, settings.get("kafka__partitions", PARTITIONS))
+        self.state, self._client = bench.folder / name, client
         bench.stack.callback(shutil.rmtree, self.state, ignore_errors=True)
         bench.stack.callback(self.stop)
         own = {"state": self.state, "kafka__servers": bench.servers, "kafka__client": client}
@@ -139,7 +144,19 @@ class Workers(Service):
             self.start()
 
     def start(self, **env):
+        option = "client.id" if self._client == "confluent" else "client_id"
+        env["STREAMER_KAFKA__OPTIONS"] = orjson.dumps({option: f"{len(self.processes)}"}).decode()
         self.launch([*STREAMER, "run"], self.env | env)
+
+    def owners(self):
+        """By partition of the messages, the process that has it."""
+        group = self.bench.admin.describe_consumer_groups([self.name])[self.name].result()
+        return {
+            each.partition: self.processes[int(member.client_id.partition(".")[0])]
+            for member in group.members
+            for each in member.assignment.topic_partitions
+            if each.topic == self.topics["messages"]
+        }
 
     def disk(self):
         return sum(file.stat().st_size for file in self.state.glob("streamer.db*"))

@@ -20,7 +20,7 @@ class Steady:
 
     def __init__(self, service, rate=RATE, probe_every=20):
         self._service, self._rate, self._probe_every = service, rate, probe_every
-        self.delays = []
+        self.delays, self.partitions = [], []
 
     def __iter__(self):
         service, bench = self._service, self._service.bench
@@ -41,9 +41,13 @@ class Steady:
             sent = due
             service.check()
             records, now = bench.consumer.consume(1000, 0.001), time.monotonic()
-            for verdict in (orjson.loads(record.value()) for record in records):
-                self.delays.append(now - due_at.pop(verdict["id"].removeprefix("probe-")))
-                yield verdict
+            for record in records:
+                verdict = orjson.loads(record.value())
+                # After a rebalance a verdict may come twice.
+                if at := due_at.pop(verdict["id"].removeprefix("probe-"), None):
+                    self.delays.append(now - at)
+                    self.partitions.append(record.partition())
+                    yield verdict
 
 
 def milliseconds(delays):

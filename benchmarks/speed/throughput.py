@@ -13,11 +13,11 @@ HEADER = "service", "CPU µs", "wall µs", "messages a second"
 SETTLE_SECONDS = 0.5
 
 
-def race(bench, services):
+def race(bench, services, rounds=ROUNDS, messages=MESSAGES):
     """Each service's median CPU and wall microseconds for a message. They take turns."""
     times, earlier = {name: [] for name in services}, []
-    for _ in range(ROUNDS + 1):
-        traffic = bench.traffic(MESSAGES)
+    for _ in range(rounds + 1):
+        traffic = bench.traffic(messages)
         for name, service in services.items():
             times[name].append(_round(service, traffic, earlier[::100]))
         earlier = traffic

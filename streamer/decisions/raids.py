@@ -3,7 +3,7 @@
 The messages of one raid are a *campaign*. Times are the messages' own, and may come in any order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple, Self
 from zlib import crc32
 
@@ -40,6 +40,10 @@ class Sightings(NamedTuple):
         entries = np.empty(len(self.facts), _ENTRY)
         entries["facts"], entries["sketch"] = self
         return entries.tobytes()
+
+    @staticmethod
+    def count_in(packed: bytes) -> int:
+        return len(packed) // _ENTRY.itemsize
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
@@ -113,44 +117,31 @@ class RaidWindow:
         self.facts = np.zeros((capacity + 1, _FACTS), np.int64)
         # Hashes of a campaign with one of its authors. A newer one takes an older one's place.
         self._members = np.zeros(4 * capacity, np.uint32)
+        self.sizes: dict[int, Size] = {}  # by campaign, as far as `Joined.counted` was given it
 
-    def add(self, new: Sightings) -> None:
-        """Messages that another process has judged."""
-        _add(*self._index, self.facts, self._members, *new, self._next_slots(len(new.facts)))
+    def replay(self, new: Sightings, policy: PolicySettings) -> None:
+        """Messages that another process judges. Any campaign that they name is kept."""
+        self.observe(new, policy).joined.counted(self.sizes)
 
     def observe(self, new: Sightings, policy: PolicySettings) -> Observed:
         """Judge each message by those before it, and add it."""
+        if len(self.sizes) > self._capacity:
+            live = set(self.facts[:, CAMPAIGN].tolist())
+            self.sizes = {number: size for number, size in self.sizes.items() if number in live}
         slots = self._next_slots(len(new.facts))
         limits = policy.raid_authors, policy.raid_flood, int(policy.raid_minutes * 60_000)
         joined, linked = _observe(*self._index, self.facts, self._members, *new, slots, *limits)
         return Observed(slots, Joined(*joined.T.tolist()), set(map(tuple, linked.tolist())))
 
-    def sightings(self, slots: Ints) -> Sightings:
-        return Sightings(self.facts, self._index.sketches).chosen(slots)
+    def members_of(self, campaigns: Set[int]) -> list[int]:
+        """Their slots."""
+        if not campaigns:
+            return []
+        return np.flatnonzero(np.isin(self.facts[:, CAMPAIGN], list(campaigns))).tolist()
 
     def _next_slots(self, count: int) -> Ints:
         self._added += count
         return np.arange(self._added - count, self._added) % self._capacity + 1
-
-
-@kernel
-def _add(
-    sketches: Bytes,
-    earlier: Codes,
-    buckets: Codes,
-    facts: Ints,
-    members: Codes,
-    new_facts: Ints,
-    new_sketches: Bytes,
-    slots: Ints,
-) -> None:
-    bands = np.empty(BANDS, np.int64)
-    for row, slot in enumerate(slots):
-        hash_bands(buckets, new_sketches[row], bands)
-        insert(sketches, earlier, buckets, new_sketches[row], bands, slot)
-        _copy(new_facts[row], facts[slot])
-        if facts[slot, CAMPAIGN]:
-            _add_member(members, facts[slot, CAMPAIGN], facts[slot, AUTHOR])
 
 
 @kernel
@@ -183,7 +174,7 @@ def _observe(
                 sketches, earlier, buckets, new, bands, room, depth + BANDS, times, now - window
             )
         # Another worker may be far ahead in the same campaign, so any later copy will do.
-        campaign = 0
+        campaign = new_facts[row, CAMPAIGN]
         for copy in found[:count]:
             theirs = facts[copy, CAMPAIGN]
             if campaign and theirs and theirs != campaign:
@@ -193,6 +184,7 @@ def _observe(
         recent = _keep_until(found[:count], times, now + window, slot)
         insert(sketches, earlier, buckets, new, bands, slot)
         _copy(new_facts[row], facts[slot])
+        facts[slot, CAMPAIGN] = 0  # It joins below.
         if recent and not campaign and _is_raid(facts, slot, found[:recent], authors, flood):
             # With the text in it, as an edit may make the same message start another raid.
             campaign = (facts[slot, KEY] ^ bands[0]) | 1

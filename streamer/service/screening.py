@@ -7,11 +7,8 @@ import numpy as np
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import join_campaign
 from streamer.decisions.raids import (
-    CAMPAIGN,
-    CAPACITY,
     Candidates,
     RaidWindow,
-    Size,
     raid_candidates,
 )
 from streamer.decisions.rules.copies import entries_for
@@ -35,9 +32,7 @@ def warm_up() -> None:
     rules = *written, Rule("", "copies", copies, "block")
     RuleBook(rules).match(batch, [None], policy.raid_letters)
     if seen := raid_candidates(batch, ["a"], np.zeros(1, np.int64), [0], {}, policy.raid_letters):
-        window = RaidWindow(capacity=2)
-        window.add(seen.sightings)
-        window.observe(seen.sightings, policy)
+        RaidWindow(capacity=2).observe(seen.sightings, policy)
 
 
 class CurrentRules:
@@ -60,15 +55,12 @@ class LocalRaids:
 
     def __init__(self) -> None:
         self._window = RaidWindow()
-        self._sizes: dict[int, Size] = {}
 
     def mark(self, candidates: Candidates, judgement: Judgement, policy: PolicySettings) -> None:
         slots, joined, _ = self._window.observe(candidates.sightings, policy)
-        if len(self._sizes) > CAPACITY:
-            live = set(self._window.facts[:, CAMPAIGN].tolist())
-            self._sizes = {number: size for number, size in self._sizes.items() if number in live}
         row_of = dict(zip(slots.tolist(), candidates.rows.tolist(), strict=True))
-        columns = joined.slots, joined.campaigns, joined.on_arrival, joined.counted(self._sizes)
+        sizes = joined.counted(self._window.sizes)
+        columns = joined.slots, joined.campaigns, joined.on_arrival, sizes
         for slot, number, on_arrival, size in zip(*columns, strict=True):
             if on_arrival:
                 join_campaign(judgement, row_of[slot], number, size)

@@ -26,6 +26,7 @@ from streamer.settings import Settings
 from streamer.store import policies, roster
 from streamer.store.labels.silence import label_the_unremoved
 from streamer.store.store import Store
+from streamer.store.watchdog import watching_for_frozen_peers
 
 log = logging.getLogger("streamer.worker")
 
@@ -60,6 +61,7 @@ class Worker:
             log.info("metrics at %s/metrics", self.metrics_url)
             model = with_retry(lambda: wanted_model(settings))
             store = self._store = stack.enter_context(with_retry(lambda: Store(settings)))
+            stack.enter_context(watching_for_frozen_peers(store.db))
             manager = ModelManager(store, settings.state, kafka_group=settings.kafka.group)
             with_retry(manager.roster_entry.claim)
             stack.callback(manager.roster_entry.release)

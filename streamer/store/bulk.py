@@ -1,4 +1,8 @@
-"""Many values in one statement, in the way that is fast on each database."""
+"""Many values in one statement, in the way that is fast on each database.
+
+A change *at the commit* is for rows that many writers share: see `postgres.send_with_commit`. The
+transaction must not read it back.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -78,7 +82,9 @@ def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     connection.exec_driver_sql(statement, list(zip(*filled.values(), strict=True)))
 
 
-def update_rows(connection: Connection, table: Table, names: Sequence[str], rows: Rows) -> None:
+def update_rows(
+    connection: Connection, table: Table, names: Sequence[str], rows: Rows, at_commit: bool = False
+) -> None:
     """Each row holds the new values of the named columns, and then its primary key."""
     if not rows:
         return
@@ -90,48 +96,68 @@ def update_rows(connection: Connection, table: Table, names: Sequence[str], rows
         return
     given = [*names, *key]
     arrays = (f"CAST(%b AS {table.c[name].type.compile(connection.dialect)}[])" for name in given)
-    connection.exec_driver_sql(
+    statement = (
         f"UPDATE {table.name} SET {', '.join(f'{name} = new.{name}' for name in names)} "
         f"FROM unnest({', '.join(arrays)}) AS new ({', '.join(given)}) "
-        f"WHERE {' AND '.join(f'{table.name}.{name} = new.{name}' for name in key)}",
-        tuple(map(list, zip(*rows, strict=True))),
+        f"WHERE {' AND '.join(f'{table.name}.{name} = new.{name}' for name in key)}"
     )
+    _send_columns(connection, statement, rows, at_commit)
 
 
-def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
+def insert_new(connection: Connection, table: Table, rows: Rows, at_commit: bool = False) -> None:
     """Those whose primary key is not there yet."""
-    _upsert(connection, table, rows, None)
-
-
-def replace_rows(connection: Connection, table: Table, rows: Rows) -> None:
-    _upsert(connection, table, rows, "{column} = excluded.{column}")
+    _upsert(connection, table, rows, "NOTHING", at_commit)
 
 
 def add_counts(connection: Connection, table: Table, rows: Rows) -> None:
-    """Where a row's primary key is there already, its other columns are added to that row's."""
-    _upsert(connection, table, rows, "{column} = {table}.{column} + excluded.{column}")
+    """At the commit. Where a row's primary key is there already, its other columns are added."""
+    changes = (f"{name} = {table.name}.{name} + excluded.{name}" for name in _values_of(table))
+    _upsert(connection, table, rows, f"UPDATE SET {', '.join(changes)}", at_commit=True)
 
 
-def _upsert(connection: Connection, table: Table, rows: Rows, change: str | None) -> None:
-    if not rows:
-        return
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(_upsert_statement(table, change, connection.dialect), list(rows))
-    else:
-        columns = tuple(map(list, zip(*rows, strict=True)))
-        connection.exec_driver_sql(_upsert_statement(table, change, connection.dialect), columns)
+def keep_greatest(connection: Connection, table: Table, rows: Rows, but_replace: str) -> None:
+    """At the commit. Where a row's primary key is there already, each column keeps the greater
+    value. The one that `but_replace` names takes the new value, unless that is None."""
+    greatest = "max" if connection.dialect.name == "sqlite" else "greatest"
+    changes = (
+        f"{name} = {'coalesce' if name == but_replace else greatest}"
+        f"(excluded.{name}, {table.name}.{name})"
+        for name in _values_of(table)
+    )
+    _upsert(connection, table, rows, f"UPDATE SET {', '.join(changes)}", at_commit=True)
 
 
 @lru_cache
-def _upsert_statement(table: Table, change: str | None, dialect: Dialect) -> str:
+def _values_of(table: Table) -> list[str]:
+    return [column.name for column in table.c if not column.primary_key]
+
+
+def _upsert(connection: Connection, table: Table, rows: Rows, action: str, at_commit: bool) -> None:
+    if not rows:
+        return
+    # In one order for all writers, so that two cannot each hold a row that the other needs.
+    statement, rows = _upsert_statement(table, action, connection.dialect), sorted(rows)
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(statement, rows)
+    else:
+        _send_columns(connection, statement, rows, at_commit)
+
+
+def _send_columns(connection: Connection, statement: str, rows: Rows, at_commit: bool) -> None:
     """PostgreSQL gets an array for each column, which saves a statement for each row."""
+    columns = tuple(map(list, zip(*rows, strict=True)))
+    if at_commit:
+        postgres.send_with_commit(connection, statement, columns)
+    else:
+        connection.exec_driver_sql(statement, columns)
+
+
+@lru_cache
+def _upsert_statement(table: Table, action: str, dialect: Dialect) -> str:
     if dialect.name == "sqlite":
         source = f"VALUES ({', '.join('?' * len(table.c))})"
     else:
         arrays = (f"CAST(%s AS {column.type.compile(dialect)}[])" for column in table.c)
         source = f"SELECT * FROM unnest({', '.join(arrays)})"
-    action, key = "NOTHING", ", ".join(column.name for column in table.primary_key)
-    if change:
-        names = (column.name for column in table.c if not column.primary_key)
-        action = "UPDATE SET " + ", ".join(change.format(table=table.name, column=n) for n in names)
+    key = ", ".join(column.name for column in table.primary_key)
     return f"INSERT INTO {table.name} {source} ON CONFLICT ({key}) DO {action}"

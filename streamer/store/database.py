@@ -3,19 +3,21 @@
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Executable, Row, Select, Table, exc, func, select
+from sqlalchemy import Connection, Executable, Row, Select, exc, func, select
 
 from streamer.errors import Unavailable, UsageError
-from streamer.store import postgres
+from streamer.store import locks, postgres
+from streamer.store.locks import Lock
 from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
+_FREE_PAGES = sa.text("PRAGMA freelist_count")
 
 
 class Database:
@@ -32,6 +34,9 @@ class Database:
         self.file = Path(parsed.database or "") if self.is_sqlite else None
         self.name = str(self.file or f"postgresql://{parsed.host or ''}/{parsed.database or ''}")
         self._files = SqliteFiles(self.file or Path())  # With PostgreSQL it never opens any.
+        # Both are for `streamer.store.watchdog`.
+        self.is_interruptible = False
+        self.writing_since: list[float] = []
         # hide_parameters keeps message text out of errors, and so out of logs.
         if self.is_sqlite and parsed.database not in (None, "", ":memory:"):
             self.engine = sa.create_engine(parsed, creator=self._open_sqlite, hide_parameters=True)
@@ -66,23 +71,36 @@ class Database:
     def read(self) -> Iterator[Connection]:
         """A transaction whose queries all see the same state."""
         with self.connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self.is_sqlite else postgres.begin("REPEATABLE READ", LOCK_SECONDS)
-            )
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                postgres.begin(connection, "REPEATABLE READ", LOCK_SECONDS)
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """Writers take turns. So log positions are committed in order, and a label cannot miss
-        its message while another worker is storing that message."""
-        with self.connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.is_sqlite else postgres.begin_write(LOCK_SECONDS)
-            )
-            yield connection
-            connection.commit()
+    def write(
+        self, lock: Lock | None = Lock.LOG, ids: Collection[int] = ()
+    ) -> Iterator[Connection]:
+        """Those who name the same lock take turns, so log positions are committed in order. So do
+        those who name the key of one id, so a label cannot miss a message that is being stored.
+        On SQLite all writers take turns."""
+        self.writing_since.append(since := time.monotonic())
+        try:
+            with self.connect() as connection:
+                self._begin_writing(connection, lock, ids)
+                yield connection
+                if not self.is_sqlite:
+                    postgres.commit(connection)
+                connection.commit()
+        finally:
+            self.writing_since.remove(since)
         # Check after the commit too: SQLite reports success for a write to a deleted file.
         self._files.check()
+
+    def beside(self, writing: Connection) -> AbstractContextManager[Connection]:
+        """For statements that other writers must see while this transaction goes on. On PostgreSQL
+        each commits by itself. On SQLite there is no other writer."""
+        return nullcontext(writing) if self.is_sqlite else self.connect()
 
     def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
         """Run one query, in a transaction of its own."""
@@ -97,16 +115,20 @@ class Database:
     def count(self, query: Select[*tuple[Any, ...]]) -> int:
         return int(self.values(select(func.count()).select_from(query.subquery()))[0])
 
-    def execute(self, *statements: Executable) -> None:
+    def execute(self, *statements: Executable, lock: Lock | None = Lock.LOG) -> None:
         """Run statements that write, in one transaction."""
-        with self.write() as connection:
+        with self.write(lock) as connection:
             for statement in statements:
                 connection.execute(statement)
 
-    def shrink(self) -> None:
-        """Give some free pages back to the disk. PostgreSQL's autovacuum does its own."""
-        if self.is_sqlite:
-            self._script("PRAGMA incremental_vacuum(2000)")
+    def shrink(self, pages: int = 2000) -> bool:
+        """Give some free pages back to the disk, and say whether there were any. PostgreSQL's
+        autovacuum does its own."""
+        if not self.is_sqlite:
+            return False
+        (before,) = self.values(_FREE_PAGES)
+        self._script(f"PRAGMA incremental_vacuum({pages})")
+        return bool(self.values(_FREE_PAGES)[0] < before)
 
     def prepare_file(self) -> None:
         if not self.file:
@@ -122,33 +144,31 @@ class Database:
         self._script("PRAGMA journal_mode = WAL")
         self.close()  # The next connection opens the journal's files, and takes note of them.
 
-    def scrub(self, tables: Sequence[Table]) -> None:
-        """Rewrite the files, so that deleted rows are in no free page and no SQLite journal."""
+    def vacuum(self) -> None:
+        """Rewrite SQLite's whole file, which stops all writers meanwhile."""
         if self.is_sqlite:
             self._script("VACUUM")
-            with self.connect() as connection:
-                _wait_while(
-                    lambda: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar(),
-                    "another program is reading the store's journal",
-                )
+
+    def _begin_writing(
+        self, connection: Connection, lock: Lock | None, ids: Collection[int]
+    ) -> None:
+        if self.is_sqlite:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
             return
-        with self.write() as connection:
-            mark = connection.scalar(postgres.TRANSACTION_ID)
-        _wait_while(
-            lambda: self.values(postgres.OLDER_TRANSACTIONS.bindparams(mark=mark))[0],
-            "PostgreSQL keeps the deleted rows for an older transaction or a replication slot",
-        )
-        for table in tables:
-            with self.write() as connection:
-                postgres.rewrite(connection, table)
+        first = [locks.taking(Lock.INTERRUPTIBLE, shared=True)] if self.is_interruptible else []
+        first += [locks.holding(ids)] if ids else []
+        first += [locks.taking(lock)] if lock else []
+        postgres.begin(connection, "READ COMMITTED", LOCK_SECONDS, *first)
 
     def _open_sqlite(self) -> sqlite3.Connection:
         connection = self._files.open(LOCK_SECONDS)
         # FULL makes a transaction survive a power cut, which it must: Kafka's offsets are committed
-        # after it. These settings also make SQLite open all its files, as `note_opened` needs.
+        # after it. Erasure relies on secure_delete, which zeroes each page that is freed. These
+        # settings also make SQLite open all its files, as `note_opened` needs.
         connection.executescript(
             """PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA temp_store = FILE;
-            PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;"""
+            PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;
+            PRAGMA secure_delete = ON;"""
         )
         self._files.note_opened()
         return connection
@@ -165,11 +185,3 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self._files.note_closed()
-
-
-def _wait_while(is_held: Callable[[], object], reason: str) -> None:
-    deadline = time.monotonic() + LOCK_SECONDS
-    while is_held():
-        if time.monotonic() > deadline:
-            raise Unavailable(f"not finished: {reason}. Run this again when that has ended.")
-        time.sleep(0.05)

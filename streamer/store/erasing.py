@@ -1,9 +1,10 @@
-"""Erase an author or a message from the database."""
+"""Erase an author or a message from the database, in transactions that hold up no verdict."""
 
 import math
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, select
+from sqlalchemy import ColumnElement, Connection, case, false, select
 
 from streamer.events import canonical
 from streamer.store import generations, schema
@@ -13,8 +14,11 @@ from streamer.store.labels import log, vectors, waiting_labels
 from streamer.store.messages import message_index, raids
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import Revision
-from streamer.store.people import WITH_AUTHORS, has_text_of, keys_of_author, spellings
+from streamer.store.people import has_text_of, keys_of_author, spellings
 from streamer.store.review import reports
+from streamer.store.rewriting.postgres import PostgresRewriter, locking
+from streamer.store.rewriting.sqlite import SqliteRewriter
+from streamer.store.rewriting.steps import paced_sizes
 from streamer.store.rules.table import erase_author
 from streamer.store.schema import (
     authors,
@@ -38,53 +42,103 @@ class Erased(NamedTuple):
     rules_kept: int  # those that name the author
 
 
+class _Found(NamedTuple):
+    """What belongs to the author or the id. To find it may take a scan of the whole store."""
+
+    names: list[str]
+    keys: list[int]
+    # The positions of labels, where the key does not settle whose they are, by the key of each.
+    labels: dict[int | None, list[int]]
+
+
 def erase(store: Store, id: str | None, author: str | None, now: float) -> Erased:
     """Delete the rows and leave tombstones. Their bytes stay in the files until `scrub`."""
-    with store.db.write() as connection:
-        keys = {store.keys.of_id(id)} if id is not None else set()
-        barred = set(keys)  # the keys of ids and authors that get a tombstone
-        their_labels = among(labels.c.message_key, keys)
-        if author is not None:
-            names = spellings(connection, author)
-            keys |= keys_of_author(connection, names)
-            barred |= {*keys, *store.keys.of_authors([canonical(author)]).tolist()}
-            # Row 7 of a seed file need not be message 7 on the topic, so its text must match too.
-            theirs = among(labels.c.message_key, keys) & (~labels.c.seed | has_text_of(names))
-            their_labels |= theirs | labels.c.author.in_(names)
-        # Other seed files may have rows with the same texts.
-        twins = connection.scalars(
-            select(labels.c.subject).where(their_labels, labels.c.seed)
-        ).all()
-        their_labels |= among(labels.c.subject, twins)
-        unrecognisable = _bar_texts(connection, keys, their_labels)
-        total = connection.execute(labels.delete().where(their_labels)).rowcount
-        their_messages = message_index.has_key(connection, keys)
-        complaints = reports.erase(connection, store.keys, their_messages, author)
-        connection.execute(
-            rule_hits.delete().where(
-                rule_hits.c.seq.in_(select(messages.c.seq).where(their_messages))
-            )
-        )
-        gone = connection.execute(messages.delete().where(their_messages))
-        early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
-        for table in (schema.audits, schema.lookups):
-            connection.execute(table.delete().where(among(table.c.message_key, keys)))
-        earlier = tombstones.delete().where(among(tombstones.c.key, barred)).returning(tombstones)
-        unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
-        rows = [(key, now, key in unrecognisable) for key in barred]
-        insert_rows(connection, tombstones, rows)
-        if total:
-            generations.begin(connection, "erasure", now)
-            connection.execute(former_labels.delete())  # Only older generations read them.
-        vectors.drop_unlabelled(connection)
+    db, own_key = store.db, None if id is None else store.keys.of_id(id)
+    if author is not None:
+        with db.write() as connection:
+            _leave_tombstones(connection, store.keys.of_authors([canonical(author)]).tolist(), now)
+        if not db.is_sqlite:  # Wait for the batches that have not seen the tombstone.
+            with locking(db, "held_ids", "SHARE"):
+                pass
+    with db.read() as connection:
+        found, unused = _find(connection, own_key, author), vectors.unlabelled(connection)
+    keys, counts = found.keys, [0, 0, 0, 0]
+    for size in paced_sizes():
+        step, keys = keys[:size], keys[size:]
+        # Those under no id of theirs go with the first step, while a later run could find them.
+        positions = [at for key in (*step, None) for at in found.labels.pop(key, ())]
+        with db.write(ids=step) as connection:
+            erased = _erase_ids(store, connection, step, positions, now)
+        counts = [count + more for count, more in zip(counts, erased, strict=True)]
+        if not keys:
+            break
+    gone, total, early, complaints = counts
+    with db.write() as connection:
         raids.expire(connection, math.inf)  # A row mixes many people's sketches, so all go.
+        vectors.drop_unlabelled(connection, unused)  # Nothing says whose these are.
         kept = 0
         if author is not None:
-            hashes = store.keys.of_authors(names).tolist()
+            complaints += reports.erase(connection, store.keys, false(), author)
+            hashes = store.keys.of_authors(found.names).tolist()
             connection.execute(authors.delete().where(among(authors.c.key, hashes)))
             kept = erase_author(connection, author)
-        floor = generations.newest(connection).floor
-        return Erased(gone.rowcount, total, early, floor, complaints, kept)
+        return Erased(gone, total, early, generations.newest(connection).floor, complaints, kept)
+
+
+def _find(connection: Connection, own_key: int | None, author: str | None) -> _Found:
+    keys, names = set() if own_key is None else {own_key}, []
+    theirs = among(labels.c.message_key, keys)
+    if author is not None:
+        names = spellings(connection, author)
+        keys |= keys_of_author(connection, names)
+        # Row 7 of a seed file need not be message 7 on the topic, so its text must match too.
+        theirs |= among(labels.c.message_key, keys) & labels.c.seed & has_text_of(names)
+        theirs |= labels.c.author.in_(names)
+    found: dict[int | None, list[int]] = {}
+    for position, key in connection.execute(
+        select(*labels.c["position", "message_key"]).where(theirs)
+    ):
+        found.setdefault(key if key in keys else None, []).append(position)
+    return _Found(names, sorted(keys), found)
+
+
+def _erase_ids(
+    store: Store, connection: Connection, keys: Sequence[int], positions: list[int], now: float
+) -> tuple[int, int, int, int]:
+    """Returns how many messages, labels, waiting labels and reports went."""
+    feedback = select(labels.c.position).where(among(labels.c.message_key, keys), ~labels.c.seed)
+    # Other seed files may have rows with the same texts.
+    seeds = select(labels.c.subject).where(among(labels.c.position, positions), labels.c.seed)
+    twins = select(labels.c.position).where(labels.c.subject.in_(seeds))
+    positions = [*positions, *connection.scalars(feedback), *connection.scalars(twins)]
+    their_labels = among(labels.c.position, positions)
+    _leave_tombstones(connection, keys, now, _bar_texts(connection, set(keys), their_labels))
+    gone = connection.scalars(labels.delete().where(their_labels).returning(labels.c.subject)).all()
+    if gone:
+        generations.begin(connection, "erasure", now)
+    outdated = among(former_labels.c.message_key, keys) | among(former_labels.c.subject, gone)
+    connection.execute(former_labels.delete().where(outdated))
+    vectors.drop_unlabelled(connection, gone)
+    their_messages = message_index.has_key(connection, keys)
+    complaints = reports.erase(connection, store.keys, their_messages, None)
+    deleting = messages.delete().where(their_messages)
+    seqs = connection.scalars(deleting.returning(messages.c.seq)).all()
+    connection.execute(rule_hits.delete().where(among(rule_hits.c.seq, seqs)))
+    for table in (schema.audits, schema.lookups):
+        connection.execute(table.delete().where(among(table.c.message_key, keys)))
+    early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
+    return len(seqs), len(gone), early, complaints
+
+
+def _leave_tombstones(
+    connection: Connection,
+    keys: Sequence[int],
+    now: float,
+    unrecognisable: Set[int | None] = frozenset(),
+) -> None:
+    earlier = tombstones.delete().where(among(tombstones.c.key, keys)).returning(tombstones)
+    unrecognisable |= {row.key for row in connection.execute(earlier) if row.texts_unknown}
+    insert_rows(connection, tombstones, [(key, now, key in unrecognisable) for key in keys])
 
 
 def _bar_texts(
@@ -118,6 +172,5 @@ def _bar_texts(
 
 
 def scrub(store: Store) -> None:
-    of_rules = schema.rules, schema.rule_changes
-    derived = schema.vectors, schema.reports, schema.sightings, authors
-    store.db.scrub([*WITH_AUTHORS, waiting, *of_rules, *derived])
+    rewriter = SqliteRewriter if store.db.is_sqlite else PostgresRewriter
+    rewriter(store.db).rewrite(schema.ERASABLE)

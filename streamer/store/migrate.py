@@ -3,18 +3,10 @@
 import re
 from pathlib import Path
 
-from sqlalchemy import Connection, LargeBinary, Text, inspect, text
+from sqlalchemy import Connection, LargeBinary, Table, Text, inspect, text
 
 from streamer.errors import UsageError
-from streamer.store.schema import (
-    VERSION,
-    former_labels,
-    labels,
-    messages,
-    rule_changes,
-    rules,
-    waiting,
-)
+from streamer.store.schema import ERASABLE, VERSION
 from streamer.store.tables import metadata
 
 
@@ -48,7 +40,10 @@ def upgrade(connection: Connection) -> None:
         metadata.create_all(connection)
         command.stamp(config, "head")
     if connection.dialect.name == "postgresql":
-        _keep_text_out_of_statistics(connection)
+        changes = ["ALTER TABLE held_ids SET UNLOGGED"]
+        for table in ERASABLE:
+            changes += keeping_text_out_of_statistics(table, table.name)
+        connection.exec_driver_sql("; ".join(changes))
 
 
 def _not_ours(table: str) -> UsageError:
@@ -57,9 +52,8 @@ def _not_ours(table: str) -> UsageError:
     )
 
 
-def _keep_text_out_of_statistics(connection: Connection) -> None:
-    """The planner copies sample values into its own tables, where no erasure could reach them."""
-    for table in (messages, labels, former_labels, waiting, rules, rule_changes):
-        names = [c.name for c in table.columns if isinstance(c.type, Text | LargeBinary)]
-        changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in names)
-        connection.exec_driver_sql(f"ALTER TABLE {table.name} {changes}")
+def keeping_text_out_of_statistics(table: Table, name: str) -> list[str]:
+    """The planner copies sample values into its own tables, where no erasure could reach them.
+    `name` is that of the table or its twin."""
+    columns = [c.name for c in table.columns if isinstance(c.type, Text | LargeBinary)]
+    return [f'ALTER TABLE {name} ALTER "{column}" SET STATISTICS 0' for column in columns]

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from streamer.settings import PolicySettings
 from streamer.store.database import Database
+from streamer.store.messages import numbering
 from streamer.store.schema import counters
 
 log = logging.getLogger("streamer.store")
@@ -17,7 +18,7 @@ def adopt(db: Database, policy: PolicySettings) -> None:
         if (earlier := stored(connection)) and earlier != policy:
             log.warning("all workers now run this one's policy: %s", differences(policy, earlier))
         # Silence starts with the next message: earlier ones may have been deleted unheard.
-        start = func.coalesce(counters.c.silence_seq, counters.c.last_message)
+        start = func.coalesce(counters.c.silence_seq, numbering.last(connection))
         silence = {"silence_seq": None if policy.silence_hours is None else start}
         connection.execute(counters.update().values(policy=policy.model_dump_json(), **silence))
 

@@ -6,34 +6,22 @@ from difflib import get_close_matches
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import URL, Connection, Engine, Table, event, exc, inspect, text
+from sqlalchemy import URL, Connection, Engine, Table, event, exc
 
 from streamer.errors import UsageError
 
 READ_ONLY = "25006"  # the error during a failover and, on some hosts, when the disk is full
-_NOT_PERMITTED = "42501"
-_WRITERS_LOCK = int.from_bytes(b"streamer")
-TRANSACTION_ID = text("SELECT CAST(pg_current_xact_id() AS text)")
-# Counts the older transactions, here or on a standby, for which PostgreSQL keeps deleted rows.
-OLDER_TRANSACTIONS = text(
-    """SELECT count(*) FROM (
-        SELECT backend_xid FROM pg_stat_activity
-        UNION ALL SELECT backend_xmin FROM pg_stat_activity
-            WHERE datname IS NULL OR datname = current_database()
-        UNION ALL SELECT xmin FROM pg_replication_slots
-        UNION ALL SELECT transaction FROM pg_prepared_xacts
-    ) AS held (id) WHERE age(id) > age(CAST(CAST(:mark AS xid8) AS xid))"""
-)
+_WITH_COMMIT = "with commit"
 
 
 def open_engine(url: URL, timeout: int) -> Engine:
     arguments = {"connect_timeout": timeout, "client_encoding": "UTF8", "prepare_threshold": None}
+    arguments["autocommit"] = True  # Otherwise psycopg spends a round trip on its own BEGIN.
     try:
         engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args=arguments,
             hide_parameters=True,
-            pool_pre_ping=True,
         )
     except ImportError:
         raise UsageError("PostgreSQL needs Streamer's `postgres` extra") from None
@@ -65,17 +53,39 @@ def _refuse_other_encodings(connection: Any, _: object) -> None:
         )
 
 
-def begin(isolation: str, lock_seconds: int) -> str:
-    # The last limit frees the writers' lock if its holder's machine vanishes.
-    return (
-        f"SET TRANSACTION ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '{lock_seconds}s'; "
+def begin(connection: Connection, isolation: str, lock_seconds: int, *statements: str) -> None:
+    """Start a transaction with these statements, in one round trip."""
+    # The last limit frees the locks of a command whose machine has vanished.
+    start = (
+        f"BEGIN ISOLATION LEVEL {isolation}; {limiting_waits(lock_seconds)}; "
         "SET LOCAL idle_in_transaction_session_timeout = '120s'"
     )
+    script = "; ".join([start, *statements])
+    try:
+        connection.exec_driver_sql(script)
+    except exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()  # The server may have closed it while it was in the pool.
+        connection.exec_driver_sql(script)
+    connection.info[_WITH_COMMIT] = []
 
 
-def begin_write(lock_seconds: int) -> str:
-    lock = f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
-    return f"{begin('READ COMMITTED', lock_seconds)}; {lock}"
+def limiting_waits(seconds: float) -> str:
+    return f"SET LOCAL lock_timeout = {seconds * 1000:.0f}"
+
+
+def send_with_commit(connection: Connection, statement: str, parameters: Sequence[Any]) -> None:
+    """So that the rows that it changes are never locked while the server waits for this process."""
+    from psycopg import ClientCursor
+
+    driver: Any = connection.connection.driver_connection
+    connection.info[_WITH_COMMIT].append(ClientCursor(driver).mogrify(statement, parameters))
+
+
+def commit(connection: Connection) -> None:
+    script = "; ".join([*connection.info.pop(_WITH_COMMIT), "COMMIT"])
+    connection.exec_driver_sql(script, execution_options={"no_parameters": True})
 
 
 def copy_rows(connection: Connection, table: Table, rows: Sequence[Any]) -> None:
@@ -94,14 +104,3 @@ def stream_rows(connection: Connection, query: sa.Select[Any]) -> Iterator[tuple
     driver: Any = connection.connection.driver_connection
     with driver.cursor(binary=True) as cursor:
         yield from cursor.stream(str(query.compile(connection)))
-
-
-def rewrite(connection: Connection, table: Table) -> None:
-    """CLUSTER does what VACUUM FULL does, but inside a transaction, and so under its time limit."""
-    index = inspect(connection).get_pk_constraint(table.name)["name"]
-    try:
-        connection.exec_driver_sql(f'CLUSTER {table.name} USING "{index}"; ANALYZE {table.name}')
-    except exc.ProgrammingError as error:
-        if getattr(error.orig, "sqlstate", "") != _NOT_PERMITTED:
-            raise
-        raise UsageError(f"not finished: run this as the owner of the table {table.name}") from None

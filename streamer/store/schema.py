@@ -19,11 +19,11 @@ def within(table: Table, scope: Scope) -> ColumnElement[bool]:
     return true() if scope is None else table.c.community.in_(scope)
 
 
-# One row. A message's `seq` and a label's position are never used twice, even after an erasure.
+# One row. A label's position is never used twice, even after an erasure.
 counters = table(
     "counters",
     secret=bytes,
-    last_message=int,
+    last_message=int,  # see `streamer.store.messages.numbering`
     last_label=int,
     waiting=int,
     stale_since=float | None,
@@ -60,6 +60,11 @@ partial_index(
     *messages.c["seq", "campaign", "audit_chance", "community", "queued"],
     where=WAITS_IN_CAMPAIGN,
 )
+
+# Always empty once committed: see `streamer.store.locks.holding`.
+held_ids = table("held_ids", primary_key="key", key=int)
+# To shorten its file, autovacuum would stop every writer.
+held_ids.dialect_options["postgresql"]["with"] = {"vacuum_truncate": "false"}
 
 # See `streamer.store.messages.message_index`.
 new_keys = table("new_keys", primary_key="key seq", rowid=False, key=int, seq=int)
@@ -147,7 +152,15 @@ community_traffic = table(
 authors = table("authors", primary_key="key", key=int, first_at=float)
 
 # See `streamer.store.messages.raids` and `campaigns`.
-sightings = table("sightings", primary_key="number", number=int, written_at=float, entries=bytes)
+sightings = table(
+    "sightings",
+    primary_key="number",
+    number=int,
+    total=int,  # how many entries there have been, up to and with its own
+    written_at=float,
+    entries=bytes,
+    campaigns=bytes | None,  # the one that each entry joined on arrival, if any did
+)
 campaigns = table(
     "campaigns",
     primary_key="number",
@@ -238,4 +251,10 @@ outbox = table(
     dequeues=bool,
     arrived=bool,  # Kafka has confirmed it, or it has been seen in the log
     confirmed=bool,  # by Kafka
+)
+
+# These hold people's texts or names, or something made from those. An erasure rewrites them.
+ERASABLE = (
+    *(messages, labels, former_labels, waiting, rules, rule_changes),
+    *(vectors, reports, sightings, authors),
 )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import secrets
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -25,9 +25,9 @@ from streamer.store.database import Database
 from streamer.store.generations import Generation, fixed_task
 from streamer.store.keys import Keys
 from streamer.store.labels import classes, log, waiting_labels
-from streamer.store.labels.joining import Joiner, Receipt
+from streamer.store.labels.joining import Joiner, Receipt, join_arrived
 from streamer.store.labels.submission import Source, Submission
-from streamer.store.messages import audits, recent, traffic
+from streamer.store.messages import audits, numbering, recent, traffic
 from streamer.store.messages.authors import FirstSeen
 from streamer.store.messages.recent import KnownKeys, Remembered
 from streamer.store.schema import VERSION, counters, labels, messages, waiting
@@ -69,6 +69,9 @@ class Store:
                 f"the store at {self.db.name} is an older Streamer's, and this command changes "
                 "nothing. Upgrade the store, or use a copy: `streamer copy` makes an upgraded one"
             )
+        if version == "1":
+            # 0.1 may have left deleted text in any page, and an erasure rewrites only some.
+            self.db.vacuum()
         if version != VERSION:
             with self.db.write() as connection:
                 _set_up(connection, settings)
@@ -87,7 +90,7 @@ class Store:
         """Imported late, like all that needs a kernel: most commands start faster without numba."""
         from streamer.store.messages.raids import RaidWatch
 
-        return RaidWatch()
+        return RaidWatch(self.db)
 
     def head(self) -> log.Head:
         with self.db.read() as connection:
@@ -185,40 +188,34 @@ class Store:
         raids: tuple[Candidates, PolicySettings] | None = None,
     ) -> Remembered:
         """Messages that turn out to be part of a raid have their verdicts changed first."""
-        with self._forgetting_on_failure(), self.db.write() as connection:
+        with (
+            self.raids.undone_on_failure(),
+            self.first_seen.undone_on_failure(),
+            self.db.write(None, ids=keys) as connection,
+        ):
             authors = [message.author for message in batch]
-            unkept = erased_rows(connection, self.keys, keys, authors, sent)
-            self.first_seen.save(connection, unkept)
-            edits, raid = recent.Edits(connection, batch, keys, known), None
-            if raids:
-                ignored = unkept | edits.repeats(batch, keys, sent)
-                raid = self.raids.observe(connection, *raids, ignored, judgement, now)
+            erased = erased_rows(connection, self.keys, keys, authors, sent)
+            self.first_seen.save(connection, erased)
+            edits, unkept = recent.Edits(connection, batch, keys, known), set()
             if self._retention.keep == "reviewed":
-                allowed = {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
-                unkept |= allowed - judgement.campaigns.keys()
+                unkept = {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
+            # Any that could be part of a raid may be kept after all.
+            unnumbered = unkept.difference(raids[0].rows.tolist()) if raids and unkept else unkept
+            unnumbered = unnumbered | erased | edits.repeats(batch, keys, sent)
+            seqs, started = numbering.for_rows(connection, len(batch), unnumbered), 0
+            if raids:
+                started = self.raids.observe(connection, *raids, seqs, judgement, now)
+            for at in unkept - judgement.campaigns.keys():
+                seqs.pop(at, None)
             stored = recent.insert(
-                connection, batch, keys, edits, sent, judgement, unkept, generation, now
+                connection, batch, keys, edits, sent, judgement, seqs, generation, now
             )
-            if raid:
-                self.raids.record(connection, raid, stored.seqs, now)
-                stored = stored._replace(campaigns=raid.started)
-            if not (edits.arrived or waiting_labels.count(connection)):
-                return stored
-            joined = Joiner(connection, self.keys, now).texts_arrived(keys, edits.arrived)
-            return stored._replace(joined=sum(row.effective for row in joined))
-
-    @contextmanager
-    def _forgetting_on_failure(self) -> Iterator[None]:
-        """Or memory would hold sightings and authors that the store has rolled back."""
-        try:
-            yield
-        except BaseException:
-            self.raids.forget()
-            self.first_seen.forget()
-            raise
+            joined = join_arrived(connection, self.keys, keys, edits.arrived, now)
+            return stored._replace(campaigns=started, joined=joined)
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
-        with self.db.write() as connection:
+        keys = self.keys.of_ids(item.feedback.id for item in batch).tolist()
+        with self.db.write(ids=keys) as connection:
             return Joiner(connection, self.keys, now).submit(batch, self._retention.max_waiting)
 
     def known_keys(self, keys: Sequence[int]) -> KnownKeys:
@@ -289,5 +286,6 @@ def _set_up(connection: Connection, settings: Settings) -> None:
     if connection.execute(select(counters)).first() is None:
         start = {"last_message": 0, "last_label": 0, "waiting": 0}
         connection.execute(counters.insert().values(secret=secrets.token_bytes(32), **start))
+        numbering.start_after(connection, 0)
         task = settings.task.declared() or DEFAULT_TASK
         generations.begin(connection, "new store", time.time(), task, ModelSettings())

@@ -4,13 +4,13 @@ import random
 import time
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from streamer.decisions.judge import Judge
 from streamer.errors import Unavailable
 from streamer.kafka.inbox import GroupInbox
 from streamer.kafka.outbox import ConfirmingOutbox
-from streamer.store.schema import counters
+from streamer.store.schema import messages
 from streamer.store.store import Store
 from streamer.training.model import Model
 from tests.service.processes import WorkerProcess
@@ -20,7 +20,7 @@ KILLS = 20
 
 def messages_stored(rig):
     with rig.store.db.read() as connection:
-        return connection.scalar(select(counters.c.last_message))
+        return connection.scalar(select(func.count()).select_from(messages))
 
 
 def start_on_a_backlog(rig):

@@ -75,7 +75,7 @@ def refusing_writes(store, condition):
         connection.exec_driver_sql(
             f"""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
                 AS 'BEGIN RAISE {condition}; END';
-            CREATE TRIGGER refuse BEFORE UPDATE ON counters EXECUTE FUNCTION refuse()"""
+            CREATE TRIGGER refuse BEFORE INSERT ON traffic EXECUTE FUNCTION refuse()"""
         )
     yield
     with store.db.write() as connection:

@@ -66,7 +66,7 @@ def test_a_writer_gives_up_waiting_for_another_through_pgbouncer(pooled):
 
 def test_an_erasure_gives_up_waiting_for_a_table_through_pgbouncer(pooled):
     # Waiting for this lock holds up every worker. The holder has no snapshot to wait for.
-    with pooled.db.connect() as holder:
+    with pooled.db.read() as holder:
         holder.execute(text("LOCK messages IN ACCESS SHARE MODE"))
         with pytest.raises(Unavailable, match="lock timeout"):
             erasing.scrub(pooled)

@@ -19,6 +19,7 @@ from streamer.store import erasing, migrate, policies, roster, schema
 from streamer.store.copying import source
 from streamer.store.copying.transfer import copy_store
 from streamer.store.database import Database
+from streamer.store.messages.expiry import messages_ever_stored
 from streamer.store.review import tokens
 from streamer.store.store import NoStore, Store, store_url
 from streamer.store.tables import metadata
@@ -77,15 +78,16 @@ def enrich(rig):
 
 def rows_of(store):
     """Every table, but for what a copy is meant to change."""
+    apart = "copy_id", "last_message"
     found = {
         name: sorted(
-            map(tuple, store.db.rows(select(*(c for c in table.c if c.name != "copy_id")))),
+            map(tuple, store.db.rows(select(*(c for c in table.c if c.name not in apart)))),
             key=repr,
         )
         for name, table in metadata.tables.items()
     }
     found["settled_keys"] = sorted(found.pop("new_keys") + found["settled_keys"])
-    return found
+    return found | {"last_message": messages_ever_stored(store.db)}
 
 
 def test_there_and_back_gives_the_same_labels_rules_tokens_and_scores(new_place):

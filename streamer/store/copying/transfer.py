@@ -18,8 +18,9 @@ from streamer.store.bulk import insert_rows
 from streamer.store.copying.destination import Destination
 from streamer.store.copying.source import Batch, read_tables
 from streamer.store.database import Database
+from streamer.store.messages import numbering
 from streamer.store.roster import SILENT_SECONDS
-from streamer.store.schema import counters, new_keys, settled_keys, workers
+from streamer.store.schema import VERSION, counters, new_keys, settled_keys, workers
 from streamer.store.store import no_store, store_url
 from streamer.store.tables import metadata
 
@@ -46,7 +47,7 @@ def copy_store(
             # An older store is upgraded before its first batch, which may take longer than
             # PostgreSQL lets the writing transaction wait.
             first = next(batches)
-            rows = _write(destination, chain([first], batches), progress)
+            rows = _write(destination, chain([first], batches), _last_seq(source), progress)
         seen = source.values(select(workers.c.seen_at))
     return Copied(source.name, target.name, rows, max(seen, default=0) > started - SILENT_SECONDS)
 
@@ -59,8 +60,19 @@ def _check_exists(db: Database) -> None:
             raise no_store(db)
 
 
+def _last_seq(db: Database) -> int:
+    """An older store has no sequence."""
+    with db.read() as connection:
+        if migrate.version_of(connection) == VERSION:
+            return numbering.last(connection)
+        return int(connection.execute(select(counters.c.last_message)).scalar_one())
+
+
 def _write(
-    destination: Destination, batches: Iterable[Batch], progress: Callable[[int], None]
+    destination: Destination,
+    batches: Iterable[Batch],
+    last_seq: int,
+    progress: Callable[[int], None],
 ) -> dict[str, int]:
     db, counts = destination.db, Counter[str]()
     try:
@@ -73,6 +85,7 @@ def _write(
                 insert_rows(connection, into, rows)
                 counts[into.name] += len(rows)
                 progress(counts.total())
+            numbering.start_after(connection, last_seq)
             connection.execute(counters.update().values(copy_id=secrets.token_hex(8)))
             if not db.is_sqlite:  # Or the first queries would be planned for empty tables.
                 connection.exec_driver_sql(f"ANALYZE {', '.join(counts)}")

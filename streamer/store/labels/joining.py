@@ -8,19 +8,27 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, select, union_all
 
 from streamer.errors import Unreadable
-from streamer.store import generations
-from streamer.store.bulk import among
+from streamer.store import generations, locks
+from streamer.store.bulk import among, among_given, listed
 from streamer.store.keys import Keys
 from streamer.store.labels import waiting_labels
 from streamer.store.labels.binding import Binder, TextErased, labels_to_rebind
 from streamer.store.labels.chain import LogRow
 from streamer.store.labels.submission import Submission, WaitingLabel
 from streamer.store.review import reports
-from streamer.store.schema import labels, waiting
+from streamer.store.schema import counters, labels, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.text.document import Document
 
 Fate = Literal["learnt", "reported", "waiting", "repeated", "erased", "refused"]
+# The first condition spares SQLite the list when no label waits.
+_ANY_WAITING = (
+    select(waiting.c.message_key)
+    .where(
+        select(counters.c.waiting).scalar_subquery() > 0, among_given(waiting.c.message_key, "keys")
+    )
+    .limit(1)
+)
 
 
 class Receipt(NamedTuple):
@@ -29,8 +37,20 @@ class Receipt(NamedTuple):
     delay: float | None = None  # seconds from the verdict to the label
 
 
+def join_arrived(
+    connection: Connection, keys: Keys, ids: Sequence[int], sent: dict[int, float], now: float
+) -> int:
+    """For messages that were stored without the log's lock, which is taken only if a label came
+    ahead of one. Returns how many waiting labels took effect."""
+    is_awaited = connection.execute(_ANY_WAITING, {"keys": listed(ids)}).first()
+    if not (is_awaited or labels_to_rebind(connection, sent)):
+        return 0
+    locks.take(connection, locks.Lock.LOG)
+    return sum(row.effective for row in Joiner(connection, keys, now).texts_arrived(ids, sent))
+
+
 class Joiner:
-    """Joins feedback within one transaction."""
+    """Joins feedback within one transaction, which holds its ids and the log's lock."""
 
     def __init__(self, connection: Connection, keys: Keys, now: float) -> None:
         self._connection, self._keys, self._now = connection, keys, now

@@ -3,27 +3,35 @@
 `counters.silence_seq` is the last message that has been considered, and is null while this is off.
 """
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, and_, exists, func, select
 
 from streamer.decisions.silence import SILENCE, may_be_taken_as_normal, sampled_share
 from streamer.events import Feedback
 from streamer.settings import PolicySettings
 from streamer.store import generations
+from streamer.store.bulk import among
 from streamer.store.labels.joining import Joiner
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages import traffic
+from streamer.store.messages.message_index import messages_where
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import TRACKED, counters, messages, reports
 from streamer.store.store import Store
 from streamer.task import Task
 from streamer.verdict import decode_verdict
 
-# One call holds the write lock for no more than this many messages and labels.
+# One call takes no more than this many messages and labels.
 _MESSAGES_A_STEP, _LABELS_A_STEP = 20_000, 200
 _DRAWS = 1 << 20  # The low bits of a message's key draw the sample; its high bits draw audits.
 
 _NEXT = select(messages.c.received_at).order_by(messages.c.seq).limit(1)
 _NEXT = _NEXT.where(messages.c.seq > select(counters.c.silence_seq).scalar_subquery())
+_IS_UNREMOVED = and_(
+    ~messages.c.queued,
+    messages.c.campaign.is_(None),
+    ~exists().where(reports.c.seq == messages.c.seq),
+    ~TRACKED,
+)
 
 
 def label_the_unremoved(store: Store, policy: PolicySettings, now: float) -> bool:
@@ -33,39 +41,40 @@ def label_the_unremoved(store: Store, policy: PolicySettings, now: float) -> boo
     due = now - policy.silence_hours * 3600
     if not any(received_at <= due for received_at in store.db.values(_NEXT)):
         return False
-    with store.db.write() as connection:
+    with store.db.read() as connection:
         after: int | None = connection.scalar(select(counters.c.silence_seq))
         if after is None:
             return False
-        task = generations.newest(connection).task
+        flags = generations.newest(connection).task.flags
         hourly = traffic.since(connection, due - 3600).other / (policy.silence_hours + 1)
-        share = sampled_share(policy, hourly) if task.flags else 0.0
-        sample, last = _sample(connection, after, due, share)
+        keys, last = _sample(connection, after, due, sampled_share(policy, hourly) if flags else 0)
+    with store.db.write(ids=keys.values()) as connection:
+        advance = counters.update().where(counters.c.silence_seq == after).values(silence_seq=last)
+        if not connection.execute(advance).rowcount:  # Another worker has taken them.
+            return False
+        task = generations.newest(connection).task
+        sample = messages_where(connection, among(messages.c.seq, keys), _IS_UNREMOVED)[::-1]
         taken = [m for m in sample if may_be_taken_as_normal(decode_verdict(m.verdict), m.text)]
         Joiner(connection, store.keys, now).submit([_as_normal(m, task) for m in taken], 0)
-        connection.execute(counters.update().values(silence_seq=last))
     return last > after
 
 
 def _sample(
     connection: Connection, after: int, due: float, share: float
-) -> tuple[list[StoredMessage], int]:
-    """The next that are drawn, and the `seq` up to which messages were considered."""
+) -> tuple[dict[int, int], int]:
+    """The keys of the next that are drawn, by `seq`, and the `seq` up to which it looked."""
     step = select(*messages.c["seq", "received_at"]).where(messages.c.seq > after)
     rows = step.order_by(messages.c.seq).limit(_MESSAGES_A_STEP).subquery()
     too_young = func.min(rows.c.seq).filter(rows.c.received_at > due)
     last = connection.scalar(select(func.coalesce(too_young - 1, func.max(rows.c.seq), after)))
-    query = select(messages).where(
+    query = select(*messages.c["seq", "key"]).where(
         messages.c.seq.between(after + 1, last),
         messages.c.key % _DRAWS < int(share * _DRAWS),
-        ~messages.c.queued,
-        messages.c.campaign.is_(None),
-        ~exists().where(reports.c.seq == messages.c.seq),
-        ~TRACKED,
+        _IS_UNREMOVED,
     )
     found = connection.execute(query.order_by(messages.c.seq).limit(_LABELS_A_STEP))
-    sample = list(map(StoredMessage._make, found))
-    return sample, sample[-1].seq if len(sample) == _LABELS_A_STEP else int(last or 0)
+    keys = {row.seq: row.key for row in found}
+    return keys, max(keys) if len(keys) == _LABELS_A_STEP else int(last or 0)
 
 
 def _as_normal(message: StoredMessage, task: Task) -> Submission:

@@ -12,6 +12,8 @@ from streamer.store.labels.precedence import LEARNT
 from streamer.store.schema import former_labels, labels, vectors
 from streamer.text.document import Vector
 
+_HAS_NO_LABEL = ~exists().where(labels.c.subject == vectors.c.subject)
+
 
 def read(db: Database, encoder: str, subjects: Iterable[int]) -> dict[int, Vector]:
     theirs = vectors.c.encoder == encoder, among(vectors.c.subject, subjects)
@@ -37,6 +39,10 @@ def count_missing(db: Database, encoder: str, after: int, most: int) -> int:
     return db.count(missing.limit(most))
 
 
-def drop_unlabelled(connection: Connection) -> None:
-    is_labelled = exists().where(labels.c.subject == vectors.c.subject)
-    connection.execute(vectors.delete().where(~is_labelled))
+def unlabelled(connection: Connection) -> list[int]:
+    """The subjects of the vectors whose label has moved to another text."""
+    return list(connection.scalars(select(vectors.c.subject).where(_HAS_NO_LABEL)))
+
+
+def drop_unlabelled(connection: Connection, subjects: Iterable[int]) -> None:
+    connection.execute(vectors.delete().where(among(vectors.c.subject, subjects), _HAS_NO_LABEL))

@@ -1,12 +1,14 @@
 """The audits that are evidence for blocking, answered or not. They outlive their messages."""
 
 from collections.abc import Sequence
+from operator import add
 
 from sqlalchemy import Connection, func, select
 
 from streamer.decisions.policy import evidence_class
 from streamer.quality.evidence import AUDITS_KEPT, Audit, BlockingAudit
-from streamer.store import generations
+from streamer.quality.outcomes import Traffic
+from streamer.store import generations, locks
 from streamer.store.bulk import among
 from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.precedence import ANSWERS_AUDIT
@@ -23,15 +25,19 @@ def record(
     connection: Connection,
     generation: int,
     asked: Sequence[tuple[StoredMessage, BlockingAudit]],
+    with_them: Traffic,
     now: float,
 ) -> None:
+    """`with_them` is their own batch's traffic, which must not have been stored yet."""
     if not asked:
         return
+    locks.take(connection, locks.Lock.AUDITS)
     since = generations.evidence_generation(connection, generation)
     is_current = audits.c.since_generation == since
     next_number = func.coalesce(func.max(audits.c.number) + 1, 0)
     first = connection.execute(select(next_number).where(is_current)).scalar_one()
-    odds = traffic.since(connection, now - _TRAFFIC_SECONDS).flagged_odds
+    before = traffic.since(connection, now - _TRAFFIC_SECONDS)
+    odds = Traffic(*map(add, before, with_them)).flagged_odds
     rows = [
         {"number": number, "message_key": message.key, "subject": message.subject} | audit._asdict()
         for number, (message, audit) in enumerate(asked, first)

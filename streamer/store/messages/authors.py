@@ -1,6 +1,7 @@
 """When each author first appeared. Only a hash of the name is kept, until it is erased."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
 
 from sqlalchemy import Connection, select
 
@@ -22,7 +23,7 @@ class FirstSeen:
     def ages(self, names: Sequence[str | None], sent: Sequence[float]) -> list[float]:
         """For each message that has an author, the seconds since their first."""
         if self._unsaved or len(self._cached) > _MAX_CACHED:  # The last batch may have failed.
-            self.forget()
+            self._cached, self._unsaved = {}, {}
         cached = self._cached
         rows = {row: hash(name) for row, name in enumerate(names) if name is not None}
         # From the last back, so that each name is left with its first row.
@@ -34,10 +35,16 @@ class FirstSeen:
     def save(self, connection: Connection, erased: Set[int]) -> None:
         """The new authors of the batch that `ages` was last given, but for its erased rows."""
         new, self._unsaved = self._unsaved, {}
-        insert_new(connection, authors, sorted(new[row] for row in new.keys() - erased))
+        insert_new(connection, authors, [new[row] for row in new.keys() - erased], at_commit=True)
 
-    def forget(self) -> None:
-        self._cached, self._unsaved = {}, {}
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """Or memory would hold authors that the store has rolled back."""
+        try:
+            yield
+        except BaseException:
+            self._cached, self._unsaved = {}, {}
+            raise
 
     def _look_up(self, first_rows: dict[str, int], sent: Sequence[float]) -> None:
         keys = self._keys.of_authors(first_rows).tolist()

@@ -10,9 +10,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, exists, func, select
 
+from streamer.store import locks
 from streamer.store.bulk import among
 from streamer.store.database import Database
-from streamer.store.messages import campaigns, message_index, raids, revisions, traffic
+from streamer.store.messages import campaigns, message_index, numbering, raids, revisions, traffic
 from streamer.store.review import lookups
 from streamer.store.schema import counters, former_labels, generations, messages, reports, rule_hits
 from streamer.verdict import decode_verdict
@@ -21,25 +22,26 @@ EXPIRY_STEP = 2000
 _SWITCH_SECONDS = 3600  # ample time for every worker to build a new generation
 
 _Rows = Sequence[Row[*tuple[Any, ...]]]
-_OLDEST = select(*messages.c["seq", "received_at"]).order_by(messages.c.seq)
+_OLDEST = select(*messages.c["seq", "key", "received_at"]).order_by(messages.c.seq)
 _THINNED_TO = select(func.coalesce(counters.c.thinned_seq, 0)).scalar_subquery()
 _NOT_THINNED = _OLDEST.where(messages.c.seq > _THINNED_TO).add_columns(
-    *messages.c["key", "verdict", "campaign"],
+    *messages.c["verdict", "campaign"],
     exists().where(reports.c.seq == messages.c.seq).label("is_reported"),
     revisions.has_text_up_to(_THINNED_TO).label("follows_a_kept_text"),
 )
 
 
 def messages_ever_stored(db: Database) -> int:
-    return int(db.values(select(counters.c.last_message))[0])
+    with db.read() as connection:
+        return numbering.last(connection)
 
 
 def expire(db: Database, before: float) -> int:
-    """Delete a bounded number of the oldest messages, so that no call holds the lock for long."""
+    """Delete a bounded number of the oldest messages, so that no call holds a lock for long."""
     if not _any_due(db, _OLDEST, before):
         return 0
-    with db.write() as connection:
-        due = _due(connection, _OLDEST, before)
+    with db.write(None) as connection:
+        due = _held_due(connection, _OLDEST, before)
         _delete(connection, due, [row.seq for row in due])
     db.shrink()
     return len(due)
@@ -49,9 +51,11 @@ def thin(db: Database, before: float) -> int:
     """Like `expire`, but it leaves those that may be appealed. Returns how many it considered."""
     if not _any_due(db, _NOT_THINNED, before):
         return 0
-    with db.write() as connection:
-        if due := _due(connection, _NOT_THINNED, before):
-            _delete(connection, due, _not_to_keep(due))
+    with db.write(None) as connection:
+        if due := _held_due(connection, _NOT_THINNED, before):
+            # Again, since one may have been reported before its id was held.
+            again = _NOT_THINNED.where(among(messages.c.seq, (row.seq for row in due)))
+            _delete(connection, due, _not_to_keep(connection.execute(again).all()))
             connection.execute(counters.update().values(thinned_seq=due[-1].seq))
     db.shrink()
     return len(due)
@@ -79,9 +83,14 @@ def _any_due(db: Database, in_order: Select[*tuple[Any, ...]], before: float) ->
     return any(row.received_at < before for row in db.rows(in_order.limit(1)))
 
 
-def _due(connection: Connection, in_order: Select[*tuple[Any, ...]], before: float) -> _Rows:
+def _held_due(connection: Connection, in_order: Select[*tuple[Any, ...]], before: float) -> _Rows:
+    """The next that are due, with their ids held. None while another worker is expiring some."""
+    if not locks.take_if_free(connection, locks.Lock.EXPIRY):
+        return []
     rows = connection.execute(in_order.limit(EXPIRY_STEP)).all()
-    return list(takewhile(lambda row: row.received_at < before, rows))
+    due = list(takewhile(lambda row: row.received_at < before, rows))
+    locks.hold_ids(connection, (row.key for row in due))
+    return due
 
 
 def _delete(connection: Connection, considered: _Rows, seqs: list[int]) -> None:
@@ -90,7 +99,7 @@ def _delete(connection: Connection, considered: _Rows, seqs: list[int]) -> None:
     for table in (messages, reports, rule_hits):
         connection.execute(table.delete().where(among(table.c.seq, seqs)))
     first, end = considered[0].seq, considered[-1].seq + 1
-    last = connection.execute(select(counters.c.last_message)).scalar_one()
+    last = numbering.last(connection)
     message_index.prune(connection, first, end, kept=last + 1 - end)
     revisions.expire(connection, seqs)
 

@@ -5,13 +5,13 @@ every batch moves one slice of the key space, in order, to the large one. The sl
 the messages' sequence numbers, so workers need not agree on anything.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, Table, exists, or_, select, union_all
 
-from streamer.store.bulk import among, each_of
+from streamer.store.bulk import among, among_given, each_of, listed
 from streamer.store.keys import KEY_SPACE
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import messages, new_keys, settled_keys
@@ -44,17 +44,19 @@ def stored_keys(connection: Connection, keys: Iterable[int]) -> set[int]:
 
 
 def _tables(connection: Connection) -> list[Table]:
-    """The first takes new keys. PostgreSQL needs no small table."""
+    """PostgreSQL needs no small table."""
     return [new_keys, settled_keys] if connection.dialect.name == "sqlite" else [settled_keys]
 
 
-def add(connection: Connection, first: int, end: int) -> None:
-    """Index the messages numbered from `first` up to `end`."""
-    stored = select(messages.c.key, messages.c.seq).where(messages.c.seq >= first)
-    table = _tables(connection)[0]
-    connection.execute(_copy(stored.order_by(messages.c.key), table))
+def add(connection: Connection, seqs: Sequence[int]) -> None:
+    """Index the messages that have just been stored, whose `seqs` are in order."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(_SETTLE, {"seqs": listed(seqs)})
+        return
+    first, end = seqs[0], seqs[-1] + 1
+    connection.execute(_ADD_NEW, {"first": first})
     # A slice is moved once in 256 messages, so most small batches have none to move.
-    if table is new_keys and first >> 8 != end >> 8:
+    if first >> 8 != end >> 8:
         due = _slice(new_keys, first >> 8, end >> 8, SWEEP_PERIOD >> 8)
         connection.execute(_copy(select(new_keys).where(due), settled_keys))
         connection.execute(new_keys.delete().where(due))
@@ -63,6 +65,11 @@ def add(connection: Connection, first: int, end: int) -> None:
 def _copy(rows: sa.Select[Any, Any], table: Table) -> sa.Insert:
     # A failure undoes the whole transaction, so SQLite need not journal this statement apart.
     return table.insert().prefix_with("OR FAIL", dialect="sqlite").from_select(["key", "seq"], rows)
+
+
+_KEYS = select(messages.c.key, messages.c.seq).order_by(messages.c.key)
+_ADD_NEW = _copy(_KEYS.where(messages.c.seq >= sa.bindparam("first")), new_keys)
+_SETTLE = _copy(_KEYS.where(among_given(messages.c.seq, "seqs")), settled_keys)
 
 
 def prune(connection: Connection, first: int, end: int, kept: int) -> None:

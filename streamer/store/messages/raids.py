@@ -1,36 +1,40 @@
 """Watch for raids across workers, since a raid spreads over partitions.
 
-Each process has the latest messages' sketches in memory. It adds each batch's to the table
-`sightings` as one row, and reads the others' rows before it judges. Both happen while it holds the
-writers' lock, so all agree on which messages make a campaign.
+The table `sightings` is a log of the batches' sketches. A process appends its batch before it
+judges it, and first judges the rows ahead of it, as their writers do. So all come to the same
+campaigns, and none waits for another's verdicts.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select, text
 
 from streamer.compiled import Ints
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import join_campaign
-from streamer.decisions.raids import (
-    CAPACITY,
-    SEQ,
-    Candidates,
-    RaidWindow,
-    Sightings,
-)
+from streamer.decisions.raids import CAMPAIGN, CAPACITY, KEY, SEQ, Candidates, RaidWindow, Sightings
+from streamer.errors import Unavailable
 from streamer.settings import PolicySettings
+from streamer.store import locks
+from streamer.store.bulk import update_rows
+from streamer.store.database import Database
 from streamer.store.labels.precedence import PERSONS_LABEL
 from streamer.store.messages.campaigns import Campaigns
 from streamer.store.schema import messages, sightings
 
-# A row's number is how many sightings there have been, up to and with its own.
-_NEWER = select(sightings.c.number, sightings.c.entries).order_by(sightings.c.number)
-_NEWER = _NEWER.where(sightings.c.number > bindparam("after"))
-_INSERT, _PRUNE_EVERY = sightings.insert(), 4096
+# Of two writers that choose the same number, one gets no row back and tries again.
+_APPEND = text(
+    """WITH newest AS (SELECT number, total FROM sightings ORDER BY number DESC LIMIT 1)
+    INSERT INTO sightings (number, total, written_at, entries)
+    SELECT coalesce(max(number), 0) + 1, coalesce(max(total), 0) + :count, :now, :entries
+    FROM newest WHERE true ON CONFLICT DO NOTHING RETURNING number, total"""
+)
+_BETWEEN = select(*sightings.c["entries", "campaigns"]).order_by(sightings.c.number)
+_BETWEEN = _BETWEEN.where(sightings.c.number.between(bindparam("first"), bindparam("last")))
+_PRUNE, _PRUNE_EVERY = sightings.delete().where(sightings.c.total < bindparam("oldest")), 4096
 # An early copy waits with its campaign even if it was allowed, unless a person has labelled it.
 _ADOPT = messages.update().where(messages.c.seq == bindparam("its_seq"))
 _ADOPT = _ADOPT.values(
@@ -38,84 +42,105 @@ _ADOPT = _ADOPT.values(
 )
 
 
-class PendingBatch(NamedTuple):
-    """A batch between `observe` and `record`."""
-
-    rows: list[int]
-    slots: Ints  # of those rows
-    adopted: list[int]  # the slots of earlier batches' messages that have now joined a campaign
-    started: int  # new campaigns
-
-
 class RaidWatch:
-    def __init__(self) -> None:
+    def __init__(self, db: Database) -> None:
+        self._db = db
         self._window: RaidWindow | None = None
         self._read_to = 0
+        self._appended: int | None = None  # the row of a batch that has not committed
 
-    def forget(self) -> None:
-        """The next batch reads the window from the store again."""
-        self._window, self._read_to = None, 0
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """Around a batch's transaction, so that its messages count only when they come again."""
+        try:
+            yield
+        except BaseException:
+            self._window, self._read_to = None, 0
+            if self._appended and not self._db.is_sqlite:
+                emptying = sightings.update().where(sightings.c.number == self._appended)
+                with suppress(Unavailable):
+                    self._db.execute(emptying.values(entries=b""), lock=None)
+            raise
+        finally:
+            self._appended = None
 
     def observe(
         self,
         connection: Connection,
         candidates: Candidates,
         policy: PolicySettings,
-        ignored: Set[int],
+        seqs: Mapping[int, int],
         judgement: Judgement,
         now: float,
-    ) -> PendingBatch:
-        """Mark the verdicts that are part of a raid. The `ignored` rows count for nothing."""
-        rows, new = candidates
-        if ignored:
-            counted = ~np.isin(rows, list(ignored))
-            rows, new = rows[counted], new.chosen(counted)
-        window = self._caught_up(connection)
+    ) -> int:
+        """Mark the verdicts that are part of a raid, and return how many campaigns began. `seqs`
+        is by row, and the rows that it lacks count for nothing."""
+        own_seqs = np.array([seqs.get(row, 0) for row in candidates.rows.tolist()])
+        if not (counted := own_seqs > 0).any():
+            return 0
+        rows, new = candidates.rows[counted], candidates.sightings.chosen(counted)
+        new.facts[:, SEQ] = own_seqs[counted]
+        number = self._appended = self._append(connection, new, now)
+        window = self._caught_up(connection, number, policy)
         slots, joined, linked = window.observe(new, policy)
         if not joined.slots:
-            return PendingBatch(rows.tolist(), slots, [], 0)
-        campaigns = Campaigns(connection, chain(joined.campaigns, *linked), now)
-        for one, other in sorted(linked):
-            campaigns.merge(one, other)
-        row_of, adopted = dict(zip(slots.tolist(), rows.tolist(), strict=True)), {}
-        for slot, on_arrival, (number, size) in zip(
+            return 0
+        campaigns = Campaigns(connection, chain(joined.campaigns, *linked), window.sizes, now)
+        row_of = dict(zip(slots.tolist(), rows.tolist(), strict=True))
+        # A campaign that is counted here and not stored began in a batch that may yet fail.
+        unsaved = window.members_of(campaigns.unstored & window.sizes.keys())
+        early = window.facts[[slot for slot in {*joined.slots, *unsaved} if slot not in row_of]]
+        if len(early):
+            locks.hold_ids(connection, early[:, KEY].tolist())  # They may not have committed yet.
+            campaigns.load()
+        campaigns.merge(sorted(linked))
+        for slot, on_arrival, (campaign, size) in zip(
             joined.slots, joined.on_arrival, campaigns.join(joined), strict=True
         ):
             if slot in row_of:
-                join_campaign(judgement, row_of[slot], number, size if on_arrival else None)
-            else:
-                adopted[slot] = {"its_seq": int(window.facts[slot, SEQ]), "number": number}
-        if adopted:
-            connection.execute(_ADOPT, list(adopted.values()))
-        return PendingBatch(rows.tolist(), slots, list(adopted), campaigns.started)
+                join_campaign(judgement, row_of[slot], campaign, size if on_arrival else None)
+        _adopt(connection, early, campaigns.current)
+        # For a process that starts when the campaign's first rows are gone.
+        arrived = np.isin(slots, np.array(joined.slots)[np.array(joined.on_arrival, bool)])
+        found = (window.facts[slots, CAMPAIGN] * arrived).astype("<i8").tobytes()
+        update_rows(connection, sightings, ["campaigns"], [(found, number)], at_commit=True)
+        return len(campaigns.unstored)
 
-    def record(
-        self, connection: Connection, observed: PendingBatch, seqs: Mapping[int, int], now: float
-    ) -> None:
-        """Once the batch is stored. `seqs` is by row."""
-        rows, slots, adopted, _ = observed
-        assert self._window is not None
-        self._window.facts[slots, SEQ] = [seqs.get(row, 0) for row in rows]
-        # Early copies are shared again, now with their campaign.
-        shared = np.concatenate([adopted, slots]) if adopted else slots
-        self._share(connection, self._window.sightings(shared), now)
+    def _append(self, connection: Connection, new: Sightings, now: float) -> int:
+        """Returns the row's number. Others can read the row at once."""
+        count, row = len(new.facts), None
+        values = {"count": count, "now": now, "entries": new.to_bytes()}
+        with self._db.beside(connection) as appending:
+            while row is None:
+                row = appending.execute(_APPEND, values).first()
+            if row.total % _PRUNE_EVERY < count:
+                appending.execute(_PRUNE, {"oldest": row.total - CAPACITY})
+        return int(row.number)
 
-    def _caught_up(self, connection: Connection) -> RaidWindow:
-        self._window = self._window or RaidWindow()
-        if rows := connection.execute(_NEWER, {"after": self._read_to}).all():
-            self._window.add(Sightings.from_bytes(b"".join(row.entries for row in rows)))
-            self._read_to = rows[-1].number
-        return self._window
+    def _caught_up(self, connection: Connection, number: int, policy: PolicySettings) -> RaidWindow:
+        """With all the rows before this one."""
+        window = self._window = self._window or RaidWindow()
+        first, self._read_to = self._read_to + 1, number
+        if first < number:
+            rows = connection.execute(_BETWEEN, {"first": first, "last": number - 1}).all()
+            window.replay(_unpacked(rows), policy)
+        return window
 
-    def _share(self, connection: Connection, new: Sightings, now: float) -> None:
-        if not len(new.facts):
-            return
-        before, self._read_to = self._read_to, self._read_to + len(new.facts)
-        row = {"number": self._read_to, "written_at": now, "entries": new.to_bytes()}
-        connection.execute(_INSERT, row)
-        if before // _PRUNE_EVERY != self._read_to // _PRUNE_EVERY:
-            too_old = sightings.c.number < self._read_to - CAPACITY
-            connection.execute(sightings.delete().where(too_old))
+
+def _unpacked(rows: Sequence[tuple[bytes, bytes | None]]) -> Sightings:
+    found, start = Sightings.from_bytes(b"".join(entries for entries, _ in rows)), 0
+    for entries, campaigns in rows:
+        end = start + Sightings.count_in(entries)
+        if entries and campaigns:
+            found.facts[start:end, CAMPAIGN] = np.frombuffer(campaigns, "<i8")
+        start = end
+    return found
+
+
+def _adopt(connection: Connection, early: Ints, current: Mapping[int, int]) -> None:
+    pairs = sorted(early[:, [SEQ, CAMPAIGN]].tolist())
+    if pairs:
+        connection.execute(_ADOPT, [{"its_seq": seq, "number": current[own]} for seq, own in pairs])
 
 
 def expire(connection: Connection, before: float) -> None:

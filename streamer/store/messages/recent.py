@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from streamer.decisions.judgement import Judgement
 from streamer.store.bulk import among, insert_rows
-from streamer.store.messages import audits, message_index, traffic
+from streamer.store.messages import audits, message_index, numbering, traffic
 from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.packing import pack
 from streamer.store.rules import hits
-from streamer.store.schema import counters, messages
+from streamer.store.schema import messages
 from streamer.training.example import NO_SIGNALS
 from streamer.verdict import needs_moderator
 
 if TYPE_CHECKING:
     from streamer.intake.reader import Incoming
-
-# Built once: for a batch of one, building a statement costs more than running it.
-_LAST, _SET_COUNTERS = select(counters.c.last_message), counters.update()
 
 
 class Remembered(NamedTuple):
@@ -37,7 +34,7 @@ class KnownKeys(NamedTuple):
     """Those of a batch's keys that had a stored message, and the store's last `seq` at the time."""
 
     keys: Set[int] = frozenset()
-    last_message: int | None = None  # None if the keys were not looked up
+    last_message: int | None = None  # None if they must be looked up again
 
 
 class _Match(NamedTuple):
@@ -50,7 +47,8 @@ class _Match(NamedTuple):
 
 
 def known_keys(connection: Connection, keys: Sequence[int]) -> KnownKeys:
-    last_message = connection.execute(_LAST).scalar_one()
+    # On PostgreSQL a message may commit long after its `seq` was drawn.
+    last_message = numbering.last(connection) if connection.dialect.name == "sqlite" else None
     return KnownKeys(message_index.stored_keys(connection, keys), last_message)
 
 
@@ -64,9 +62,9 @@ class Edits:
         keys: list[int],
         known: KnownKeys,
     ) -> None:
-        self.last_seq: int = connection.execute(_LAST).scalar_one()
         # The index needs a second search only if another writer has stored messages since.
-        maybe = known.keys if known.last_message == self.last_seq else keys
+        last = known.last_message
+        maybe = known.keys if last is not None and last == numbering.last(connection) else keys
         self.revisions = revisions = Revisions(connection, keys)
         # By key, every id that was seen before: its only message's row, or None if it is tracked.
         self.seen: dict[int, Any] = dict.fromkeys(revisions.last_number)
@@ -119,14 +117,13 @@ def insert(
     edits: Edits,
     sent: Sequence[float],
     judgement: Judgement,
-    unkept: Set[int],
+    numbered: Mapping[int, int],
     generation: int,
     now: float,
 ) -> Remembered:
-    """Store the messages, except redeliveries, erased texts and the places in `unkept`."""
-    last, unqueued, model_actions = edits.last_seq, judgement.unqueued, judgement.model_actions
+    """Store the messages whose places `numbered` gives a `seq`, except redeliveries."""
+    seen, unqueued, model_actions = edits.seen, judgement.unqueued, judgement.model_actions
     campaigns, grounds = judgement.campaigns, judgement.grounds
-    seen, first = edits.seen, last + 1
     verdicts, signals, votes = judgement.verdicts, judgement.signals, judgement.votes
     flagged, chances, candidates = judgement.flagged, judgement.audit_chances, judgement.candidates
     published, fresh, asked, seqs = [], [], [], {}
@@ -142,9 +139,9 @@ def insert(
             verdict = verdict | {"revision": revision}
         published.append(encoded := pack(verdict))
         fresh.append(at)
-        if is_erased or at in unkept:
+        if is_erased or at not in numbered:
             continue
-        document, seqs[at] = message.document, first + len(rows)
+        document, seqs[at] = message.document, numbered[at]
         # The fields of `StoredMessage`, as a plain tuple, which is much cheaper to make and insert.
         row = (
             seqs[at], key, message.id, revision, now, flagged[at],
@@ -164,10 +161,10 @@ def insert(
             asked.append((StoredMessage._make(row), candidate))
     if rows:
         insert_rows(connection, messages, rows)
-        message_index.add(connection, first, first + len(rows))
-        connection.execute(_SET_COUNTERS, {"last_message": last + len(rows)})
+        message_index.add(connection, list(seqs.values()))
     edits.revisions.save()
-    traffic.count(connection, judgement, fresh, now)
-    audits.record(connection, generation, asked, now)
+    served = traffic.counted(judgement, fresh)
+    audits.record(connection, generation, asked, served.total, now)
+    traffic.add(connection, served, now)
     hits.record(connection, judgement.rules, fresh, seqs)
     return Remembered(published, fresh, seqs)

@@ -5,6 +5,7 @@ Raids are left out, as they are from the audits.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
@@ -17,23 +18,32 @@ from streamer.store.schema import community_traffic, traffic, within
 COMMUNITY_SECONDS = 90 * 86400.0  # how long a community's counts are kept
 
 
-def count(connection: Connection, judged: Judgement, rows: Sequence[int], now: float) -> None:
+class Counts(NamedTuple):
+    total: Traffic
+    by_community: dict[str, Traffic]
+
+
+def counted(judged: Judgement, rows: Sequence[int]) -> Counts:
     if judged.campaigns:
         rows = [row for row in rows if row not in judged.campaigns]
-    add_counts(connection, traffic, [(int(now // 60), *_counted(judged, rows))])
-    by_community, hour, verdicts = defaultdict(list), int(now // 3600), judged.verdicts
+    by_community, verdicts = defaultdict(list), judged.verdicts
     for row in rows:
         if "community" in verdicts[row]:
             by_community[verdicts[row]["community"]].append(row)
-    counts = [(name, hour, *_counted(judged, own)) for name, own in by_community.items()]
-    add_counts(connection, community_traffic, counts)
+    each = {name: _traffic(judged, own) for name, own in by_community.items()}
+    return Counts(_traffic(judged, rows), each)
 
 
-def _counted(judged: Judgement, rows: Sequence[int]) -> tuple[int, int, int, int]:
-    """The fields of `Traffic`."""
+def add(connection: Connection, counts: Counts, now: float) -> None:
+    add_counts(connection, traffic, [(int(now // 60), *counts.total)])
+    rows = [(name, int(now // 3600), *own) for name, own in counts.by_community.items()]
+    add_counts(connection, community_traffic, rows)
+
+
+def _traffic(judged: Judgement, rows: Sequence[int]) -> Traffic:
     flagged = sum(map(judged.flagged.__getitem__, rows))
     audited = [judged.flagged[row] for row in rows if judged.audit_chances[row]]
-    return flagged, len(rows) - flagged, len(audited), audited.count(False)
+    return Traffic(flagged, len(rows) - flagged, len(audited), audited.count(False))
 
 
 def since(connection: Connection, start: float, scope: Scope = None) -> Traffic:

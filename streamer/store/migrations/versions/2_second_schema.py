@@ -13,6 +13,7 @@ from alembic import op
 from streamer.store import schema
 from streamer.store.bulk import insert_new
 from streamer.store.keys import Keys, digest
+from streamer.store.messages import numbering
 from streamer.store.tables import metadata
 
 revision = "2"
@@ -39,6 +40,8 @@ def upgrade() -> None:
     _fill_seed_authors()
     _fill_authors()
     _split_leases()
+    connection = op.get_bind()
+    numbering.start_after(connection, connection.scalar(sa.select(schema.counters.c.last_message)))
 
 
 def _create_or_extend(table: sa.Table) -> None:

@@ -1,0 +1,53 @@
+"""What a writing transaction may hold until it ends. SQLite has one writer, and needs none of it.
+
+To avoid deadlocks, take the ids first.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+import orjson
+from sqlalchemy import Connection
+
+
+class Lock(IntEnum):
+    """The values are those of PostgreSQL's advisory locks."""
+
+    LOG = int.from_bytes(b"streamer")  # the label log, the rules, the tokens and the settings
+    ROSTER = LOG + 1
+    AUDITS = LOG + 2  # to number those that are evidence for blocking
+    MERGING = LOG + 3  # of campaigns
+    EXPIRY = LOG + 4
+    ERASURE = LOG + 5
+    COPYING = LOG + 6  # see `streamer.store.rewriting.postgres`
+    INTERRUPTIBLE = LOG + 7  # see `streamer.store.watchdog`
+
+
+def take(connection: Connection, lock: Lock) -> None:
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(taking(lock))
+
+
+def take_if_free(connection: Connection, lock: Lock) -> bool:
+    query = f"SELECT pg_try_advisory_xact_lock({lock})"
+    return connection.dialect.name == "sqlite" or bool(connection.exec_driver_sql(query).scalar())
+
+
+def hold_ids(connection: Connection, keys: Iterable[int]) -> None:
+    """Wait for every transaction that holds one of these message ids, and then hold them."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(holding(keys))
+
+
+def taking(lock: Lock, shared: bool = False) -> str:
+    return f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock})"
+
+
+def holding(keys: Iterable[int]) -> str:
+    """A unique key makes an insert wait for the transaction that inserted the same, even if that
+    has deleted the row again. A batch's ids would overflow PostgreSQL's table of advisory locks."""
+    array = f"CAST('{{{orjson.dumps(sorted(set(keys))).decode()[1:-1]}}}' AS BIGINT[])"
+    return (
+        f"INSERT INTO held_ids SELECT unnest({array}); "
+        f"DELETE FROM held_ids WHERE key = ANY ({array})"
+    )
