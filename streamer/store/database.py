@@ -79,7 +79,10 @@ class Database:
 
     @contextmanager
     def write(
-        self, lock: Lock | None = Lock.LOG, ids: Collection[int] = ()
+        self,
+        lock: Lock | None = Lock.LOG,
+        ids: Collection[int] = (),
+        wait_seconds: float | None = None,
     ) -> Iterator[Connection]:
         """Those who name the same lock take turns, so log positions are committed in order. So do
         those who name the key of one id, so a label cannot miss a message that is being stored.
@@ -87,7 +90,7 @@ class Database:
         self.writing_since.append(since := time.monotonic())
         try:
             with self.connect() as connection:
-                self._begin_writing(connection, lock, ids)
+                self._begin_writing(connection, lock, ids, wait_seconds)
                 yield connection
                 if not self.is_sqlite:
                     postgres.commit(connection)
@@ -150,15 +153,20 @@ class Database:
             self._script("VACUUM")
 
     def _begin_writing(
-        self, connection: Connection, lock: Lock | None, ids: Collection[int]
+        self,
+        connection: Connection,
+        lock: Lock | None,
+        ids: Collection[int],
+        wait_seconds: float | None,
     ) -> None:
         if self.is_sqlite:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with waiting_briefly(connection, wait_seconds) if wait_seconds else nullcontext():
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             return
         first = [locks.taking(Lock.INTERRUPTIBLE, shared=True)] if self.is_interruptible else []
         first += [locks.holding(ids)] if ids else []
         first += [locks.taking(lock)] if lock else []
-        postgres.begin(connection, "READ COMMITTED", LOCK_SECONDS, *first)
+        postgres.begin(connection, "READ COMMITTED", wait_seconds or LOCK_SECONDS, *first)
 
     def _open_sqlite(self) -> sqlite3.Connection:
         connection = self._files.open(LOCK_SECONDS)
@@ -185,3 +193,13 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self._files.note_closed()
+
+
+@contextmanager
+def waiting_briefly(connection: Connection, seconds: float) -> Iterator[None]:
+    """For SQLite's locks."""
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000:.0f}")

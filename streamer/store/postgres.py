@@ -53,7 +53,7 @@ def _refuse_other_encodings(connection: Any, _: object) -> None:
         )
 
 
-def begin(connection: Connection, isolation: str, lock_seconds: int, *statements: str) -> None:
+def begin(connection: Connection, isolation: str, lock_seconds: float, *statements: str) -> None:
     """Start a transaction with these statements, in one round trip."""
     # The last limit frees the locks of a command whose machine has vanished.
     start = (

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Table, inspect, text
 
+from streamer.store.database import waiting_briefly
 from streamer.store.rewriting.rewriter import (
     BEFORE_ANY_KEY,
     Rewriter,
@@ -110,14 +111,8 @@ class SqliteRewriter(Rewriter):
     def _journal_is_in_use(self) -> bool:
         """Tries to empty it. That stops all writers while it waits for readers."""
         self._checkpoint()
-        with self.db.connect() as connection:
-            run = connection.exec_driver_sql
-            usual = run("PRAGMA busy_timeout").scalar()
-            run(f"PRAGMA busy_timeout = {STEP_SECONDS * 1000:.0f}")
-            try:
-                return bool(run("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
-            finally:
-                run(f"PRAGMA busy_timeout = {usual}")
+        with self.db.connect() as connection, waiting_briefly(connection, STEP_SECONDS):
+            return bool(connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
 
 
 def _drop_triggers(connection: Connection, table: Table) -> None:
