@@ -75,7 +75,11 @@ def in_scope(community: str | None, scope: Collection[str] | None) -> bool:
 
 def epoch_seconds(value: object) -> float | None:
     """The time that ISO text or an epoch number stands for, or None if it stands for none."""
-    if type(value) is int and 10**7 < value < 10**14 and _DATE_IN_DIGITS.fullmatch(str(value)):
+    if type(value) is int and value >= 0:
+        # No date has 9 to 11 digits, or 13, and nearly all epoch times do.
+        is_epoch = 10**8 <= value < 10**11 or 10**12 <= value < 10**13
+        if is_epoch or value >= 10**14 or not _DATE_IN_DIGITS.fullmatch(str(value)):
+            return _in_seconds(value)
         value = str(value)
     if isinstance(value, str):
         try:
@@ -101,8 +105,8 @@ def seconds_in(span: str) -> float | None:
 
 def _in_seconds(epoch: float) -> float | None:
     # 10**11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
-    for per_second in (1, 10**3, 10**6, 10**9):
-        if epoch < 10**11 * per_second:
+    for per_second, limit in ((1, 10**11), (10**3, 10**14), (10**6, 10**17), (10**9, 10**20)):
+        if epoch < limit:
             return epoch / per_second
     return None
 

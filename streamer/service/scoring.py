@@ -26,8 +26,9 @@ from streamer.store.keys import audit_draws
 from streamer.store.labels.joining import Receipt
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages import quoted
+from streamer.store.messages.edits import KnownKeys
 from streamer.store.messages.identity import with_final_ids
-from streamer.store.messages.recent import KnownKeys, Remembered
+from streamer.store.messages.recent import Remembered
 from streamer.store.store import Store
 from streamer.text.document import Document
 from streamer.text.folded import FoldedBatch

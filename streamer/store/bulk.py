@@ -6,6 +6,8 @@ transaction must not read it back.
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain, islice
+from math import nan
 from typing import Any
 
 import orjson
@@ -18,6 +20,7 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    cast,
     func,
     literal,
 )
@@ -28,6 +31,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from streamer.store import postgres
 
 Rows = Sequence[tuple[Any, ...]]
+_ROWS_A_STATEMENT = 50
 
 
 class _Among(FunctionElement[bool]):
@@ -60,26 +64,55 @@ def listed(numbers: Iterable[int]) -> str:
     return orjson.dumps(list(numbers)).decode().strip("[]")
 
 
-def each_of(connection: Connection, numbers: list[int]) -> ColumnElement[int]:
-    """A column that has one row for each number."""
-    if connection.dialect.name == "sqlite":
-        return func.json_each(orjson.dumps(numbers).decode()).table_valued("value").c.value
-    return func.unnest(literal(numbers, ARRAY(BigInteger))).column_valued()
+def each_given(dialect: str, name: str) -> ColumnElement[int]:
+    """A column with a row for each number. The parameter `name` is as for `among_given`."""
+    given = bindparam(name, type_=Text)
+    if dialect == "sqlite":
+        return func.json_each("[" + given + "]").table_valued("value").c.value
+    return func.unnest(cast(func.string_to_array(given, ","), ARRAY(BigInteger))).column_valued()
 
 
 def insert_rows(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert tuples that hold every column, without SQLAlchemy's cost for each value."""
-    if not rows:
-        return
+    if rows:
+        insert_columns(connection, table, list(zip(*rows, strict=True)))
+
+
+def insert_columns(connection: Connection, table: Table, columns: Sequence[Sequence[Any]]) -> None:
+    """The same, from a sequence of values for each column."""
     if connection.dialect.name != "sqlite":
-        postgres.copy_rows(connection, table, rows)
+        postgres.copy_rows(connection, table, zip(*columns, strict=True))
         return
-    # sqlite3 is slow to bind None, for which it seeks an adapter. So empty columns are left out.
-    columns = zip(table.c.keys(), zip(*rows, strict=True), strict=True)
-    filled = {name: values for name, values in columns if values != (None,) * len(rows)}
-    names, marks = '", "'.join(filled), ", ".join("?" * len(filled))
-    statement = f'INSERT INTO {table.name} ("{names}") VALUES ({marks})'
-    connection.exec_driver_sql(statement, list(zip(*filled.values(), strict=True)))
+    count, names, bound = len(columns[0]), [], []
+    for (name, kind), values in zip(_kinds_of(table), columns, strict=True):
+        if values[0] is not None or values.count(None) < count:
+            names.append(name)
+            bound.append(_quick_to_bind(values, kind))
+    # A failure undoes the whole transaction, so SQLite need not journal each statement apart.
+    start = f"INSERT OR FAIL INTO {table.name} ({', '.join(names)}) VALUES "
+    marks, flat = f"({', '.join('?' * len(names))})", chain.from_iterable(zip(*bound, strict=True))
+    for rows, times in (
+        (_ROWS_A_STATEMENT, count // _ROWS_A_STATEMENT),
+        (1, count % _ROWS_A_STATEMENT),
+    ):
+        if times:
+            groups = [tuple(islice(flat, rows * len(names))) for _ in range(times)]
+            connection.exec_driver_sql(start + ", ".join([marks] * rows), groups)
+
+
+@lru_cache
+def _kinds_of(table: Table) -> list[tuple[str, type]]:
+    return [(f'"{column.name}"', column.type.python_type) for column in table.c]
+
+
+def _quick_to_bind(values: Sequence[Any], kind: type) -> Iterable[Any]:
+    """For None, a bool or bytes, sqlite3 first seeks an adapter, which takes three times as long
+    as the rest. SQLite stores a NaN as NULL."""
+    if kind is bytes:
+        return [nan if value is None else bytearray(value) for value in values]
+    if kind is bool:
+        return [nan if value is None else +value for value in values]
+    return [nan if value is None else value for value in values] if None in values else values
 
 
 def update_rows(

@@ -1,7 +1,7 @@
 """What only PostgreSQL needs. Nothing here outlives its transaction, such as a session's settings
 or a prepared statement: behind PgBouncer, the next transaction may get another session."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -88,7 +88,7 @@ def commit(connection: Connection) -> None:
     connection.exec_driver_sql(script, execution_options={"no_parameters": True})
 
 
-def copy_rows(connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+def copy_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
     """In binary, since an error in a COPY of text quotes the row, here and in the server's log."""
     types = [column.type.compile(connection.dialect).lower() for column in table.c]
     driver: Any = connection.connection.driver_connection

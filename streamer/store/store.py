@@ -29,7 +29,8 @@ from streamer.store.labels.joining import Joiner, Receipt, join_arrived
 from streamer.store.labels.submission import Source, Submission
 from streamer.store.messages import audits, numbering, recent, traffic
 from streamer.store.messages.authors import FirstSeen
-from streamer.store.messages.recent import KnownKeys, Remembered
+from streamer.store.messages.edits import Edits, KnownKeys, known_keys
+from streamer.store.messages.recent import Remembered
 from streamer.store.schema import VERSION, counters, labels, messages, waiting
 from streamer.store.tombstones import erased_rows
 from streamer.task import DEFAULT_TASK, Task
@@ -196,7 +197,7 @@ class Store:
             authors = [message.author for message in batch]
             erased = erased_rows(connection, self.keys, keys, authors, sent)
             self.first_seen.save(connection, erased)
-            edits, unkept = recent.Edits(connection, batch, keys, known), set()
+            edits, unkept = Edits(connection, batch, keys, known), set()
             if self._retention.keep == "reviewed":
                 unkept = {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
             # Any that could be part of a raid may be kept after all.
@@ -220,7 +221,7 @@ class Store:
 
     def known_keys(self, keys: Sequence[int]) -> KnownKeys:
         with self.db.read() as connection:
-            return recent.known_keys(connection, keys)
+            return known_keys(connection, keys)
 
     def traffic_since(self, since: float, scope: Scope = None) -> Traffic:
         with self.db.read() as connection:

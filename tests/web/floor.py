@@ -10,7 +10,7 @@ from streamer.errors import Unavailable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
 from streamer.store.labels.submission import Source, Submission
-from streamer.store.messages.recent import KnownKeys
+from streamer.store.messages.edits import KnownKeys
 from streamer.store.review import decisions, search
 from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS

@@ -15,7 +15,7 @@ from streamer.intake.reader import Incoming
 from streamer.kafka.embedded import embedded_broker
 from streamer.settings import Settings, TopicSettings
 from streamer.store.labels.submission import Source, Submission
-from streamer.store.messages.recent import KnownKeys
+from streamer.store.messages.edits import KnownKeys
 from streamer.store.store import Store
 from streamer.text.document import Document
 from streamer.training.example import NO_SIGNALS

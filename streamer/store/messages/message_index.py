@@ -6,12 +6,13 @@ the messages' sequence numbers, so workers need not agree on anything.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, Table, exists, or_, select, union_all
 
-from streamer.store.bulk import among, among_given, each_of, listed
+from streamer.store.bulk import among, among_given, each_given, listed
 from streamer.store.keys import KEY_SPACE
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.schema import messages, new_keys, settled_keys
@@ -31,21 +32,28 @@ def messages_where(
 
 def has_key(connection: Connection, keys: Iterable[int]) -> ColumnElement[bool]:
     """Matches the messages with these keys."""
-    keys = sorted(keys)
-    seqs = (select(table.c.seq).where(among(table.c.key, keys)) for table in _tables(connection))
-    return messages.c.seq.in_(union_all(*seqs))
+    keys, tables = sorted(keys), _tables(connection.dialect.name)
+    return messages.c.seq.in_(
+        union_all(*(select(t.c.seq).where(among(t.c.key, keys)) for t in tables))
+    )
 
 
 def stored_keys(connection: Connection, keys: Iterable[int]) -> set[int]:
     """Those that have a stored message."""
-    key = each_of(connection, sorted(keys))
-    found = (exists().where(t.c.key == key, t.c.seq == messages.c.seq) for t in _tables(connection))
-    return set(connection.scalars(select(key).where(or_(*found))))
+    query = _stored_keys(connection.dialect.name)
+    return set(connection.scalars(query, {"keys": listed(sorted(keys))}))
 
 
-def _tables(connection: Connection) -> list[Table]:
+@cache
+def _stored_keys(dialect: str) -> sa.Select[Any]:
+    key = each_given(dialect, "keys")
+    found = (exists().where(t.c.key == key, t.c.seq == messages.c.seq) for t in _tables(dialect))
+    return select(key).where(or_(*found))
+
+
+def _tables(dialect: str) -> list[Table]:
     """PostgreSQL needs no small table."""
-    return [new_keys, settled_keys] if connection.dialect.name == "sqlite" else [settled_keys]
+    return [new_keys, settled_keys] if dialect == "sqlite" else [settled_keys]
 
 
 def add(connection: Connection, seqs: Sequence[int]) -> None:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam, exists, select, true, union_all
 
 from streamer.events import believable
-from streamer.store.bulk import among, insert_rows
+from streamer.store.bulk import among, among_given, insert_rows, listed
 from streamer.store.keys import digest, subject_of
 from streamer.store.messages.message_index import has_key, messages_where
 from streamer.store.messages.stored import Revision, StoredMessage
@@ -29,6 +29,7 @@ ERASED, ONLY_LABELLED, STORED, FLAGGED = range(4)
 
 
 _ALL = select(revisions)
+_TRACKED = select(tracked_ids).where(among_given(tracked_ids.c.key, "keys"))
 
 
 def _one_in_each_state(*states: int, newest: bool) -> sa.Executable:
@@ -51,7 +52,7 @@ class Revisions:
 
     def __init__(self, connection: Connection, keys: Iterable[int]) -> None:
         self._connection = connection
-        tracked = connection.execute(select(tracked_ids).where(among(tracked_ids.c.key, keys)))
+        tracked = connection.execute(_TRACKED, {"keys": listed(keys)})
         self.last_number: dict[int, int] = {row.key: row.last_number for row in tracked}
         self.by_subject: dict[int, Revision] = {}  # those that were loaded or added
         self._aliases: dict[int, int] = {}

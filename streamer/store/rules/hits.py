@@ -52,7 +52,7 @@ def record(
     """`hit` and `seqs` are by row. A row that was not stored has no `seq`, and is only counted."""
     if not hit:
         return
-    pairs = [(rule.number, row) for row in fresh for rule in hit.get(row, ())]
+    pairs = [(rule.number, row) for row in hit.keys() & fresh for rule in hit[row]]
     insert_rows(connection, rule_hits, [(rule, seqs[row]) for rule, row in pairs if row in seqs])
     add_counts(connection, rule_totals, list(Counter(rule for rule, _ in pairs).items()))
 
