@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -147,6 +148,17 @@ class Workers(Service):
         option = "client.id" if self._client == "confluent" else "client_id"
         env["STREAMER_KAFKA__OPTIONS"] = orjson.dumps({option: f"{len(self.processes)}"}).decode()
         self.launch([*STREAMER, "run"], self.env | env)
+
+    def add_rules(self, count):
+        """Half are phrases of two words from `insults`, and half are made-up domains."""
+        draw = random.Random(0)
+        texts = " ".join(line["text"] for line in corpora.lines("insults"))
+        words = sorted(set(re.findall("[a-z]{3,}", texts)))
+        for kind, form in (("phrase", "{} {}"), ("domain", "{}{}.example")):
+            entries = (form.format(*draw.sample(words, 2)) for _ in range(count // 2))
+            command = [*STREAMER, "rules", "import", "-", "--kind", kind, "--name", kind]
+            listed = "\n".join(entries).encode()
+            subprocess.run(command, input=listed, env=self.env, check=True, capture_output=True)
 
     def owners(self):
         """By partition of the messages, the process that has it."""

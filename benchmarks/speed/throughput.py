@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.speed.bench import Loop, Workers, open_bench
 from tests.support.postgres import Postgres, fresh_database
 
-ROUNDS, MESSAGES = 7, 50_000
+ROUNDS, MESSAGES, RULES = 7, 50_000, 1000
 HEADER = "service", "CPU µs", "wall µs", "messages a second"
 # For the labels to be learnt, whose cost belongs to the round.
 SETTLE_SECONDS = 0.5
@@ -50,7 +50,8 @@ def throughput(all_at_once=False):
         bench.all_at_once = all_at_once
         services = {"textbook": Loop(bench, "textbook", "textbook")}
         for client in ("kafka-python", "confluent"):
-            services[f"Streamer, {client}"] = Workers(bench, client, client)
+            services[f"Streamer, {client}"] = workers = Workers(bench, client, client)
+            workers.add_rules(RULES)
             services[f"copy only, {client}"] = Loop(bench, f"copy-{client}", "copy", client)
         medians = race(bench, services)
     for name, (cpu, wall) in medians.items():

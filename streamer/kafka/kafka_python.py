@@ -1,8 +1,6 @@
 """The kafka-python driver."""
 
-import random
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
@@ -17,9 +15,8 @@ from kafka import (
     errors,
 )
 from kafka.admin import OffsetSpec
-from kafka.partitioner import murmur2
 
-from streamer.kafka import config, driver, problems
+from streamer.kafka import config, driver, framing, problems
 from streamer.kafka import kafka_python_internals as internals
 from streamer.kafka.driver import Assignment, KeyValue, Member, Partition, Record, Status
 from streamer.kafka.kafka_python_connection import (
@@ -148,7 +145,7 @@ class Producer(driver.Producer):
             self.close()
             self._open(timeout)
         with translated(self._kafka, [topic], "Write"):
-            routes = _route(records, len(self._client.partitions_for(topic)))
+            routes = framing.route(records, len(self._client.partitions_for(topic)))
             failed = self._batches.send(topic, records, routes, deadline)
         self._has_failed = bool(failed)
         return {index: status_of(error) for index, error in failed.items()}
@@ -168,16 +165,6 @@ class Producer(driver.Producer):
         }
         self._client = connect(self._kafka, KafkaProducer, defaults)
         self._batches = internals.BatchSender(self._client)
-
-
-def _route(records: Sequence[KeyValue], partitions: int) -> dict[int, list[int]]:
-    """The records' indexes by partition, chosen as the Java client does."""
-    routes = defaultdict(list)
-    keyless = random.randrange(partitions)
-    for index, (key, _) in enumerate(records):
-        partition = keyless if key is None else (murmur2(key) & 0x7FFFFFFF) % partitions
-        routes[partition].append(index)
-    return routes
 
 
 def _records(batches: Mapping[TopicPartition, list[Any]]) -> list[Record]:

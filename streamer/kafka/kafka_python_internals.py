@@ -17,6 +17,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamer.kafka import problems
 from streamer.kafka.driver import KeyValue, in_background
+from streamer.kafka.framing import framed
 
 RECORD_FORMAT = 2  # the version that an idempotent producer needs
 
@@ -164,9 +165,12 @@ class BatchSender:
         """Full batches, each with its records' indexes. An empty batch takes any one record."""
         config, now = self._producer.config, int(time.time() * 1000)
         size = min(config["batch_size"], config["max_request_size"])
-        end = 0
-        while (start := end) < len(indexes):
+        while indexes:
             builder = MemoryRecordsBuilder(RECORD_FORMAT, config["compression_attrs"], size)
-            while end < len(indexes) and builder.append(now, *records[indexes[end]], headers=()):
-                end += 1
-            yield builder, indexes[start:end]
+            frames = framed(map(records.__getitem__, indexes), size - builder.size_in_bytes())
+            batch, count = builder._builder, len(frames)
+            batch._buffer += b"".join(frames)
+            batch._first_timestamp = batch._max_timestamp = now
+            batch._last_offset, batch._num_records, builder._next_offset = count - 1, count, count
+            yield builder, indexes[:count]
+            indexes = indexes[count:]

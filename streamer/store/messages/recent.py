@@ -119,9 +119,10 @@ def _settle_known_ids(
     """Give each edit its revision, and each redelivery its first verdict. Returns the places of the
     redeliveries."""
     redelivered, seen = set(), edits.seen
-    known = {*seen, *(key for key, times in Counter(columns["key"]).items() if times > 1)}
-    for at in compress(range(len(batch)), map(known.__contains__, columns["key"])):
-        if (key := columns["key"][at]) not in seen:
+    keys: list[int] = columns["key"]
+    known = {*seen, *(key for key, times in Counter(keys).items() if times > 1)}
+    for at in compress(range(len(batch)), map(known.__contains__, keys)):
+        if (key := keys[at]) not in seen:
             if at in seqs:
                 seen[key] = _row(columns, at)
             continue
