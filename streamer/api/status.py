@@ -7,9 +7,11 @@ import orjson
 
 from streamer.api.model_summary import ModelSummary, summarise
 from streamer.api.use_cases import UseCases
-from streamer.decisions.policy import describe_blocking
+from streamer.decisions.policy import Blocking, describe_blocking
 from streamer.quality.evidence import Evidence
+from streamer.settings import PolicySettings
 from streamer.store import roster
+from streamer.store.generations import Generation
 from streamer.store.labels import outcomes
 from streamer.store.store import Store
 
@@ -22,6 +24,20 @@ def running_workers(store: Store, now: float) -> list[roster.Holder]:
     return [h for h in roster.holders(store) if h.is_running(now) and h.name.startswith("worker-")]
 
 
+def policy_in_force(cases: UseCases, generation: Generation) -> PolicySettings:
+    if (policy := cases.store.policy()) is None:
+        (policy := cases.settings.policy).check_against(generation.task)
+    return policy
+
+
+def blocking_now(
+    store: Store, generation: Generation, policy: PolicySettings, community: str | None = None
+) -> Blocking:
+    evidence = Evidence(store.blocking_audits(generation.number), policy, time.time())
+    # Of a model, that reads only the task and the settings.
+    return describe_blocking(cast("Model", generation), policy.in_community(community), evidence)
+
+
 def describe_service(cases: UseCases, model: ModelSummary | None = None) -> dict[str, Any]:
     """With no summary given, it tells of the model that `cases` holds."""
     if model is None:
@@ -31,11 +47,8 @@ def describe_service(cases: UseCases, model: ModelSummary | None = None) -> dict
     messages, labels = store.counts()
     running = [holder for holder in roster.holders(store) if holder.is_running(now)]
     workers = running_workers(store, now)
-    if (policy := store.policy()) is None:
-        (policy := cases.settings.policy).check_against(generation.task)
-    evidence = Evidence(store.blocking_audits(generation.number), policy, now)
-    # Of a model, that reads only the task and the settings.
-    blocking = describe_blocking(cast("Model", generation), policy, evidence)
+    policy = policy_in_force(cases, generation)
+    blocking = blocking_now(store, generation, policy)
     facts = {
         "store": store.db.name,
         "schema_version": store.schema_version,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ log = logging.getLogger("streamer.web")
 # How long a request waits for the model to load, and for how long after the start pages do.
 LOADING_SECONDS, _PAGE_SECONDS = 30.0, 3.0
 _LEARNING_SECONDS, _IDLE_SECONDS, _TURN_SECONDS = 0.02, 0.2, 0.002
+_STALLED_SECONDS = 1.0
 
 
 class _SharingManager(ModelManager):
@@ -66,6 +68,7 @@ class LiveUseCases(UseCases):
         super().__init__(store, settings, self._reading_time)
         # To use the model takes the second. To change it or save it takes the first before that.
         self._learning, self._lock = threading.Lock(), threading.Lock()
+        self._writing_since = math.inf
         self._manager = _SharingManager(store, settings.state, self._lock)
         self._started, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow_the_log, name="model", daemon=True)
@@ -80,13 +83,41 @@ class LiveUseCases(UseCases):
                 self._manager.close()
 
     @contextmanager
-    def replayer(self, to_teach: bool = False) -> Iterator[LogReplayer]:
+    def replayer(self) -> Iterator[LogReplayer]:
+        self._serving()
+        with self._lock:
+            yield self._serving()
+
+    @contextmanager
+    def _replayer_for_a_write(self, teaches: bool = False) -> Iterator[LogReplayer]:
+        self._serving()
+        with self._learning if teaches else nullcontext(), self.replayer() as replayer:
+            self._writing_since = time.monotonic()
+            try:
+                yield replayer
+            finally:
+                self._writing_since = math.inf
+
+    @contextmanager
+    def _replayer_for_a_page(self) -> Iterator[LogReplayer | None]:
+        """None while the model is missing, or is held by a request that waits for the store."""
+        has_model = self._has_model()
+        while has_model and time.monotonic() - self._writing_since < _STALLED_SECONDS:
+            if self._lock.acquire(timeout=_STALLED_SECONDS / 10):
+                try:
+                    yield self._serving()
+                finally:
+                    self._lock.release()
+                return
+        yield None
+
+    def _serving(self) -> LogReplayer:
+        """Without the lock, only its plain attributes may be read."""
         if not self._started.wait(LOADING_SECONDS):
             raise Unavailable("the model is still loading")
-        with self._learning if to_teach else nullcontext(), self._lock:
-            if self.broken or self._manager.serving is None:
-                raise Unavailable("the model has stopped: see the server's log")
-            yield self._manager.serving
+        if self.broken or self._manager.serving is None:
+            raise Unavailable("the model has stopped: see the server's log")
+        return self._manager.serving
 
     @property
     def serving_task(self) -> Task | None:

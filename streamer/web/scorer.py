@@ -7,10 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from streamer.api.records import new_ids
+from streamer.api.status import blocking_now, policy_in_force
 from streamer.decisions.explain import as_judged, remarks, telling_words
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.policy import Blocking
-from streamer.decisions.teaching import wants_teaching
+from streamer.decisions.teaching import most_instructive, wants_teaching
 from streamer.errors import Unavailable, Unreadable
 from streamer.events import Feedback
 from streamer.intake.reader import Incoming
@@ -61,7 +62,7 @@ class Scorer(LiveUseCases):
         return await (self._storing if remember else self._previewing)(batch)
 
     def _store_all(self, batch: Sequence[Incoming]) -> list[Judged]:
-        with self.replayer() as replayer:
+        with self._replayer_for_a_write() as replayer:
             judgement, stored = self._remember(replayer, batch)
         count_served(self.counters, judgement, stored)
         return _by_message(judgement, replayer.model.task, stored.verdicts)
@@ -79,7 +80,7 @@ class Scorer(LiveUseCases):
             (label, document, Source(call, 0, at, now, None, label.as_record()))
             for at, (label, document) in enumerate(labels)
         ]
-        with self.replayer(to_teach=True) as replayer:
+        with self._replayer_for_a_write(teaches=True) as replayer:
             receipts = self.scoring.take_labels(replayer, batch, now)
             # The labels are safe, so an outage from here on is no failure of this request.
             with suppress(Unavailable):
@@ -98,9 +99,9 @@ class Scorer(LiveUseCases):
     def telling_words(self, document: Document, label: Label) -> list[tuple[str, float]]:
         """The words to mark on a page. There are none for a label of an earlier task, nor while
         the model is missing: moderators must be able to work without it."""
-        if not self._has_model():
-            return []
-        with self.replayer() as replayer:
+        with self._replayer_for_a_page() as replayer:
+            if replayer is None:
+                return []
             model = replayer.model
             if not (model.ready and model.task.has_label(label)):
                 return []
@@ -109,9 +110,9 @@ class Scorer(LiveUseCases):
 
     def remarks(self, message: StoredMessage, words: Sequence[str]) -> list[str]:
         """By today's model, as the marked `words` are."""
-        if not self._has_model():
-            return []
-        with self.replayer() as replayer:
+        with self._replayer_for_a_page() as replayer:
+            if replayer is None:
+                return []
             verdict, encoder = decode_verdict(message.verdict), replayer.encoder
             document, signals = as_judged(message.document, verdict), message.signals
             if encoder and PRETRAINED in verdict["models"]:
@@ -127,18 +128,18 @@ class Scorer(LiveUseCases):
         return self._is_true_of_model(wants_teaching)
 
     def _is_true_of_model(self, test: Callable[[Model], bool]) -> bool:
-        if not self._has_model():
-            return False
-        with self.replayer() as replayer:
-            return test(replayer.model)
+        with self._replayer_for_a_page() as replayer:
+            return replayer is not None and test(replayer.model)
+
+    def most_instructive(self, documents: Sequence[Document]) -> int | None:
+        with self._replayer_for_a_page() as replayer:
+            return most_instructive(replayer.model, documents) if replayer else None
 
     def model_state(self, community: str | None) -> ModelState:
-        with self.replayer() as replayer:
-            model, blocking = (
-                replayer.model,
-                self.scoring.blocking(replayer, time.time(), community),
-            )
-            return ModelState(replayer.version, model.ready, blocking, list(model.drifts))
+        serving = self._serving()
+        policy = policy_in_force(self, serving.generation)
+        blocking = blocking_now(self.store, serving.generation, policy, community)
+        return ModelState(serving.version, serving.model.ready, blocking, [*serving.model.drifts])
 
 
 def _by_message(judgement: Judgement, task: Task, stored: Sequence[bytes]) -> list[Judged]:

@@ -8,6 +8,7 @@ import pytest
 from streamer.decisions import teaching
 from streamer.store import database, roster
 from streamer.store.review import upkeep
+from streamer.store.store import Store
 from streamer.web import grouping
 from tests.rules.serving import raid
 from tests.web.rig import HAM, OTHER_SPAM, SAMPLE, SPAM, Moderator
@@ -38,6 +39,28 @@ def test_every_page_answers_and_no_two_moderators_get_one_item(served, monkeypat
         assert OTHER_SPAM in two.open().text() and SPAM in one.open().text()
         for path in PAGES:
             assert one.open(path).response.status_code == 200, path
+
+
+def test_every_page_answers_while_a_request_with_the_model_waits_for_the_store(served, monkeypatch):
+    served.score(a=SPAM)
+    moderator, remember = served.moderator("one"), Store.remember
+    waiting, may_go_on = threading.Event(), threading.Event()
+
+    def stalled(*arguments, **more):
+        waiting.set(), may_go_on.wait()
+        return remember(*arguments, **more)
+
+    monkeypatch.setattr(Store, "remember", stalled)
+    with ThreadPoolExecutor(1) as client:
+        scoring = client.submit(served.score, b=HAM)
+        try:
+            assert waiting.wait(60)
+            assert SPAM in moderator.open().text()
+            for path in PAGES:
+                assert moderator.open(path).response.status_code == 200, path
+        finally:
+            may_go_on.set()
+    assert scoring.result()[0]["label"] == "ham"
 
 
 def test_a_message_that_would_teach_is_offered_once_the_lock_is_free(served, monkeypatch):
