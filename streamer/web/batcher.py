@@ -1,20 +1,21 @@
 """Serve the requests that come at the same time as one batch.
 
-Most of the cost of scoring and storing is the same for a batch of any size. No request is held
-back to fill a batch: one starts as soon as the last has ended and no more requests are being read.
+Most of the cost of scoring and storing is the same for a batch of any size. A client that has
+just been answered is likely to send again at once, so the next batch waits a little for all of
+them. Otherwise they would settle into two groups that take turns. A lone client never waits.
 """
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from streamer.errors import Unavailable
 
 MOST_ITEMS = 1000
-# The turns of the event loop in which an answer is written, and the client's next request is read.
-_TURNS = 4
+_MOST_PAUSES, _PAUSE_SECONDS = 5, 0.001
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ class Batcher(Generic[Item, Result]):
     def __init__(self, serve: Callable[[list[Item]], Sequence[Result]]) -> None:
         """`serve` runs on a thread, and gives a result for each item. If it raises, it must have
         had no effect."""
-        self._serve = serve
+        self._serve, self._thread = serve, ThreadPoolExecutor(1, "batches")
         self._waiting: deque[_Request[Item, Result]] = deque()
         self._task: asyncio.Task[None] | None = None
 
@@ -42,24 +43,27 @@ class Batcher(Generic[Item, Result]):
         return await request.answer
 
     async def _serve_all(self) -> None:
-        while self._waiting:
-            await self._answer(await self._next_batch())
-
-    async def _next_batch(self) -> list[_Request[Item, Result]]:
-        batch, size, quiet = [], 0, 0
-        while size < MOST_ITEMS and quiet < _TURNS:
-            if self._waiting:
+        clients = 0
+        while await self._gathered(clients):
+            batch, size = [], 0
+            while self._waiting and size < MOST_ITEMS:
                 batch.append(self._waiting.popleft())
-                size, quiet = size + len(batch[-1].items), 0
-            else:
-                quiet += 1
-                await asyncio.sleep(0)
-        return batch
+                size += len(batch[-1].items)
+            await self._answer(batch)
+            clients = len(batch) + len(self._waiting)
+
+    async def _gathered(self, clients: int) -> int:
+        """Wait a little for this many requests. Returns how many there are."""
+        for _ in range(_MOST_PAUSES if clients > 1 else 0):
+            if len(self._waiting) >= clients:
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
+        return len(self._waiting)
 
     async def _answer(self, batch: list[_Request[Item, Result]]) -> None:
         items = [item for request in batch for item in request.items]
         try:
-            results = iter(await asyncio.to_thread(self._serve, items))
+            results = iter(await asyncio.wrap_future(self._thread.submit(self._serve, items)))
         except Exception as error:
             # An outage is everyone's. Anything else may be one request's fault.
             for request in batch:
