@@ -225,7 +225,8 @@ class Consumer(_Client, driver.Consumer):
                 continue
             _, milliseconds = m.timestamp()
             at = driver.record_time(milliseconds)
-            records.append(Record(m.topic(), m.partition(), m.offset(), at, m.key(), m.value()))
+            fields = m.topic(), m.partition(), m.offset(), at, m.key(), m.value()
+            records.append(tuple.__new__(Record, fields))  # `Record(…)` takes twice as long.
         return records
 
     def _raise_if_permanent(self, error: KafkaError, topics: Sequence[str]) -> None:
