@@ -18,10 +18,10 @@ from streamer.text.hashing import extend
 from streamer.text.sketches import SKETCH_BYTES
 
 CAPACITY = 1 << 17  # messages that are remembered
-# The columns of `Sightings.facts`. AUTHOR is a hash, TIME is in milliseconds, and SEQ and CAMPAIGN
-# are 0 for none.
-_FACTS = 5
-KEY, AUTHOR, TIME, SEQ, CAMPAIGN = range(_FACTS)
+# The columns of `Sightings.facts`. AUTHOR is a hash, TIME is in milliseconds, and CAMPAIGN is 0
+# for none. SEQ and BATCH are the store's.
+_FACTS = 6
+KEY, AUTHOR, TIME, CAMPAIGN, SEQ, BATCH = range(_FACTS)
 _ENTRY = np.dtype([("facts", "<i8", _FACTS), ("sketch", "u1", SKETCH_BYTES)])
 
 Size = tuple[int, int]  # a campaign's messages and authors

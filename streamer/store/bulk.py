@@ -19,6 +19,7 @@ from sqlalchemy import (
     Dialect,
     Table,
     Text,
+    Update,
     bindparam,
     cast,
     func,
@@ -135,6 +136,15 @@ def update_rows(
         f"WHERE {' AND '.join(f'{table.name}.{name} = new.{name}' for name in key)}"
     )
     _send_columns(connection, statement, rows, at_commit)
+
+
+def execute_at_commit(connection: Connection, statement: Update) -> None:
+    """Its values must all be numbers or flags."""
+    if connection.dialect.name == "sqlite":
+        connection.execute(statement)
+    else:
+        written = statement.compile(connection, compile_kwargs={"literal_binds": True})
+        postgres.send_with_commit(connection, str(written), ())
 
 
 def insert_new(connection: Connection, table: Table, rows: Rows, at_commit: bool = False) -> None:

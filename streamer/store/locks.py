@@ -1,6 +1,7 @@
 """What a writing transaction may hold until it ends. SQLite has one writer, and needs none of it.
 
-To avoid deadlocks, take the ids first.
+To avoid deadlocks, take them in this order: ids, earlier batches, MERGING, AUDITS, LOG. Change the
+rows of ids that you do not hold only under LOG, or at the commit.
 """
 
 from collections.abc import Iterable
@@ -33,13 +34,29 @@ def take_if_free(connection: Connection, lock: Lock) -> bool:
     return connection.dialect.name == "sqlite" or bool(connection.exec_driver_sql(query).scalar())
 
 
+def hold_batch(connection: Connection, number: int) -> None:
+    """So that others can wait for this transaction. `number` must be positive, and its own."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(taking(-number))
+
+
+def await_batches(connection: Connection, numbers: Iterable[int]) -> None:
+    """To wait for their ids instead could deadlock, since anyone may hold those next."""
+    if connection.dialect.name != "sqlite":
+        waits = (
+            f"SAVEPOINT own; {taking(-n, shared=True)}; ROLLBACK TO own; RELEASE own"
+            for n in numbers
+        )
+        connection.exec_driver_sql("; ".join(waits))
+
+
 def hold_ids(connection: Connection, keys: Iterable[int]) -> None:
     """Wait for every transaction that holds one of these message ids, and then hold them."""
     if connection.dialect.name != "sqlite":
         connection.exec_driver_sql(holding(keys))
 
 
-def taking(lock: Lock, shared: bool = False) -> str:
+def taking(lock: int, shared: bool = False) -> str:
     return f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock})"
 
 

@@ -135,6 +135,23 @@ def test_a_raid_is_seen_across_batches_that_overlap(rig, other, threads):
     assert len(set(found)) == 1
 
 
+def test_an_early_copy_is_adopted_while_its_id_is_held(rig, other):
+    """Its holder may be waiting for one of this batch's ids."""
+    rig.serve(raiders(range(4)))
+    with other.store.db.write(None, ids=[other.store.keys.of_id("r0")]):
+        rig.serve(raiders([4]))
+    assert rig.store.db.count(select(schema.messages).where(schema.WAITS_IN_CAMPAIGN)) == 5
+
+
+def test_an_early_copy_that_is_being_labelled_does_not_wait_for_review(rig, other, threads):
+    rig.serve(raiders(range(4)))
+    with stopped(other, threads, lambda: other.label("r0", "ham")):
+        later = waiting_for_a_lock(rig, threads, lambda: rig.serve(raiders([4])))
+    later.result()
+    queued = select(schema.messages.c.id).where(schema.messages.c.queued)
+    assert sorted(rig.store.db.values(queued)) == ["r1", "r2", "r3", "r4"]
+
+
 def test_batches_that_overlap_agree_on_a_campaign_and_its_size(rig, other, threads):
     (*_, first) = campaigns(rig.serve(raiders(range(5))))
     with stopped(rig, threads, lambda: rig.serve(raiders([5, 6]))) as slow:

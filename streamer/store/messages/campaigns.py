@@ -12,7 +12,7 @@ from sqlalchemy import Connection, exists, func, select, union
 
 from streamer.decisions.raids import Joined, Size
 from streamer.store import locks
-from streamer.store.bulk import among_given, keep_greatest, listed
+from streamer.store.bulk import among_given, execute_at_commit, keep_greatest, listed
 from streamer.store.schema import WAITS_IN_CAMPAIGN, campaigns, messages
 
 _ASKED = among_given(campaigns.c.number, "numbers")
@@ -55,7 +55,7 @@ class Campaigns:
                 sizes = self._sizes()
                 gone, kept = sorted(both, key=lambda number: (sizes[number], number))
                 theirs = messages.update().where(WAITS_IN_CAMPAIGN, messages.c.campaign == gone)
-                self._connection.execute(theirs.values(campaign=kept))
+                execute_at_commit(self._connection, theirs.values(campaign=kept))
                 parts = {number: kept for number, into in self.current.items() if into == gone}
                 self.current |= parts
                 self._merged |= parts.keys()

@@ -15,11 +15,19 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text
 from streamer.compiled import Ints
 from streamer.decisions.judgement import Judgement
 from streamer.decisions.overruling import join_campaign
-from streamer.decisions.raids import CAMPAIGN, CAPACITY, KEY, SEQ, Candidates, RaidWindow, Sightings
+from streamer.decisions.raids import (
+    BATCH,
+    CAMPAIGN,
+    CAPACITY,
+    SEQ,
+    Candidates,
+    RaidWindow,
+    Sightings,
+)
 from streamer.errors import Unavailable
 from streamer.settings import PolicySettings
 from streamer.store import locks
-from streamer.store.bulk import update_rows
+from streamer.store.bulk import among, execute_at_commit, update_rows
 from streamer.store.database import Database
 from streamer.store.labels.precedence import PERSONS_LABEL
 from streamer.store.messages.campaigns import Campaigns
@@ -35,11 +43,6 @@ _APPEND = text(
 _BETWEEN = select(*sightings.c["entries", "campaigns"]).order_by(sightings.c.number)
 _BETWEEN = _BETWEEN.where(sightings.c.number.between(bindparam("first"), bindparam("last")))
 _PRUNE, _PRUNE_EVERY = sightings.delete().where(sightings.c.total < bindparam("oldest")), 4096
-# An early copy waits with its campaign even if it was allowed, unless a person has labelled it.
-_ADOPT = messages.update().where(messages.c.seq == bindparam("its_seq"))
-_ADOPT = _ADOPT.values(
-    campaign=bindparam("number"), queued=messages.c.queued | ~exists().where(PERSONS_LABEL)
-)
 
 
 class RaidWatch:
@@ -80,6 +83,8 @@ class RaidWatch:
             return 0
         rows, new = candidates.rows[counted], candidates.sightings.chosen(counted)
         new.facts[:, SEQ] = own_seqs[counted]
+        new.facts[:, BATCH] = first_seq = int(new.facts[0, SEQ])
+        locks.hold_batch(connection, first_seq)
         number = self._appended = self._append(connection, new, now)
         window = self._caught_up(connection, number, policy)
         slots, joined, linked = window.observe(new, policy)
@@ -91,15 +96,16 @@ class RaidWatch:
         unsaved = window.members_of(campaigns.unstored & window.sizes.keys())
         early = window.facts[[slot for slot in {*joined.slots, *unsaved} if slot not in row_of]]
         if len(early):
-            locks.hold_ids(connection, early[:, KEY].tolist())  # They may not have committed yet.
+            locks.await_batches(connection, set(early[:, BATCH].tolist()))
             campaigns.load()
         campaigns.merge(sorted(linked))
+        if len(early):
+            _adopt(connection, early, campaigns.current)
         for slot, on_arrival, (campaign, size) in zip(
             joined.slots, joined.on_arrival, campaigns.join(joined), strict=True
         ):
             if slot in row_of:
                 join_campaign(judgement, row_of[slot], campaign, size if on_arrival else None)
-        _adopt(connection, early, campaigns.current)
         # For a process that starts when the campaign's first rows are gone.
         arrived = np.isin(slots, np.array(joined.slots)[np.array(joined.on_arrival, bool)])
         found = (window.facts[slots, CAMPAIGN] * arrived).astype("<i8").tobytes()
@@ -138,9 +144,12 @@ def _unpacked(rows: Sequence[tuple[bytes, bytes | None]]) -> Sightings:
 
 
 def _adopt(connection: Connection, early: Ints, current: Mapping[int, int]) -> None:
-    pairs = sorted(early[:, [SEQ, CAMPAIGN]].tolist())
-    if pairs:
-        connection.execute(_ADOPT, [{"its_seq": seq, "number": current[own]} for seq, own in pairs])
+    """An early copy waits with its campaign even if it was allowed, unless a person labelled it.
+    The first statement waits for any label that is on its way, so that the second sees it."""
+    rows = [(current[own], seq) for seq, own in sorted(early[:, [SEQ, CAMPAIGN]].tolist())]
+    update_rows(connection, messages, ["campaign"], rows, at_commit=True)
+    unlabelled = among(messages.c.seq, (seq for _, seq in rows)), ~exists().where(PERSONS_LABEL)
+    execute_at_commit(connection, messages.update().where(*unlabelled).values(queued=True))
 
 
 def expire(connection: Connection, before: float) -> None:
