@@ -4,7 +4,9 @@ import itertools
 import random
 import subprocess
 import time
+from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaException
 from sqlalchemy import select, text
@@ -29,15 +31,12 @@ def _database(bench, server):
     return bench.stack.enter_context(fresh_database(server.url))
 
 
-def _await_sharing(workers):
-    def is_shared():
-        workers.check()
-        with suppress(KafkaException):  # The group may not be there yet.
-            owners = workers.owners()
-            is_whole = len(owners) == workers.partitions
-            return is_whole and set(owners.values()) == set(workers.processes)
-
-    wait_until(is_shared)
+def _all_have_partitions(workers):
+    workers.check()
+    with suppress(KafkaException):  # The group may not be there yet.
+        owners = workers.owners()
+        return len(owners) == workers.partitions and set(owners.values()) == set(workers.processes)
+    return False
 
 
 def distant():
@@ -49,7 +48,7 @@ def distant():
             settings = {"store": url, "kafka__batch_size": SMALL_BATCH, "kafka__partitions": 12}
             services[count] = Workers(bench, f"distant-{count}", "confluent", count, **settings)
         for workers in services.values():
-            _await_sharing(workers)
+            wait_until(partial(_all_have_partitions, workers))
         times = race(bench, services, rounds=3, messages=3600)
     for count, (_, wall) in times.items():
         yield count, f"{1e6 / wall:.0f}", f"{times[1][1] / wall:.2f}"
@@ -58,21 +57,26 @@ def distant():
 def frozen():
     """One of three workers is stopped at a random moment. Every tenth freeze outlasts its session,
     so that the others also go through a rebalance."""
-    yield "client", "freezes", "transactions ended", "others' verdicts: median ms", "p99", "worst"
+    yield "client", "freezes", "others' verdicts: median ms", "p99", "worst", "transactions ended"
     with open_bench() as bench:
         server = bench.stack.enter_context(Postgres())
         for client in ("kafka-python", "confluent"):
             url = bench.stack.enter_context(delayed(_database(bench, server), ROUND_TRIP))
             workers = Workers(bench, client, client, 3, store=url)
-            _await_sharing(workers)
+            wait_until(partial(_all_have_partitions, workers))
             delays = _while_freezing(workers)
             ended = (bench.folder / f"{client}.log").read_text().count("ended the transaction")
-            yield client, FREEZES, ended, *milliseconds(delays)
+            for kind, own in delays.items():
+                yield client, kind, *milliseconds(own), ended
             workers.stop()
 
 
 def _while_freezing(workers):
-    steady, chance, delays = Steady(workers, rate=300, probe_every=0), random.Random(0), []
+    steady, chance, delays = (
+        Steady(workers, rate=300, probe_every=0),
+        random.Random(0),
+        defaultdict(list),
+    )
     traffic = iter(steady)
 
     def run(seconds):
@@ -84,15 +88,18 @@ def _while_freezing(workers):
         return start
 
     run(5)
+    delays["none"] = steady.delays[run(10) :]
     for number in range(FREEZES):
+        while not _all_have_partitions(workers):
+            run(1)
         owners = workers.owners()
         victim, is_long = chance.choice(workers.processes), number % 10 == 9
         victim.suspend()
-        start = run(14 if is_long else 3)
+        start = run(seconds := 14 if is_long else 3)
         victim.resume()
         run((8 if is_long else 1.5) + chance.random())
         theirs = zip(steady.delays[start:], steady.partitions[start:], strict=True)
-        delays += [delay for delay, partition in theirs if owners[partition] != victim]
+        delays[f"of {seconds} s"] += [delay for delay, at in theirs if owners[at] != victim]
     return delays
 
 

@@ -25,6 +25,7 @@ from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
 from streamer.store import policies, roster
 from streamer.store.labels.silence import label_the_unremoved
+from streamer.store.locks import Lock
 from streamer.store.store import Store
 from streamer.store.watchdog import watching_for_frozen_peers
 
@@ -35,6 +36,7 @@ LEARNING_SECONDS, OUTAGE_LEARNING_SECONDS = 0.02, 5.0
 # A burst of labels waits in memory, up to these limits, and is handled a slice between polls, so
 # that it does not hold up verdicts.
 FEEDBACK_SLICE, FEEDBACK_HELD, FEEDBACK_HELD_BYTES = 200, 50_000, 30_000_000
+LABELS_LEFT_SECONDS = 1.0
 STALLED_SECONDS = 120.0
 STALLED_TIMEOUTS = 8  # One turn of the loop may wait out several of Kafka's request timeouts.
 
@@ -47,6 +49,7 @@ class Worker:
         self._inbox: GroupInbox | None = None
         self._feedback: deque[Record] = deque()
         self._feedback_bytes = 0
+        self._labels_due: float | None = None
         self._upkeep_due = 0.0
         self.metrics = Instruments(self._quality, settings.policy.communities)
         self.metrics_url: str | None = None
@@ -141,11 +144,26 @@ class Worker:
             self._feedback_bytes += size_of(new)
         if messages:
             pipeline.handle_messages(replayer, messages)
+        if not held or (messages and self._leaves_labels_for_later()):
+            return
+        self._labels_due = None
         while due := [held.popleft() for _ in range(min(len(held), FEEDBACK_SLICE))]:
             pipeline.handle_feedback(replayer, due)
             self._feedback_bytes -= size_of(due)
-            if len(held) <= FEEDBACK_HELD and self._feedback_bytes <= FEEDBACK_HELD_BYTES:
+            if not self._holds_too_much():
                 break
+
+    def _leaves_labels_for_later(self) -> bool:
+        """While another writer has the log, messages are a better use of the time than waiting."""
+        assert self._store is not None
+        now, db = time.monotonic(), self._store.db
+        self._labels_due = self._labels_due or now + LABELS_LEFT_SECONDS
+        if now >= self._labels_due or self._holds_too_much():
+            return False
+        return not self._retry.call(lambda: db.is_free(Lock.LOG))
+
+    def _holds_too_much(self) -> bool:
+        return len(self._feedback) > FEEDBACK_HELD or self._feedback_bytes > FEEDBACK_HELD_BYTES
 
     def _upkeep(self, inbox: GroupInbox, manager: ModelManager, pipeline: Pipeline) -> None:
         self._replace_deleted_topics()

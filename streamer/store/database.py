@@ -100,6 +100,11 @@ class Database:
         # Check after the commit too: SQLite reports success for a write to a deleted file.
         self._files.check()
 
+    def is_free(self, lock: Lock) -> bool:
+        """Whether a writer would get it at once. SQLite is not asked."""
+        with self.connect() as connection:
+            return locks.take_if_free(connection, lock)
+
     def beside(self, writing: Connection) -> AbstractContextManager[Connection]:
         """For statements that other writers must see while this transaction goes on. On PostgreSQL
         each commits by itself. On SQLite there is no other writer."""

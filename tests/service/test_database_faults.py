@@ -1,11 +1,16 @@
 """A database that restarts, is locked, or is full. The worker waits, and commits nothing."""
 
+import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import Pool, event
 
 from streamer.errors import Unavailable
+from streamer.kafka.driver import Record
+from streamer.service import worker as worker_module
+from streamer.service.worker import Worker
 from streamer.settings import Settings
 from streamer.store import database as database_module
 from streamer.store.bulk import insert_rows
@@ -103,3 +108,25 @@ def test_a_connection_lost_while_rows_are_copied_is_an_outage(postgres_url, tmp_
             other.exec_driver_sql(f"SELECT pg_terminate_backend({backend}, 60000)")
             insert_rows(connection, tombstones, [(1, 0.0, True)])
         assert store.head().position == 0
+
+
+@one_client
+@on_postgres
+def test_labels_are_left_for_later_while_the_log_is_in_use(seeded, monkeypatch):
+    monkeypatch.setattr(worker_module, "LABELS_LEFT_SECONDS", 600)
+    worker, handled = Worker(seeded.settings, threading.Event()), []
+    worker._store, topics = seeded.store, seeded.topics
+    pipeline = SimpleNamespace(
+        handle_messages=lambda *_: handled.append("message"),
+        handle_feedback=lambda *_: handled.append("label"),
+    )
+    label, message = (Record(t, 0, 0, 0.0, None, b"{}") for t in (topics.feedback, topics.messages))
+    with seeded.store.db.write():
+        worker._handle([label, message], None, pipeline)
+        assert handled == ["message"]
+    worker._handle([message], None, pipeline)
+    assert handled == ["message", "message", "label"]
+    monkeypatch.setattr(worker_module, "LABELS_LEFT_SECONDS", 0)
+    with seeded.store.db.write():
+        worker._handle([label, message], None, pipeline)
+    assert handled[3:] == ["message", "label"]
