@@ -7,7 +7,7 @@ import pytest
 
 from streamer.decisions import teaching
 from streamer.store import database, roster
-from streamer.store.review import upkeep
+from streamer.store.review import lookups, search, upkeep
 from streamer.store.store import Store
 from streamer.web import grouping
 from tests.rules.serving import raid
@@ -85,6 +85,15 @@ def test_upkeep_that_finds_the_lock_held_is_left_to_a_later_view(floor, monkeypa
     with floor.store.db.write():
         assert [message.text for message in floor.take("one")] == [SPAM]
     assert [message.text for message in floor.take("one")] == [HAM]
+
+
+@pytest.mark.parametrize("floor", ["postgres"], indirect=True)
+def test_postgresql_notes_an_appeal_against_an_audit_without_the_lock(floor):
+    floor.arrive(audit=True, a=SPAM)
+    found = search.by_id(floor.store, "a").messages
+    with floor.store.db.write():
+        lookups.note(floor.store.db, found)
+    assert lookups.seqs_among(floor.store.db, found) == {found[0].seq}
 
 
 def test_moderators_who_ask_at_the_same_moment_get_different_items(floor):

@@ -92,7 +92,9 @@ def moderators(store: Store) -> list[Moderator]:
             truths = {name: t for name, row in last.items() if (t := unpack_truth(row.truth))}
             for name, truth in truths.items():
                 tally, served = tallies[name], decode_served(last[name].served)
-                tally.update(labels=1, judged=int(bool(served)), shared=int(len(truths) > 1))
+                tally["labels"] += 1
+                tally["judged"] += served is not None
+                tally["shared"] += len(truths) > 1
                 tally["model"] += served is not None and not agrees(served.label, truth)
                 tally["others"] += any(_conflict(truth, other) for other in truths.values())
     return [

@@ -63,15 +63,10 @@ def _others(connection: Connection, moderator: str, now: float) -> set[int]:
 
 @contextmanager
 def _writing(db: Database) -> Iterator[Connection]:
-    if db.is_sqlite:
-        with _home(db).write() as connection:
-            yield connection
-        return
-    # The transaction sees the table as of its first query, which comes after the lock.
-    with db.read() as connection:
-        connection.exec_driver_sql("LOCK TABLE claims IN EXCLUSIVE MODE")
+    with _home(db).write(lock=None) as connection:
+        if not db.is_sqlite:
+            connection.exec_driver_sql("LOCK TABLE claims IN EXCLUSIVE MODE")
         yield connection
-        connection.commit()
 
 
 def _home(db: Database) -> Database:

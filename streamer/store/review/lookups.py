@@ -17,7 +17,7 @@ from streamer.store.schema import audits, lookups, messages
 def note(db: Database, batch: Sequence[StoredMessage]) -> None:
     noted = seqs_among(db, batch)
     if rows := [(m.key, m.subject, m.seq) for m in batch if m.is_open_audit and m.seq not in noted]:
-        with db.write() as connection:
+        with db.write(lock=None) as connection:
             insert_new(connection, lookups, rows)
 
 
