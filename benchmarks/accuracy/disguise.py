@@ -14,7 +14,7 @@ from benchmarks import corpora
 from benchmarks.accuracy.runs import error_of, labels_for, play, seeded
 from benchmarks.accuracy.tricks import TRICKS, padded
 from streamer.text.document import Document
-from streamer.training import passages
+from streamer.training import one_message, passages
 
 SEEDS, FIGURES = (1000, 3500), ("recall", "false positives")
 PADDING_WORDS = {"sms": 200, "insults": 200, "youtube": 200, "spamassassin": 300, "enron1": 300}
@@ -116,7 +116,8 @@ def padding_ablation():
     }
     for name, constants in changes.items():
         _seeded_and_unseen.cache_clear()
-        with patch.multiple(passages, **constants):
+        # The kernel for one message holds on to its constants, so it is left out.
+        with patch.multiple(passages, **constants), patch.object(one_message, "LEARNERS", []):
             runs = (play(corpora.stream(stream)) for stream in ("enron1", "spamassassin"))
             errors = [f"{error_of(run.rows, run.verdicts):.4f}" for run in runs]
             rates = [padded_rates(each, "after", False) for each in ("sms", "insults", "enron1")]

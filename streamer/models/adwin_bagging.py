@@ -1,19 +1,16 @@
 """Online bagging of Hoeffding trees, in which a tree starts afresh when its own error rises.
 
-river's class of this name watches hits after learning, and so resets its best member. The bag
-scores as it stood at the last refresh.
+river's class of this name watches hits after learning, and so resets its best member.
 """
 
 from math import factorial
 
 import numpy as np
 
-from streamer.compiled import Floats
-from streamer.models.learner import Batch, Learner, Targets
 from streamer.models.randomness import uniform
 from streamer.models.river_native import RiseDetector, Tree
 from streamer.models.state import Saved
-from streamer.models.trees import TEXT_MODELS, WIDTH, FlatTrees, Tables, training_rows
+from streamer.models.trees import WIDTH, TreeLearner
 from streamer.settings import ModelSettings
 
 BAG_SIZE = 5
@@ -22,29 +19,18 @@ MEAN_WEIGHT = 3.0
 _POISSON_CDF = np.cumsum([MEAN_WEIGHT**k / factorial(k) for k in range(20)]) / np.exp(MEAN_WEIGHT)
 
 
-class AdwinBagging(Learner):
-    requires = TEXT_MODELS
-    saturates = True
+class AdwinBagging(TreeLearner):
     saved = ("_bags", "_flat")
 
     def __init__(self, heads: int, settings: ModelSettings) -> None:
         self._bags = [_Bag() for _ in range(heads)]
-        self.refresh()
+        super().__init__()
 
-    @property
-    def tables(self) -> Tables:
-        return self._flat[:]
+    def _grow(self, head: int, rows: list[list[float]], answers: list[int]) -> None:
+        self._bags[head].learn(rows, answers)
 
-    def logits(self, batch: Batch) -> Floats:
-        return self._flat.logits(batch)
-
-    def learn(self, batch: Batch, targets: Targets) -> Floats:
-        for bag, (rows, answers) in zip(self._bags, training_rows(batch, targets), strict=True):
-            bag.learn(rows, answers)
-        return self.logits(batch)
-
-    def refresh(self) -> None:
-        self._flat = FlatTrees.of([bag.trees for bag in self._bags])
+    def _trees_by_head(self) -> list[list[Tree]]:
+        return [bag.trees for bag in self._bags]
 
 
 class _Bag(Saved):
@@ -60,9 +46,16 @@ class _Bag(Saved):
         self._rows_seen += len(rows)
         weights = _POISSON_CDF.searchsorted(uniform(numbers, BAG_SIZE, purpose=0)).T.tolist()
         for member, detector in enumerate(self._detectors):
-            tree = self.trees[member]
+            predict, learn = self.trees[member].predict_one, self.trees[member].learn_one
+            (errors, count), changes = detector.window, detector.changes
             for row, answer, weight in zip(rows, answers, weights[member], strict=True):
-                if detector.rose(tree.predict_one(row) != answer):
-                    tree = self.trees[member] = Tree(WIDTH)
+                # `detector.rose`, with the window followed here, in half the time.
+                if changes(is_wrong := predict(row) != answer):
+                    if detector.restart_if_above(errors, count):
+                        tree = self.trees[member] = Tree(WIDTH)
+                        predict, learn = tree.predict_one, tree.learn_one
+                    (errors, count), changes = detector.window, detector.changes
+                else:
+                    errors, count = errors + is_wrong, count + 1
                 if weight:
-                    tree.learn_one(row, answer, weight)
+                    learn(row, answer, weight)

@@ -5,7 +5,8 @@ pandas frame. Scoring through them would cost a worker over 15% more CPU than fl
 tests/learning/test_river_native.py fails if a release of river changes what is used here.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import cast
 
 from river._river_rust.drift import AdaptiveWindowing
 from river._river_rust.tree import NativeHoeffdingTreeClassifier
@@ -14,13 +15,8 @@ from river._river_rust.tree import NativeHoeffdingTreeClassifier
 TIE_THRESHOLD = 0.16
 GRACE_PERIOD, SPLIT_DELTA = 100, 0.01
 
-
-class Node(NamedTuple):
-    feature: int  # -1 at a leaf
-    threshold: float
-    left: int
-    right: int
-    counts: list[float]  # of no and yes
+# Its feature (-1 at a leaf), threshold, left and right children, and counts of no and yes.
+Node = tuple[int, float, int, int, list[float]]
 
 
 class Tree:
@@ -40,8 +36,7 @@ class Tree:
 
     def nodes(self) -> list[Node]:
         """The root comes first."""
-        nodes = [Node._make(fields[: len(Node._fields)]) for fields in self._tree.nodes()]
-        return nodes or [Node(-1, 0.0, 0, 0, [0.0, 0.0])]
+        return [fields[:5] for fields in self._tree.nodes()] or [(-1, 0.0, 0, 0, [0.0, 0.0])]
 
     def dump(self) -> bytes:
         return self._tree.__getstate__()
@@ -57,13 +52,26 @@ class RiseDetector:
     def __init__(self) -> None:
         self._window = AdaptiveWindowing()
 
+    @property
+    def window(self) -> tuple[float, float]:
+        """The sum of its errors, and how many there are."""
+        return self._window.get_total(), self._window.get_width()
+
+    @property
+    def changes(self) -> Callable[[float], bool]:
+        """Adds an error, and returns whether the mean has changed in either direction."""
+        return cast(Callable[[float], bool], self._window.update)
+
     def rose(self, error: float) -> bool:
-        window = self._window
-        total, width = window.get_total(), window.get_width()
-        if not window.update(error) or window.get_total() * width <= total * window.get_width():
-            return False
-        self._window = AdaptiveWindowing()
-        return True
+        before = self.window
+        return self.changes(error) and self.restart_if_above(*before)
+
+    def restart_if_above(self, total: float, width: float) -> bool:
+        """After a change, given the `window` from just before it. Returns whether it was a rise."""
+        new_total, new_width = self.window
+        if is_above := new_total * width > total * new_width:
+            self._window = AdaptiveWindowing()
+        return is_above
 
     def dump(self) -> bytes:
         return self._window.__getstate__()

@@ -46,6 +46,12 @@ class Normalised(NamedTuple):
     def whole(self) -> Spans:
         return Spans(np.arange(len(self.style)), self.bounds[:-1], self.bounds[1:])
 
+    def only(self, row: int) -> "Normalised":
+        one, ends = slice(row, row + 1), slice(row, row + 2)
+        texts = self.codes, self.bounds[ends], self.traits, self.trait_bounds[ends]
+        disguised = {0: self.disguised[row]} if row in self.disguised else {}
+        return Normalised(*texts, self.communities[one], self.style[one], disguised)
+
     def texts(self, spans: Spans) -> list[str]:
         """With placeholders spelt out."""
         texts = unpack(self.codes, spans.starts, spans.ends)

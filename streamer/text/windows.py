@@ -31,7 +31,7 @@ def worst_windows(segments: Spans, evidence: Floats) -> tuple[Spans, Floats]:
 
 @kernel
 def cut_segments(codes: Codes, bounds: Ints, kinds: Bytes) -> tuple[Ints, Ints, Ints]:
-    out, size = np.empty((3, len(codes)), np.int64), 0
+    out, size = np.empty((3, bounds[-1] - bounds[0]), np.int64), 0
     for row in range(len(bounds) - 1):
         start, end, half_words, letters = bounds[row], bounds[row + 1], 0, 0
         for at in range(start + 1, end if end - start > LONG else 0):

@@ -4,7 +4,7 @@ The learners may not move far enough, and later labels may move them back. So th
 text, and of texts that normalise alike, are kept just past the threshold until its next label.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Corrections:
         self._independent_heads = independent_heads
         self._answers: dict[int, Answers] = {}  # by fingerprint, from the oldest
 
+    @property
+    def texts(self) -> Container[int]:
+        """The fingerprints of those that are held. It follows later changes."""
+        return self._answers
+
     def add(self, fingerprint: int, answers: Answers) -> None:
         self._answers[fingerprint] = answers
         if len(self._answers) > MAX_KEPT:
@@ -34,7 +39,7 @@ class Corrections:
         """Called for each replayed label. Everyday lines get conflicting labels, and one stray
         label must not keep "gg" flagged for long."""
         held = self._answers.get(fingerprint)
-        if held is not None and ((held + answers) == 1).any():  # one says yes, and the other no
+        if held is not None and 1 in (held + answers).tolist():  # one says yes, and the other no
             self.remove(fingerprint)
 
     def apply(self, batch: Batch, logits: Floats, offsets: Floats) -> None:

@@ -37,7 +37,7 @@ class Ensemble(Saved):
         self._for_passages = [(name, learner) for name, learner in by_name if name in needed]
         self.second = SecondOpinion(self.names, heads, settings) if settings.pretrained else None
         # Small batches stay in the processor's cache, and bound the memory.
-        self.batch_rows = max(8, ROWS_AT_ONCE // heads.count)
+        self.batch_rows = max(16, ROWS_AT_ONCE // heads.count)
 
     @property
     def mixes(self) -> list[Mix]:

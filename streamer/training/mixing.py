@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.compiled import Floats, Ints, kernel, kernel_part
-from streamer.models.chances import sigmoid, softmax
+from streamer.models.chances import sigmoid
 from streamer.models.heads import UNKNOWN, Answers, Heads
 from streamer.models.state import Saved
 from streamer.settings import ModelSettings
+from streamer.training.conditional_logit import fit_choices
 
 # Ridge penalties, which hold each weight near its start. The lead learner's and the intercept's are
 # loose, so that they calibrate. The others' are firm, so that they count only on good evidence.
@@ -84,18 +85,14 @@ class Mix(Saved):
     def fit(self, logits: Floats, answers: Answers, weights: Floats) -> None:
         """`logits` must be from before the learners had learnt these rows."""
         heads, rule = self._heads, self._settings.threshold
-        inputs = np.stack([*logits[self._places], np.ones(answers.shape)], axis=2)
-        known = answers != UNKNOWN
+        known, votes = answers != UNKNOWN, logits[self._places]
         for head in range(heads.independent):
-            rows = known[:, head]
-            no_or_yes = np.stack([np.zeros_like(inputs[rows, head]), inputs[rows, head]], axis=1)
-            self.weights[head] = self._newton(head, no_or_yes, answers[rows, head], weights[rows])
+            rows = known[:, head].nonzero()[0]
+            self.weights[head] = self._fitted(votes, rows, head, answers[:, head], weights)
         if heads.independent < heads.count:
-            rows, exclusive = known[:, -1], slice(heads.independent, None)
-            winners = answers[rows, exclusive].argmax(axis=1)
-            self.weights[exclusive] = self._newton(
-                -1, inputs[rows, exclusive], winners, weights[rows]
-            )
+            rows, first = known[:, -1].nonzero()[0], heads.independent
+            winners = answers[:, first:].argmax(axis=1)
+            self.weights[first:] = self._fitted(votes, rows, slice(first, None), winners, weights)
         mixed, self.offsets = self(logits), self._offsets_from_settings()
         self.reference = ReferenceScores(sigmoid(mixed[known[:, 0], 0]), weights[known[:, 0]])
         for group in heads.sharing_a_fitted_threshold(rule):
@@ -109,23 +106,18 @@ class Mix(Saved):
             offsets[: self._heads.independent] -= np.log(threshold / (1 - threshold))
         return offsets
 
-    def _newton(self, head: int, choices: Floats, chosen: np.ndarray, weights: Floats) -> Floats:
-        """Fit a ridge conditional logit: each row picks one of its choices, which share weights."""
-        flat, start = choices.reshape(-1, choices.shape[2]), self._start[head]
-        picked, fitted = choices[np.arange(len(chosen)), chosen], start.copy()
-        for _ in range(25):
-            chance = softmax((flat @ fitted).reshape(choices.shape[:2]))
-            expected = np.einsum("rc,rcm->rm", chance, choices)
-            gradient = weights @ (expected - picked) + self._penalties * (fitted - start)
-            second = (flat.T * (chance * weights[:, None]).ravel()) @ flat
-            curvature = second - (expected.T * weights) @ expected + np.diag(self._penalties)
-            step = np.linalg.solve(curvature, gradient)
-            size = np.abs(step).max()
-            fitted -= step / max(1.0, 2 * size)
-            if size < 1e-3:
-                break
-        # Rounding keeps processors that differ in the last bit on the same weights.
-        return np.asarray(fitted.round(4))
+    def _fitted(
+        self, votes: Floats, rows: Ints, heads: int | slice, chosen: np.ndarray, weights: Floats
+    ) -> Floats:
+        """One head is a choice between no, whose inputs are all 0, and yes. Several are a choice
+        among them."""
+        is_yes_or_no = isinstance(heads, int)
+        own = np.moveaxis(votes[:, rows][:, :, heads], 0, -1)
+        choices = np.zeros((len(rows), 2 if is_yes_or_no else own.shape[1], len(votes) + 1))
+        inputs = choices[:, 1] if is_yes_or_no else choices
+        inputs[..., :-1], inputs[..., -1] = own, 1.0
+        start = self._start[heads if is_yes_or_no else -1]
+        return fit_choices(choices, chosen[rows].astype(int), weights[rows], start, self._penalties)
 
 
 @kernel

@@ -1,15 +1,15 @@
 """The whole model: a pure function of the task, the settings and the label log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 
 import numpy as np
 
 from streamer.compiled import Floats
 from streamer.models.heads import Heads
-from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch
+from streamer.models.learner import CONTEXT, SENDER_SIGNALS, Batch, Targets
 from streamer.models.registry import PRETRAINED
 from streamer.models.state import Saved, from_arrays, to_arrays
 from streamer.settings import ModelSettings
@@ -19,6 +19,7 @@ from streamer.text.features import Featuriser, Normalised
 from streamer.text.quotes import own_words
 from streamer.text.windows import LONG
 from streamer.training.approvals import Approvals
+from streamer.training.conditional_logit import fit_choices
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Example, Signals
 from streamer.training.hidden_links import count_hidden_links
@@ -28,7 +29,7 @@ from streamer.training.one_message import OneMessage
 from streamer.training.passages import Passages
 from streamer.training.planner import READY_LABELS, Planner
 from streamer.training.reference import fitting_weights
-from streamer.training.rows import TrainingRow, batch_of, targets_of
+from streamer.training.rows import TrainingRow, answers_of, batch_of, logits_before
 from streamer.training.senders import Reputations
 from streamer.training.spelling import Speller
 from streamer.training.starter import StarterWeights
@@ -207,7 +208,15 @@ class Model(Saved):
         self.heads.scores(self.assess([Document("")]).mixed)
         self._trainer.corrections.warm_up()
         self.vocabulary.add(np.zeros(0, np.uint32))
+        self._warm_up_learning()
         self.lexicon.add(self.featurise.normalise([Document("")]), [False], 0)
+
+    def _warm_up_learning(self) -> None:
+        """On no rows, which teach nothing."""
+        answers = np.zeros((0, self.heads.count), np.int8)
+        _, batch = self._batch([], None)
+        self.ensemble.learn(batch, Targets(answers, np.zeros(0, bool)))
+        fit_choices(np.zeros((0, 2, 1)), np.zeros(0, int), np.zeros(0), np.zeros(1), np.ones(1))
 
     def learn(self, examples: Sequence[Example]) -> None:
         """Starter rows first, then seeds, `settle`, and feedback. How they are batched changes
@@ -249,8 +258,7 @@ class Model(Saved):
         if not (is_report or screened.document.is_blank):
             return [screened]
         parts = self._apart_from_quotes(screened) if is_report else [screened]
-        for blank in (part for part in parts if part.document.is_blank):
-            self._count_for_author(blank)
+        self._count_for_authors(part for part in parts if part.document.is_blank)
         return [part for part in parts if not part.document.is_blank]
 
     def _apart_from_quotes(self, example: Example) -> list[Example]:
@@ -272,27 +280,29 @@ class Model(Saved):
         while start < len(examples):
             due = _next_refit(self._rows_counted())
             size = min(due - self._rows_counted(), self.ensemble.batch_rows)
-            # A text that the passages' penalty is fitted on must meet all the labels before it.
-            later = range(start + 1, min(start + size, len(examples)))
-            end = next((at for at in later if self._is_long_and_normal(examples[at])), start + size)
-            block, start = examples[start:end], end
+            block, start = examples[start : start + size], start + size
             self._is_seeding = block[-1].seed
-            documents, signals = [e.document for e in block], [e.signals for e in block]
-            text, batch = self._batch(documents, signals)
-            is_noted = self._is_long_and_normal(block[0]) and self.ready
-            by_passage = is_noted and self.passages.note_normal(text, batch)
-            self._trainer.flagged_by_passage = block[0].key if by_passage else None
-            self.planner.learn(block, batch)
-            flagged = [e.truth is not None and self.task.is_flagged(e.truth) for e in block]
-            self.lexicon.add(text, flagged, self.settings.max_characters)
-            self.vocabulary.add(batch.hashes)
-            for example in block:
-                self._count(example)
+            self._learn_block(block)
             if self._rows_counted() == due:
                 self._refit()
 
-    def _is_long_and_normal(self, example: Example) -> bool:
-        if len(example.document.text) <= LONG or example.starter or example.truth is None:
+    def _learn_block(self, block: list[Example]) -> None:
+        documents = [example.document for example in block]
+        text, batch = self._batch(documents, [example.signals for example in block])
+        long = (at for at, document in enumerate(documents) if len(document.text) > LONG)
+        normal = {at for at in long if self._is_newly_normal(block[at])}
+        self.planner.learn(block, batch, normal, partial(self.passages.note_normal, text, batch))
+        is_flagged = self.task.is_flagged
+        flagged = [example.truth is not None and is_flagged(example.truth) for example in block]
+        self.lexicon.add(text, flagged, self.settings.max_characters)
+        self.vocabulary.add(batch.hashes)
+        self._count_for_authors(block)
+        if self.task.is_multilabel or self._starter.is_learning:
+            for example in block:
+                self._count_answers(example)
+
+    def _is_newly_normal(self, example: Example) -> bool:
+        if example.starter or example.truth is None:
             return False
         return self.task.is_normal(example.truth) and example.truth != example.replaces
 
@@ -320,17 +330,20 @@ class Model(Saved):
         vectors = [document.vector for document in documents] if self.ensemble.second else ()
         return text, Batch(hashes, bounds, context, vectors=vectors)
 
-    def _count(self, example: Example) -> None:
-        self._count_for_author(example)
+    def _count_answers(self, example: Example) -> None:
         if example.starter and example.truth is not None:
             self._starter.note(self.heads.answers(example.truth))
         for truth, times in _changes(example) if self.task.is_multilabel else ():
             self._answer_counts += times * (self.heads.answers(truth)[:, None] == (0, 1))
 
-    def _count_for_author(self, example: Example) -> None:
-        if example.author is not None:
-            for truth, times in _changes(example):
-                self.reputations.add(example.author, self.task.is_flagged(truth), times)
+    def _count_for_authors(self, examples: Iterable[Example]) -> None:
+        add, is_flagged = self.reputations.add, self.task.is_flagged
+        for example in examples:
+            if example.author is not None:
+                if example.replaces is not None:
+                    add(example.author, is_flagged(example.replaces), -1)
+                if example.truth is not None:
+                    add(example.author, is_flagged(example.truth), 1)
 
     def _refit(self) -> None:
         self._trainer.refresh()
@@ -341,17 +354,20 @@ class Model(Saved):
         if self._is_seeding or not rows:
             return
         logits, weights = self._unseen_logits(rows), fitting_weights(rows)
-        answers = targets_of(rows).answers
+        answers = answers_of(rows)
         for mix in self.ensemble.mixes:
             mix.fit(logits, answers, weights)
 
     def _unseen_logits(self, rows: list[TrainingRow]) -> Floats:
         """A withheld row's from now, and a learnt row's from before it was learnt."""
-        withheld, size = [row for row in rows if not row.is_learnt], self.ensemble.batch_rows
+        is_learnt = np.array([row.logits_before is not None for row in rows])
+        withheld, size = list(compress(rows, (~is_learnt).tolist())), self.ensemble.batch_rows
         batches = (batch_of(withheld[at : at + size]) for at in range(0, len(withheld), size))
-        fresh = chain.from_iterable(self.ensemble.logits(each).swapaxes(0, 1) for each in batches)
-        by_row = np.array([row.logits_before if row.is_learnt else next(fresh) for row in rows])
-        return np.ascontiguousarray(by_row.swapaxes(0, 1))
+        parts = list(map(self.ensemble.logits, batches))
+        if learnt := list(compress(rows, is_learnt.tolist())):
+            parts.append(logits_before(learnt).swapaxes(0, 1))
+        back_in_order = np.argsort(is_learnt, kind="stable").argsort()
+        return np.ascontiguousarray(np.concatenate(parts, axis=1).take(back_in_order, axis=1))
 
 
 def _changes(example: Example) -> list[tuple[Truth, int]]:

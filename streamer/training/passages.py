@@ -84,13 +84,14 @@ class Passages(Saved):
         mix, independent = self._ensemble.mix.tables, self._heads.independent
         return raise_lead(logits, *passages, self.penalty, mix, independent)
 
-    def note_normal(self, text: Normalised, batch: Batch) -> bool:
-        """For the first row, which has a normal label that is about to be learnt. Returns whether
-        a passage flags it."""
-        first = Batch(batch.hashes[: batch.bounds[1]], batch.bounds[:2], batch.context[:1])
-        worst = self.worst(text._replace(bounds=text.bounds[:2]), first.context, _MARGINS[0])
+    def note_normal(self, text: Normalised, batch: Batch, row: int) -> bool:
+        """For a row with a normal label that is about to be learnt. Returns whether a passage flags
+        it."""
+        start, end = batch.bounds[row : row + 2].tolist()
+        alone = Batch(batch.hashes[start:end], np.array([0, end - start]), batch.context[row, None])
+        worst = self.worst(text.only(row), alone.context, _MARGINS[0])
         mix = self._ensemble.mix
-        if worst and mix(self._ensemble.hashed_logits(first))[0, 0] + mix.offsets[0] <= 0:
+        if worst and mix(self._ensemble.hashed_logits(alone))[0, 0] + mix.offsets[0] <= 0:
             self._normal_margins[_MARGINS[:-1].searchsorted(worst.margins[0, 0])] += 1
         return bool(worst and worst.margins[0, 0] > self.penalty)
 

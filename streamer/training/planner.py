@@ -1,24 +1,22 @@
 """Decide what each label does: it is learnt with a replay, withheld, or taken back."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 
 import numpy as np
 
-from streamer.compiled import Codes, Floats
 from streamer.models.heads import Heads
 from streamer.models.learner import Batch
 from streamer.models.randomness import evenly, uniform
 from streamer.models.state import Saved, State
 from streamer.settings import ModelSettings
 from streamer.task import Truth
-from streamer.text.document import Vector
 from streamer.training.corrections import fingerprints
 from streamer.training.drift import Sample
 from streamer.training.example import Example
 from streamer.training.reference import ReferenceSet
 from streamer.training.replay import ReplayPools
-from streamer.training.rows import TrainingRow, dump_rows, restore_rows
+from streamer.training.rows import TrainingRow, dump_rows, features_by_row, restore_rows
 from streamer.training.trainer import Trainer
 
 READY_LABELS = 10
@@ -45,28 +43,38 @@ class Planner(Saved):
         self._learnt_texts = np.zeros(_RECENT_TEXTS, np.int64)  # fingerprints, hashed into slots
         self.ready = self.has_enough_own_labels = False
 
-    def learn(self, examples: list[Example], batch: Batch) -> None:
-        """`batch` holds the examples' features."""
+    def learn(
+        self,
+        examples: list[Example],
+        batch: Batch,
+        watched: Container[int],
+        is_flagged_by_passage: Callable[[int], bool],
+    ) -> None:
+        """`batch` holds the examples' features. Once the model is ready, it asks the last argument
+        about each `watched` place, when all the labels before that one have been learnt."""
         keys = np.array([example.key for example in examples], np.uint64)
-        draws, bounds = uniform(keys, 3, purpose=1).tolist(), batch.bounds.tolist()
-        for at, fingerprint in enumerate(fingerprints(batch.hashes, batch.bounds).tolist()):
-            example, hashes = examples[at], batch.hashes[bounds[at] : bounds[at + 1]]
-            # Copies, or one pooled row would keep its whole batch in memory.
-            features = fingerprint, hashes.copy(), batch.context[at].copy()
-            vector = example.document.vector
-            if example.truth is not None and example.truth == example.replaces:
-                self._confirm(example, example.truth)
+        draws, trainer = uniform(keys, 3, purpose=1).tolist(), self._trainer
+        texts = fingerprints(batch.hashes, batch.bounds).tolist()
+        trainer.flagged_by_passage = None
+        for at, features in enumerate(zip(texts, *features_by_row(batch), strict=True)):
+            example = examples[at]
+            if at in watched and self.ready:
+                trainer.flush()
+                trainer.flagged_by_passage = example.key if is_flagged_by_passage(at) else None
+            truth, replaces = example.truth, example.replaces
+            if truth is not None and truth == replaces:
+                self._confirm(example, truth)
                 continue
-            if example.replaces is not None:
-                self._take_back(self._row(example.key, example.replaces, *features, vector))
-            if example.truth is not None:
-                row = self._row(example.key, example.truth, *features, vector)
+            if replaces is not None:
+                self._take_back(self._row(example, replaces, *features))
+            if truth is not None:
+                row = self._row(example, truth, *features)
                 self.all_rows += 1
                 if example.starter:
                     self._add_starter(row, draws[at])
                 else:
                     self._add(example, row, draws[at])
-        self._trainer.flush()
+        trainer.flush()
 
     def finish_routing_seed(self, rows_a_step: int) -> Iterator[None]:
         """Learn the withheld rows, and go over all rows again. Yields after each short step.
@@ -82,20 +90,14 @@ class Planner(Saved):
         draws = uniform(np.array([row.key for row in rows], np.uint64), ROUTING_PASSES, purpose=2)
         shuffled = np.argsort(draws.T, kind="stable").ravel().tolist()
         for start in range(0, len(shuffled), rows_a_step):
-            for index in shuffled[start : start + rows_a_step]:
-                self._trainer.replay(rows[index])
+            self._trainer.replay([rows[index] for index in shuffled[start : start + rows_a_step]])
             self._trainer.flush()
             yield
 
     def _row(
-        self,
-        key: int,
-        truth: Truth,
-        fingerprint: int,
-        hashes: Codes,
-        context: Floats,
-        vector: Vector | None,
+        self, example: Example, truth: Truth, fingerprint: int, hashes: bytes, context: bytes
     ) -> TrainingRow:
+        key, vector = example.key, example.document.vector
         pool, answers = self._heads.pool(truth, key), self._heads.answers(truth)
         return TrainingRow(key, fingerprint, pool, self.all_rows, hashes, context, answers, vector)
 
@@ -129,12 +131,14 @@ class Planner(Saved):
         if chance := self._audit_chance(example):
             # A label on an audited message weighs nothing unless it is the audit's answer.
             row.weight, row.audited = 1 / chance if example.answer else 0.0, True
+        all_are_fair = self._settings.fair_feedback
+        if not (all_are_fair or example.seed or chance):
+            return False
         if example.seed:
             # Evenly within each class, or luck would shift the fitted intercept.
             draw = evenly(self.standing[row.pool] + 1)
         share = self._settings.reference_share * (EARLY_SHARE if self.reference.is_small else 1)
-        all_are_fair = self._settings.fair_feedback
-        is_drawn = all_are_fair or (bool(example.seed or chance) and draw < share)
+        is_drawn = all_are_fair or draw < share
         if not (is_drawn and self.has_enough_own_labels) or self.reference.get(row.key):
             return False
         is_new_text = self._learnt_texts[row.fingerprint % _RECENT_TEXTS] != row.fingerprint
@@ -151,8 +155,7 @@ class Planner(Saved):
 
     def _replay_after(self, row: TrainingRow, draws: list[float]) -> None:
         """Replay two earlier rows, and then add this one to them."""
-        for earlier in self.pools.sample(row.number, draws):
-            self._trainer.replay(earlier)
+        self._trainer.replay(self.pools.sample(row.number, draws))
         if self.starter and not row.is_starter:
             self.pools.displace_starter_rows(row.pool)
         self.pools.add(row)

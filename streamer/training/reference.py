@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamer.compiled import Floats
-from streamer.training.rows import TrainingRow
+from streamer.training.rows import HASH_BYTES, TrainingRow
 
 MAX_ROWS, MAX_FEATURES = 2000, 10_000_000
 # A row that is this many labels old leaves, unless that would leave too few to fit on.
@@ -35,13 +35,13 @@ class ReferenceSet:
 
     def add(self, row: TrainingRow, withhold: bool) -> None:
         self._rows[row.key] = row
-        self._features += len(row.hashes)
+        self._features += len(row.hashes) // HASH_BYTES
         if withhold:
             self._withheld.setdefault(row.fingerprint, []).append(row)
 
     def remove(self, row: TrainingRow) -> bool:
         """Returns whether the row was still withheld."""
-        self._features -= len(self._rows.pop(row.key).hashes)
+        self._features -= len(self._rows.pop(row.key).hashes) // HASH_BYTES
         copies = self._withheld.pop(row.fingerprint, [])
         if others := [copy for copy in copies if copy is not row]:
             self._withheld[row.fingerprint] = others

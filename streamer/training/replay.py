@@ -1,11 +1,12 @@
 """Remembered labels, which are learnt again so that one-sided feedback cannot tip the model."""
 
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, chain
 
 from streamer.models.randomness import evenly
-from streamer.training.rows import TrainingRow
+from streamer.training.rows import HASH_BYTES, TrainingRow
 
 MAX_ROWS, MAX_FEATURES = 20_000, 10_000_000
 RECENCY = 3  # A draw in [0, 1) to this power is a replayed row's age, so old meanings fade.
@@ -18,10 +19,11 @@ class ReplayPools:
     def __init__(self, classes: int, has_normal: bool) -> None:
         # Pool 0 is for normal messages.
         self._pools: list[deque[TrainingRow]] = [deque() for _ in range(classes + 1)]
-        self._features = [0] * len(self._pools)
+        self._others = self._pools[1:]
+        self._bytes = [0] * len(self._pools)  # of each pool's hashes
         self._has_normal = has_normal
         self._max_rows = MAX_ROWS // max(2, classes)
-        self._max_features = MAX_FEATURES // max(2, classes)
+        self._max_bytes = MAX_FEATURES // max(2, classes) * HASH_BYTES
 
     def __iter__(self) -> Iterator[TrainingRow]:
         return chain.from_iterable(self._pools)
@@ -29,9 +31,9 @@ class ReplayPools:
     def add(self, row: TrainingRow) -> None:
         pool = self._pools[row.pool]
         pool.append(row)
-        self._features[row.pool] += len(row.hashes)
-        while len(pool) > self._max_rows or self._features[row.pool] > self._max_features:
-            self._features[row.pool] -= len(pool.popleft().hashes)
+        self._bytes[row.pool] += len(row.hashes)
+        while len(pool) > self._max_rows or self._bytes[row.pool] > self._max_bytes:
+            self._bytes[row.pool] -= len(pool.popleft().hashes)
 
     def displace_starter_rows(self, number: int) -> None:
         """Make way for a real row in this pool."""
@@ -39,7 +41,7 @@ class ReplayPools:
         for _ in range(STARTER_ROWS_DISPLACED):
             if not (pool and pool[0].is_starter):
                 break
-            self._features[number] -= len(pool.popleft().hashes)
+            self._bytes[number] -= len(pool.popleft().hashes)
 
     def find(self, key: int, pool: int) -> TrainingRow | None:
         return next((row for row in reversed(self._pools[pool]) if row.key == key), None)
@@ -47,21 +49,18 @@ class ReplayPools:
     def remove(self, key: int, pool: int) -> None:
         while row := self.find(key, pool):
             self._pools[pool].remove(row)
-            self._features[pool] -= len(row.hashes)
+            self._bytes[pool] -= len(row.hashes)
 
     def sample(self, turn: int, draws: list[float]) -> list[TrainingRow]:
         """One normal row and one other, or in routing any two."""
-        first = self._pools[0] if self._has_normal else self._other_pool(draws[0])
-        age = evenly(turn) ** RECENCY
-        pools = first, self._other_pool(draws[1])
-        return [pool[-1 - int(len(pool) * age)] for pool in pools if pool]
-
-    def _other_pool(self, draw: float) -> deque[TrainingRow]:
-        """Any but the normal one, with a chance in proportion to its size."""
-        others = self._pools[1:]
-        place = draw * sum(map(len, others))
-        for pool in others:
-            place -= len(pool)
-            if place < 0:
-                return pool
-        return others[-1]
+        others, age = self._others, evenly(turn) ** RECENCY
+        # Any pool but the normal one has a chance in proportion to its size.
+        ends = list(accumulate(map(len, others)))
+        first = self._pools[0]
+        if not ends[-1]:
+            return [first[-1 - int(len(first) * age)]] if first and self._has_normal else []
+        if not self._has_normal:
+            first = others[bisect(ends, draws[0] * ends[-1])]
+        second = others[bisect(ends, draws[1] * ends[-1])]
+        other = second[-1 - int(len(second) * age)]
+        return [first[-1 - int(len(first) * age)], other] if first else [other]

@@ -13,7 +13,14 @@ from streamer.training.corrections import MARGIN, Corrections, shortfalls
 from streamer.training.drift import DriftWatch, Sample
 from streamer.training.ensemble import Ensemble
 from streamer.training.mixing import Mix
-from streamer.training.rows import TrainingRow, batch_of, stacked, targets_of
+from streamer.training.rows import (
+    TrainingRow,
+    answers_of,
+    batch_of,
+    by_row,
+    logits_before,
+    targets_of,
+)
 
 _GOALS = np.array([-MARGIN, MARGIN, np.nan])  # indexed by an answer: 0, 1 or UNKNOWN
 
@@ -31,7 +38,7 @@ class Trainer(Saved):
         self._ensemble, self._heads = ensemble, heads
         self.corrections, self.drift = Corrections(heads.independent), DriftWatch()
         self._queue: list[TrainingRow] = []
-        self._is_replay: list[bool] = []
+        self._new: list[int] = []  # the places in the queue that are not replays
         self._feedback: dict[int, Sample | None] = {}  # by place in the queue
         self.false_alarms = 0  # the normal labels on texts that it would have flagged
         # The key of a normal row to come that needs a correction though its whole text is right.
@@ -39,42 +46,44 @@ class Trainer(Saved):
         self._drifts_handled = 0
 
     def learn(self, row: TrainingRow) -> None:
+        self._new.append(len(self._queue))
         self._queue.append(row)
-        self._is_replay.append(False)
 
     def learn_feedback(self, row: TrainingRow, sample: Sample | None) -> None:
         """Also correct the verdict on its text. With no `sample`, it tells nothing of drift."""
         self._feedback[len(self._queue)] = sample
         self.learn(row)
 
-    def replay(self, row: TrainingRow) -> None:
-        self._queue.append(row)
-        self._is_replay.append(True)
+    def replay(self, rows: list[TrainingRow]) -> None:
+        self._queue += rows
 
     def flush(self) -> None:
-        rows, is_replay, feedback = self._queue, self._is_replay, self._feedback
+        rows, new, feedback = self._queue, self._new, self._feedback
         if not rows:
             return
-        self._queue, self._is_replay, self._feedback = [], [], {}
-        answers, replayed = stacked([row.answers for row in rows]), np.array(is_replay)
-        certain, places = self._heads.certain(answers), list(feedback)
-        goals = np.full(answers.shape, np.nan)
-        goals[places] = _GOALS[certain[places]]
-        logits = self._ensemble.learn(batch_of(rows), Targets(answers, replayed), goals)
+        self._queue, self._new, self._feedback = [], [], {}
+        answers, is_replay, places = answers_of(rows), np.ones(len(rows), bool), np.array(new, int)
+        is_replay[places] = False
+        certain, goals = self._heads.certain(answers), None
+        if feedback:
+            goals, judged = np.full(answers.shape, np.nan), np.fromiter(feedback, int)
+            goals[judged] = _GOALS[certain[judged]]
+        logits = self._ensemble.learn(batch_of(rows), Targets(answers, is_replay), goals)
         gaps = self._shortfalls(self._ensemble.mix, logits, certain)
         for place in feedback if self.flagged_by_passage is not None else ():
             if rows[place].key == self.flagged_by_passage and not rows[place].pool:
                 gaps[place] = gaps[place] or MARGIN
-        _correct(self.corrections, rows, is_replay, feedback, certain, gaps)
+        _correct(self.corrections, rows, new, feedback, certain, gaps)
         if second := self._ensemble.second:
             second_gaps = self._shortfalls(second.mix, logits, certain)
-            _correct(second.corrections, rows, is_replay, feedback, certain, second_gaps)
-        for place, row in enumerate(rows):
-            if not is_replay[place]:
-                row.logits_before, row.vector = logits[:, place].copy(), None
-                self.false_alarms += not (row.pool or row.is_starter) and _is_wrong(gaps[place])
+            _correct(second.corrections, rows, new, feedback, certain, second_gaps)
+        for place, before in zip(new, by_row(logits.swapaxes(0, 1)[places]), strict=True):
+            row, is_wrong = rows[place], _is_wrong(gaps[place])
+            row.logits_before, row.vector = before, None
+            if is_wrong and not (row.pool or row.is_starter):
+                self.false_alarms += 1
             if sample := feedback.get(place):
-                self.drift.add(sample, _is_wrong(gaps[place]))
+                self.drift.add(sample, is_wrong)
 
     def withhold(self, row: TrainingRow) -> None:
         """The hashed model has this feedback right already. The second opinion may not."""
@@ -84,7 +93,7 @@ class Trainer(Saved):
 
     def unlearn(self, row: TrainingRow, vector: Vector | None) -> None:
         self.flush()
-        before = None if row.logits_before is None else row.logits_before[:, None]
+        before = logits_before([row]).swapaxes(0, 1) if row.is_learnt else None
         self._ensemble.unlearn(batch_of([row]), targets_of([row]), before)
         if second := self._ensemble.second:
             second.learn([vector], row.answers[None], times=-1.0)
@@ -115,10 +124,10 @@ class Trainer(Saved):
 
     def is_mistaken(self, row: TrainingRow) -> bool:
         self.flush()
-        if row.logits_before is None:
-            logits = self._ensemble.logits(batch_of([row]))
+        if row.is_learnt:
+            logits = logits_before([row]).swapaxes(0, 1)
         else:
-            logits = row.logits_before[:, None]
+            logits = self._ensemble.logits(batch_of([row]))
         certain = self._heads.certain(row.answers[None])
         return _is_wrong(self._shortfalls(self._ensemble.mix, logits, certain)[0])
 
@@ -132,22 +141,25 @@ class Trainer(Saved):
 def _correct(
     corrections: Corrections,
     rows: list[TrainingRow],
-    is_replay: list[bool],
+    new: list[int],
     feedback: Container[int],
     answers: Answers,
     gaps: list[float],
 ) -> None:
     """Hold the texts of the feedback that fell short, and end the holds that replays contradict."""
     latest = None  # The replays that follow a label do not end that label's own correction.
+    is_new, held = set(new), corrections.texts
     for place, row in enumerate(rows):
-        if not is_replay[place]:
-            latest = row.fingerprint
-        elif row.fingerprint != latest:
-            corrections.end_if_contradicted(row.fingerprint, answers[place])
+        if place not in is_new:
+            if row.fingerprint in held and row.fingerprint != latest:
+                corrections.end_if_contradicted(row.fingerprint, answers[place])
+            continue
+        latest = row.fingerprint
         if place in feedback:
-            corrections.remove(row.fingerprint)
+            if latest in held:
+                corrections.remove(latest)
             if gaps[place]:
-                corrections.add(row.fingerprint, answers[place].copy())
+                corrections.add(latest, answers[place].copy())
 
 
 def _is_wrong(shortfall: float) -> bool:

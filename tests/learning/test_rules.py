@@ -89,7 +89,7 @@ def test_reports_of_spam_alone_do_not_make_everything_spam():
 def test_replay_favours_recent_rows_and_spreads_its_draws_evenly():
     pools = ReplayPools(2, has_normal=True)
     for number in range(1000):
-        pools.add(TrainingRow(number, 1, 0, number, np.zeros(1, np.uint32), None, None))
+        pools.add(TrainingRow(number, 1, 0, number, bytes(4), None, None))
     for start in range(0, 1000, 40):
         turns = range(start, start + 40)
         replayed = [row.number for turn in turns for row in pools.sample(turn, [0.5, 0.5])]
