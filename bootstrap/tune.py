@@ -17,6 +17,8 @@ from streamer.task import Task
 from streamer.training.example import Example
 
 MOST_ROWS, FEWEST_ROWS, MANY_CLASSES = 6000, 300, 20
+# A row costs as much as it has classes, so with many of them fewer rows are used.
+MOST_ANSWERS, ROWS_A_CLASS = 200_000, 30
 CANDIDATES: tuple[dict[str, Any], ...] = (
     {"ngram_min": 2, "ngram_max": 5},
     {"learning_rate": 0.3},
@@ -51,7 +53,9 @@ def tune(
         return best
     # Compiling the kernels, on a first run, must not use up the budget.
     seeded_model(task, start, examples[:50]).warm_up()
-    folds = _Folds(examples[:MOST_ROWS], task, seconds, clock)
+    classes = len(task.classes)
+    rows = min(MOST_ROWS, max(MOST_ANSWERS // classes, ROWS_A_CLASS * classes))
+    folds = _Folds(examples[:rows], task, seconds, clock)
     try:
         for change in (change for change in CANDIDATES if not fixed & set(change)):
             settings = best.settings.model_copy(update=change)

@@ -54,8 +54,8 @@ def kernel_part(function: F) -> F:
 
 
 def compiled_for(function: F, *arguments: object) -> F:
-    """A kernel's code for arguments of these types. It saves the microsecond that numba spends on
-    finding the types of thirty arguments, and so must never be given any others."""
+    """A kernel's code for arguments of these types. A call to it skips numba's check of their
+    types, which can take a microsecond, and so must never be given any others."""
     import numba
 
     return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))

@@ -1,5 +1,6 @@
 from benchmarks.sections import run
 from benchmarks.speed import (
+    commands,
     concurrency,
     footprint,
     in_process,
@@ -16,6 +17,8 @@ from benchmarks.speed import (
 run(
     {
         "in-process": in_process.in_process,
+        "score": commands.score,
+        "bootstrap": commands.bootstrap,
         "throughput": throughput.throughput,
         "throughput-in-raids": lambda: throughput.throughput(all_at_once=True),
         "scaling": throughput.scaling,

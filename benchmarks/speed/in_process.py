@@ -33,7 +33,7 @@ def in_process():
 def scoring(corpus):
     rows = corpora.stream(corpus)
     seed, texts = rows[:SEED_ROWS], _texts(rows[SEED_ROWS:])
-    river, vowpal, classifier = _taught_river(seed), peers.vowpal(), _taught_classifier(seed)
+    river, vowpal, classifier = taught_river(seed), peers.vowpal(), _taught_classifier(seed)
     for row in seed:
         vowpal.learn(f"{1 if row.truth == 'abuse' else -1} {peers.vowpal_words(row.document.text)}")
     estimator = streamer.Estimator(normal="normal").fit(_texts(seed), _truths(seed))
@@ -72,7 +72,7 @@ def learning(corpus):
     classifier = _taught_classifier(seed)
 
     def river():
-        learn = _taught_river(seed).learn_one
+        learn = taught_river(seed).learn_one
         return lambda: list(map(learn, texts, (truth == "abuse" for truth in truths)))
 
     def worker():
@@ -132,7 +132,7 @@ def _truths(rows):
     return [row.truth for row in rows]
 
 
-def _taught_river(rows):
+def taught_river(rows):
     river = peers.river_pipeline()
     for row in rows:
         river.learn_one(row.document.text, row.truth == "abuse")

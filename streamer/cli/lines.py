@@ -34,11 +34,14 @@ def score(
     from streamer.cli.messages import MessageFiles
 
     inputs = MessageFiles(cases.settings.input, files or [Path("-")])
-    for batch in inputs.batches():
-        verdicts = cases.preview([message for _, message in batch], is_traffic=True)
-        for (source, _), verdict in zip(batch, verdicts, strict=True):
-            line = {"source": source, **verdict} if show_source else verdict
-            sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+    for sources, messages in inputs.batches():
+        verdicts = cases.preview(messages, is_traffic=True)
+        sourced = ({"source": s, **verdict} for s, verdict in zip(sources, verdicts, strict=True))
+        # Each of orjson's results holds on to spare room, so they are not all kept at once.
+        lines = bytearray()
+        for line in sourced if show_source else verdicts:
+            lines += orjson.dumps(line, None, orjson.OPT_APPEND_NEWLINE)
+        sys.stdout.buffer.write(lines)
         sys.stdout.buffer.flush()
     inputs.raise_if_any_failed()
 

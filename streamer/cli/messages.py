@@ -13,7 +13,7 @@ from streamer.errors import Unreadable, UsageError
 from streamer.intake.reader import Incoming, Reader
 from streamer.settings import InputSettings
 
-Batch = list[tuple[str, Incoming]]  # each message after its source, such as inbox.mbox:12
+Batch = tuple[Iterable[str], list[Incoming]]  # the messages' sources, such as inbox.mbox:12, first
 _MAILS_A_BATCH = 200
 
 
@@ -62,26 +62,28 @@ class MessageFiles:
     def _lines(self, chunks: Iterable[bytes], name: str) -> Iterator[Batch]:
         prefix = f"{name}: " if len(self._files) > 1 else ""
         for lines in line_batches(chunks):
-            batch = []
+            numbers, messages = [], []
             for number, line in lines:
                 try:
-                    if message := self._json.message(line, key=str(number).encode()):
-                        batch.append((f"{name}:{number}", message))
+                    if message := self._json.message(line, b"%d" % number):
+                        numbers.append(number)
+                        messages.append(message)
                 except Unreadable as problem:
                     self._fail("lines", f"{prefix}line {number}", problem)
-            yield batch
+            yield (f"{name}:{number}" for number in numbers), messages
 
     def _mails(self, raw: bytes, name: str) -> Iterator[Batch]:
         mails = mails_in(raw, name)
         while some := list(islice(mails, _MAILS_A_BATCH)):
-            batch = []
+            sources, messages = [], []
             for source, mail in some:
                 try:
                     if message := self._mail.message(mail):
-                        batch.append((source, message))
+                        sources.append(source)
+                        messages.append(message)
                 except Unreadable as problem:
                     self._fail("mails", source, problem)
-            yield batch
+            yield sources, messages
 
     def _fail(self, kind: str, where: str, reason: object) -> None:
         note(f"{where}: {reason}")

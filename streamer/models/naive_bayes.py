@@ -10,7 +10,8 @@ from streamer.settings import ModelSettings
 
 NO, YES = range(2)
 SMOOTHING = 0.4
-_LOGS = np.log(SMOOTHING + np.arange(1024)).astype(np.float32)
+# Among many classes, every common feature has a high count of no for each.
+_LOGS = np.log(SMOOTHING + np.arange(1 << 14)).astype(np.float32)
 
 
 class NaiveBayes(Learner):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -15,6 +15,7 @@ from streamer.text.document import Document
 from streamer.text.folded import ALL_STEPS, Folded, KnownWords, Seen, fold_batch
 from streamer.text.hashing import BIGRAMS, DISGUISED, GROUPS, TRAITS, UNACCENTED, WORDS, hash_batch
 from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
+from streamer.text.survey import character_bits
 
 NO_COMMUNITY = 0
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -74,7 +75,7 @@ class Featuriser:
         self, settings: ModelSettings, words_in: Callable[[str | None], KnownWords] | None = None
     ) -> None:
         """`words_in` gives the words that a community may see."""
-        self.sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
+        self._sizes = settings.ngram_min, settings.ngram_max, settings.max_characters
         self.steps = frozenset(settings.normalise)
         self._words_in = words_in
         self._step_bits = sum(STEPS.get(step, 0) for step in self.steps)
@@ -84,9 +85,12 @@ class Featuriser:
         self._brief_groups = (groups & (WORDS | BIGRAMS) or groups & ~TRAITS) | unaccented
         self._reword = _rewording(settings)
         self.rewords = self._reword is not None
-        self.has_all_steps = self.steps >= ALL_STEPS
-        # For a kernel that normalises and hashes by itself.
-        self.tables = KINDS, CASELESS, PLAIN, self._step_bits, self._groups, self._brief_groups
+
+    @property
+    def tables(self) -> tuple[Any, ...]:
+        """For a kernel that surveys, normalises and hashes by itself."""
+        characters = character_bits(self.steps >= ALL_STEPS), KINDS, CASELESS, PLAIN
+        return *characters, self._step_bits, self._groups, self._brief_groups, self._sizes
 
     def __call__(self, documents: Sequence[Document]) -> Features:
         text = self.normalise(documents)
@@ -123,7 +127,7 @@ class Featuriser:
         quarter as many, and tell well enough where the worst of a text is."""
         groups = self._brief_groups if is_brief else self._groups
         rows = text.traits, text.trait_bounds, text.communities, text.style
-        return hash_batch(text.codes, spans[:], *rows, KINDS, PLAIN, groups, self.sizes)
+        return hash_batch(text.codes, spans[:], *rows, KINDS, PLAIN, groups, self._sizes)
 
 
 def community_hash(name: str | None) -> int:

@@ -75,10 +75,10 @@ def _split(text: Codes, kinds: Bytes, words: np.ndarray) -> int:
     and digits, or any other single character but a blank. No branch here depends on the text."""
     count, word, is_in_word = 0, _seed(WORDS), False
     for code in text:
-        kind = kinds[min(code, LAST)]
+        kind = kinds[np.uint64(min(code, LAST))]
         goes_on, is_in_word = is_in_word & (kind >= DIGIT), kind >= DIGIT
         count -= goes_on
-        words[count] = word = extend(word if goes_on else _seed(WORDS), np.uint64(code))
+        words[np.uint64(count)] = word = extend(word if goes_on else _seed(WORDS), np.uint64(code))
         count += kind != SPACE
     return count
 
@@ -130,7 +130,7 @@ def _keep_distinct(out: Codes, start: int, end: int, seen: Codes) -> int:
         place = (np.uint64(feature) >> np.uint64(1)) & mask
         while (seen[place] != 0) & (seen[place] != feature):
             place = (place + np.uint64(1)) & mask
-        out[size] = feature
+        out[np.uint64(size)] = feature
         size += seen[place] != feature
         seen[place] = feature
     return size

@@ -27,6 +27,8 @@ SWAPS = np.zeros(128, np.uint32)
 SWAPS[list(b"013457@$")] = list(b"oieastas")
 _ENDS_A_LINK = np.zeros(128, np.bool_)
 _ENDS_A_LINK[list(b" \"'<>),")] = True
+_IS_PLAIN = np.ones(128, np.bool_)
+_IS_PLAIN[list(b"0123456789$:@.")] = False
 
 # This many separators between single letters count as a disguise, so U.S.S.R. does not.
 SEPARATORS_PER_DISGUISE = 5
@@ -44,15 +46,16 @@ def _load(
     capitals = digits = marks = 0
     # No branch here depends on the text, since the processor cannot foresee where a word ends.
     for code in raw:
-        here = kinds[min(code, LAST)]
-        small = lower[code] if code < LAST else code
+        entry = np.uint64(min(code, LAST))
+        here, small = kinds[entry], lower[entry] if code < LAST else code
         capitals += small != code
-        digits += here == DIGIT
-        marks += here == PUNCTUATION
-        shown = small if steps & CASE else code
-        text[end], kind[end] = shown * (here != SPACE) + BLANK * (here == SPACE), here
-        blanks = blanks * (here <= SPACE) + (here == SPACE)
+        shown, is_blank = small if steps & CASE else code, here == SPACE
+        text[np.uint64(end)], kind[np.uint64(end)] = BLANK if is_blank else shown, here
+        blanks = blanks * (here <= SPACE) + is_blank
         end += (here != CONTROL) & (blanks <= 2)
+    for at in range(end - MARGIN):
+        digits += kind[MARGIN + at] == DIGIT
+        marks += kind[MARGIN + at] == PUNCTUATION
     style[CAPITALS], style[DIGITS], style[MARKS] = capitals, digits, marks
     return _pad_end(text, kind, end)
 
@@ -65,9 +68,19 @@ def _pad_end(text: Codes, kind: Bytes, end: int) -> int:
 
 
 @kernel_part
+def _has_gaps(text: Codes) -> bool:
+    """Whether some character comes three times, at every other place. With no branch in it, the
+    processor tries many places at once."""
+    found = False
+    for at in range(len(text) - 4):
+        found |= (text[at] == text[at + 2]) & (text[at] == text[at + 4])
+    return found
+
+
+@kernel_part
 def _find_separator(text: Codes, kind: Bytes, end: int) -> int:
     """The sign or emoji between the first four spaced-out letters, as in `f.r.e.e`, or 0."""
-    for at in range(MARGIN, end - 6):
+    for at in range(MARGIN, end - 6 if _has_gaps(text[MARGIN + 1 : end]) else 0):
         gap = text[at + 1]
         if (text[at + 3] == gap) & (text[at + 5] == gap) & (kind[at + 1] <= WIDE):
             lowest_kind = min(kind[at], kind[at + 2], kind[at + 4], kind[at + 6])
@@ -185,7 +198,7 @@ def _put(out: Codes, size: int, code: np.uint32, steps: int) -> int:
 def _put_all(out: Codes, size: int, codes: Codes, steps: int) -> int:
     last, before_last = out[size - 1], out[max(size - 2, 0)]
     for code in codes:
-        out[size] = code
+        out[np.uint64(size)] = code
         size += not _is_repeat(code, last, before_last, steps)
         last, before_last = code, last
     return size
@@ -195,9 +208,11 @@ def _put_all(out: Codes, size: int, codes: Codes, steps: int) -> int:
 def _plain_end(text: Codes, kind: Bytes, start: int, end: int) -> int:
     """Where the first word or sign begins that may be a number, an amount, a link or an address."""
     for at in range(start, end):
-        code, here = text[at], kind[at]
+        code = text[np.uint64(at)]
+        if code < len(_IS_PLAIN) and _IS_PLAIN[code]:
+            continue
         may_open_a_host = (code == COLON) | (code == AT) | ((code == DOT) & (text[at - 1] == W))
-        if may_open_a_host | (here == DIGIT) | (here == CURRENCY) | is_unspaced(code):
+        if may_open_a_host or kind[at] == DIGIT or kind[at] == CURRENCY or is_unspaced(code):
             while at > start and kind[at - 1] >= DIGIT:
                 at -= 1
             return at

@@ -43,9 +43,9 @@ def needs(codes: Codes, bounds: Ints, has_all_steps: bool) -> tuple[Ints, bool]:
     return _needs(codes, bounds, _tables(has_all_steps)[1])
 
 
-def is_plain(codes: Codes, has_all_steps: bool) -> bool:
-    """Whether one text needs no folding at all."""
-    return _is_plain(codes, _tables(has_all_steps)[1])
+def character_bits(has_all_steps: bool) -> np.ndarray:
+    """For `is_plain`."""
+    return _tables(has_all_steps)[1]
 
 
 def swapped(codes: Codes, bounds: Ints) -> tuple[Codes, Ints]:
@@ -100,8 +100,9 @@ def _needs(codes: Codes, bounds: Ints, bits: np.ndarray) -> tuple[Ints, bool]:
     return out[:size], in_any_row
 
 
-@kernel
-def _is_plain(text: Codes, bits: np.ndarray) -> bool:
+@kernel_part
+def is_plain(text: Codes, bits: np.ndarray) -> bool:
+    """Whether it needs no folding at all."""
     steps, has_swaps = _steps(text, bits)
     return not (steps or has_swaps)
 

@@ -35,12 +35,12 @@ def cut_segments(codes: Codes, bounds: Ints, kinds: Bytes) -> tuple[Ints, Ints, 
     for row in range(len(bounds) - 1):
         start, end, half_words, letters = bounds[row], bounds[row + 1], 0, 0
         for at in range(start + 1, end if end - start > LONG else 0):
-            kind, letters = kinds[min(codes[at], LAST)], letters + 1
+            kind, letters = kinds[np.uint64(min(codes[np.uint64(at)], LAST))], letters + 1
             ends_a_word = (kind == SPACE) | (kind == WIDE) | (letters >= _LETTERS_A_WORD)
             half_words += ends_a_word * (2 - (kind == WIDE))
             letters *= not ends_a_word
             is_full = (half_words >= 2 * SEGMENT_WORDS) | (at == end - 1)
-            if ends_a_word & (is_full | _is_stop(codes[at - 1])):
+            if ends_a_word & (is_full | _is_stop(codes[np.uint64(at - 1)])):
                 # Neighbours share the blank between them.
                 out[0, size], out[1, size], out[2, size] = row, start, at + 1
                 size, start, half_words = size + 1, at, 0

@@ -249,6 +249,7 @@ class Model(Saved):
     def load(self, snapshot: Mapping[str, np.ndarray]) -> None:
         """Into a new model of the same task and settings."""
         self.restore(from_arrays(snapshot))
+        self._one_message.drop_tables()
 
     def _to_learn(self, example: Example) -> list[Example]:
         if (screened := self.approvals.screen(example)) is None:
@@ -313,6 +314,7 @@ class Model(Saved):
     def _finish_starter(self) -> None:
         if self._starter.is_learning:
             self._starter.is_learning = False
+            self._one_message.drop_tables()
             self._trainer.fade()  # so that real labels count for more
             self._trainer.refresh()
             self._starter.apply(real_labels=0)
@@ -346,6 +348,7 @@ class Model(Saved):
                     add(example.author, is_flagged(example.truth), 1)
 
     def _refit(self) -> None:
+        self._one_message.drop_tables()
         self._trainer.refresh()
         self.lexicon.refresh()
         self.passages.refit(self.planner, self._trainer.false_alarms)

@@ -5,11 +5,12 @@ most of the cost. This calls the same kernels in the same order, for the default
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from streamer.compiled import Bytes, Codes, Floats, compiled_for, kernel
+from streamer.compiled import Codes, Floats, compiled_for, kernel
 from streamer.models import logistic, naive_bayes, trees
 from streamer.models.hashed_table import HashedTables
 from streamer.models.heads import Heads
@@ -21,15 +22,17 @@ from streamer.text.hashing import hash_batch
 from streamer.text.normalise import DISGUISES, STYLE, normalise_batch
 from streamer.text.survey import is_plain
 from streamer.text.windows import LONG, choose_windows, cut_segments
+from streamer.training.bundle import Bundle, bundle
 from streamer.training.corrections import fingerprints
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Signals
-from streamer.training.mixing import MixTables, mixed_logits
+from streamer.training.mixing import mixed_logits
 from streamer.training.passages import Passages, raise_lead, worst_of_each
 
 LEARNERS = ["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
 _LOGISTIC, _BAYES, _TREE, _BAG = range(len(LEARNERS))
 _SIGNALS_START = len(STYLE)
+_UNFOLDED = -1  # in place of a folded text's count of disguises
 
 
 class OneMessage:
@@ -37,80 +40,75 @@ class OneMessage:
         self, featuriser: Featuriser, ensemble: Ensemble, heads: Heads, passages: Passages
     ) -> None:
         self._featuriser, self._ensemble, self._passages = featuriser, ensemble, passages
-        self._learners: list[Any] = ensemble.learners  # each after those that it requires
-        self._heads, self._independent_heads = (
-            heads.count,
-            heads.independent if heads.task.flags else 0,
-        )
+        self._shapes = (len(LEARNERS), 1, heads.count), (1, heads.count)
+        self._independent_heads = heads.independent if heads.task.flags else 0
         has_usual_learners = ensemble.names == ensemble.mix.voters == LEARNERS
         self._is_usual = has_usual_learners and not (ensemble.second or featuriser.rewords)
         self._score: Callable[..., int] | None = None
+
+    def drop_tables(self) -> None:
+        """Call this whenever the model replaces an array, or its passages' penalty."""
+        self._score = None
 
     def __call__(self, document: Document, signals: Signals) -> tuple[Floats, Floats, int] | None:
         """The learners' log odds, the mix's before any correction, and the text's fingerprint.
         None if the message must be scored as a batch."""
         if not self._is_usual:
             return None
-        (text, traits, community), featuriser = document, self._featuriser
-        codes, disguises = code_points(text), 0
-        if not is_plain(codes, featuriser.has_all_steps):
-            codes, _, disguised, _ = featuriser.fold([text], [traits], [community])
-            if disguised and disguised[0].hidden_links:
-                return None
-            disguises = len(disguised[0].disguises) if disguised else 0
-        logits, mixed = np.empty((len(LEARNERS), 1, self._heads)), np.empty((1, self._heads))
-        bayes, lead, tree, bag = self._learners
-        arguments = (
-            codes,
+        (text, traits, community), (by_learner, by_head) = document, self._shapes
+        score, logits, mixed = self._score or self._bind(), np.empty(by_learner), np.empty(by_head)
+        rest = (
             code_points(traits) if traits else NO_CODES,
             community_hash(community) if community else NO_COMMUNITY,
-            disguises,
-            signals if signals is NO_SIGNALS else tuple(map(float, signals)),
-            featuriser.tables,
-            featuriser.sizes,
-            bayes.tables,
-            lead.tables,
-            tree.tables,
-            bag.tables,
-            self._ensemble.mix.tables,
-            self._independent_heads,
-            self._passages.penalty,
+            tuple(signals),
             logits,
             mixed,
         )
-        self._score = self._score or compiled_for(_score, *arguments)
-        return logits, mixed, self._score(*arguments)
+        if not (fingerprint := score(code_points(text), _UNFOLDED, *rest)):
+            codes, _, disguised, _ = self._featuriser.fold([text], [traits], [community])
+            if disguised and disguised[0].hidden_links:
+                return None
+            fingerprint = score(codes, len(disguised[0].disguises) if disguised else 0, *rest)
+        return logits, mixed, fingerprint
+
+    def _bind(self) -> Callable[..., int]:
+        learners: list[Any] = self._ensemble.learners  # each after those that it requires
+        passages = self._independent_heads, float(self._passages.penalty)
+        tables = self._featuriser.tables, *(each.tables for each in learners)
+        model = bundle((*tables, self._ensemble.mix.tables, passages))
+        outputs = map(np.empty, self._shapes)
+        code = compiled_for(_score, model, NO_CODES, 0, NO_CODES, 0, NO_SIGNALS, *outputs)
+        self._score = score = partial(code, model)
+        return score
 
 
 @kernel
 def _score(
-    folded: Codes,
+    model: Bundle,
+    text: Codes,
+    disguises: int,
     traits: Codes,
     community: int,
-    disguises: int,
-    signals: tuple[float, ...],
-    reading: tuple[Bytes, Codes, Codes, int, int, int],
-    sizes: tuple[int, int, int],
-    bayes: HashedTables,
-    lead: HashedTables,
-    tree: trees.Tables,
-    bag: trees.Tables,
-    mix: MixTables,
-    independent_heads: int,
-    penalty: float,
+    signals: Signals,
     logits: Floats,
     mixed: Floats,
 ) -> int:
-    """Fills the last two, and returns the fingerprint. With no `independent_heads` nothing is
-    flagged, and so no passage counts."""
-    kinds, caseless, plain, steps, groups, brief_groups = reading
+    """Fills the last two, and returns the fingerprint, or 0 if the text must be folded first."""
+    bayes: HashedTables
+    lead: HashedTables
+    tree: trees.Tables
+    bag: trees.Tables
+    reading, bayes, lead, tree, bag, mix, (independent_heads, penalty) = model.contents
+    bits, kinds, caseless, plain, steps, groups, brief_groups, sizes = reading
+    if disguises == _UNFOLDED and not is_plain(text, bits):
+        return 0
     numbers, communities = np.zeros(4, np.int64), np.empty(1, np.uint32)
-    numbers[1], numbers[3], communities[0] = len(folded), len(traits), community
+    numbers[1], numbers[3], communities[0] = len(text), len(traits), community
     context = np.zeros((1, len(CONTEXT)))
-    context[0, DISGUISES] = disguises
+    context[0, DISGUISES] = max(0, disguises)
     for at in range(len(signals)):
         context[0, _SIGNALS_START + at] = signals[at]
-    codes, ends = normalise_batch(folded, numbers[:2], kinds, caseless, steps, context)
+    codes, ends = normalise_batch(text, numbers[:2], kinds, caseless, steps, context)
     rest = traits, numbers[2:], communities, context, kinds, plain
 
     hashes, bounds = hash_batch(codes, (numbers[:1], ends[:1], ends[1:]), *rest, groups, sizes)
@@ -121,7 +119,7 @@ def _score(
     trees.score(*tree, logits[_LOGISTIC], logits[_BAYES], context, logits[_TREE])
     trees.score(*bag, logits[_LOGISTIC], logits[_BAYES], context, logits[_BAG])
 
-    if ends[1] > LONG and independent_heads:
+    if ends[1] > LONG and independent_heads:  # which is 0 in a task that flags nothing
         segments = cut_segments(codes, ends, kinds)
         hashes, bounds = hash_batch(codes, segments, *rest, brief_groups, sizes)
         ratios = np.empty((len(ratios), len(hashes)), np.float32)

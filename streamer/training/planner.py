@@ -35,7 +35,9 @@ class Planner(Saved):
             heads.task,
             settings,
         )
-        self.pools = ReplayPools(len(heads.task.classes), heads.task.flags)
+        self.pools = ReplayPools(
+            len(self._task.classes), self._task.flags, self._task.is_multilabel
+        )
         self.reference = ReferenceSet()
         self.labels = self.all_rows = 0  # how many have come: without starter rows, and with them
         self.standing: Counter[int] = Counter()  # by pool: how many have not been taken back

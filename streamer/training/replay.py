@@ -16,12 +16,12 @@ STARTER_ROWS_DISPLACED = 30  # by each real row of their class
 class ReplayPools:
     """One bounded pool for each class, so that a flood of one cannot wash out the others."""
 
-    def __init__(self, classes: int, has_normal: bool) -> None:
+    def __init__(self, classes: int, has_normal: bool, is_multilabel: bool = False) -> None:
         # Pool 0 is for normal messages.
         self._pools: list[deque[TrainingRow]] = [deque() for _ in range(classes + 1)]
-        self._others = self._pools[1:]
         self._bytes = [0] * len(self._pools)  # of each pool's hashes
         self._has_normal = has_normal
+        self._has_one_other = has_normal and classes == 2 and not is_multilabel
         self._max_rows = MAX_ROWS // max(2, classes)
         self._max_bytes = MAX_FEATURES // max(2, classes) * HASH_BYTES
 
@@ -53,14 +53,17 @@ class ReplayPools:
 
     def sample(self, turn: int, draws: list[float]) -> list[TrainingRow]:
         """One normal row and one other, or in routing any two."""
-        others, age = self._others, evenly(turn) ** RECENCY
-        # Any pool but the normal one has a chance in proportion to its size.
-        ends = list(accumulate(map(len, others)))
-        first = self._pools[0]
-        if not ends[-1]:
-            return [first[-1 - int(len(first) * age)]] if first and self._has_normal else []
-        if not self._has_normal:
-            first = others[bisect(ends, draws[0] * ends[-1])]
-        second = others[bisect(ends, draws[1] * ends[-1])]
-        other = second[-1 - int(len(second) * age)]
-        return [first[-1 - int(len(first) * age)], other] if first else [other]
+        pools, age = self._pools, evenly(turn) ** RECENCY
+        first = pools[0] if self._has_normal else self._other_pool(draws[0])
+        second = self._other_pool(draws[1])
+        rows = [first[-1 - int(len(first) * age)]] if first else []
+        if second:
+            rows.append(second[-1 - int(len(second) * age)])
+        return rows
+
+    def _other_pool(self, draw: float) -> deque[TrainingRow]:
+        """Any but the normal one, with a chance in proportion to its size."""
+        if self._has_one_other:
+            return self._pools[1] or self._pools[2]
+        ends = list(accumulate(map(len, self._pools[1:])))
+        return self._pools[min(bisect(ends, draw * ends[-1]) + 1, len(ends))]

@@ -171,6 +171,16 @@ def test_a_message_scores_alone_as_it_does_in_a_batch(corrected, text, community
     assert alone.mixed.tolist() == twice.mixed[:1].tolist()
 
 
+def test_one_message_is_scored_by_the_model_as_it_stands():
+    model, loaded = taught([e._replace(starter=True) for e in SEEDS[:60]]), taught([])
+    for start in range(60, 200, 10):
+        model.learn(EXAMPLES[start : start + 10])
+        if start == 100:
+            loaded.load(model.snapshot())
+        for each in (model, loaded):
+            assert assessed(each, UNSEEN[:1]).mixed[0] == assessed(each, UNSEEN[:2]).mixed[0]
+
+
 @given(st.lists(st.tuples(st.text(), st.sampled_from(["ham", "spam"])), max_size=30))
 def test_no_labelled_text_leads_to_nan(pairs):
     odd = [example(text, label, key=at) for at, (text, label) in enumerate(pairs)]
