@@ -34,7 +34,7 @@ class Batch:
     # By learner. Those that a learner `requires` run first, and leave their log odds here.
     logits: dict[str, Floats] = field(default_factory=dict)
     vectors: Sequence[Vector | None] = ()  # for the second opinion
-    # Left by Naive Bayes: the log-count ratio of each feature, by head and place in `hashes`.
+    # Left by Naive Bayes: the log-count ratio of each feature, by place in `hashes` and head.
     count_ratios: Float32s = field(init=False)
 
 

@@ -7,7 +7,15 @@ NBSVM, so that a word seen mostly in one class counts from its first few sightin
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel, kernel_part
-from streamer.models.hashed_table import HashedTables, fetch_ahead, new_table, slot_of
+from streamer.models.hashed_table import (
+    FEW_HEADS,
+    HashedTables,
+    cell,
+    fetch_ahead,
+    first_cell,
+    new_table,
+    slot_of,
+)
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
@@ -53,7 +61,7 @@ class Logistic(Learner):
         return logits
 
     def evidence(self, batch: Batch) -> Floats:
-        return products(self._table, self._shift, batch.hashes, batch.bounds, batch.count_ratios[0])
+        return products(self._table, self._shift, batch.hashes, batch.bounds, batch.count_ratios)
 
     def unlearn(self, batch: Batch, targets: Targets) -> None:
         """A step cannot be reversed exactly, so push the row back to its earlier log odds."""
@@ -62,7 +70,7 @@ class Logistic(Learner):
         for head, answer in enumerate(targets.answers[0].tolist()):
             if answer != UNKNOWN:
                 goal = targets.goals[0, head] - self._intercepts[head, WEIGHT]
-                row = batch.hashes, batch.count_ratios[head]
+                row = batch.hashes, batch.count_ratios
                 _push(self._table, self._shift, *row, head, goal, 1 - 2 * answer)
 
     def fade(self) -> None:
@@ -80,12 +88,16 @@ def score(
     count_ratios: Float32s,
     logits: Floats,
 ) -> None:
+    flat, norms = table.reshape(-1), np.empty(len(intercepts))
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
-        fetch_ahead(table, shift, len(intercepts), hashes, bounds, row)
+        features, ratios = hashes[start:end], count_ratios[start:end]
+        if len(intercepts) > FEW_HEADS:
+            _write_logits(flat, intercepts, shift, features, ratios, norms, logits[row])
+            continue
+        fetch_ahead(table, shift, hashes, bounds, row)
         for head in range(len(intercepts)):
-            ratios = count_ratios[head, start:end]
-            product, norm = _dot(table, shift, hashes[start:end], ratios, head)
+            product, norm = _dot(table, shift, features, ratios, head)
             logits[row, head] = product / norm + intercepts[head, WEIGHT]
 
 
@@ -103,24 +115,36 @@ def _score_then_step(
     goals: Floats,
     logits: Floats,
 ) -> None:
+    heads, flat = len(intercepts), table.reshape(-1)
+    norms, errors = np.empty(heads), np.empty(heads)
     for row in range(len(logits)):
         start, end = bounds[row], bounds[row + 1]
-        features = hashes[start:end]
-        fetch_ahead(table, shift, len(intercepts), hashes, bounds, row)
-        for head in range(len(intercepts)):
-            ratios, intercept = count_ratios[head, start:end], intercepts[head]
-            product, norm = _dot(table, shift, features, ratios, head)
-            logits[row, head] = logit = product / norm + intercept[WEIGHT]
-            if answers[row, head] == UNKNOWN:
-                continue
-            error = _loss_gradient(logit, answers[row, head], hinge)
-            if abs(error) >= 1e-4:
-                _step(table, shift, features, ratios, head, error / norm, np.float32(rate))
-                intercept[SQUARED_GRADIENTS] += error * error
-                intercept[WEIGHT] -= error / np.sqrt(intercept[SQUARED_GRADIENTS] + EPSILON)
-            sign = 2 * answers[row, head] - 1
+        features, ratios = hashes[start:end], count_ratios[start:end]
+        if heads > FEW_HEADS:
+            _write_logits(flat, intercepts, shift, features, ratios, norms, logits[row])
+            for head in range(heads):
+                error = _step_intercept(
+                    intercepts[head], logits[row, head], answers[row, head], hinge
+                )
+                errors[head] = error / norms[head]
+            _step_all(flat, shift, features, ratios, errors, np.float32(rate))
+        else:
+            fetch_ahead(table, shift, hashes, bounds, row)
+        for head in range(heads):
+            answer, intercept = answers[row, head], intercepts[head]
+            if heads <= FEW_HEADS:
+                product, norm = _dot(table, shift, features, ratios, head)
+                logits[row, head] = product / norm + intercept[WEIGHT]
+                error = _step_intercept(intercept, logits[row, head], answer, hinge)
+                if error:
+                    _step(table, shift, features, ratios, head, error / norm, np.float32(rate))
+            sign = 2 * answer - 1
             # A comparison with NaN is false.
-            if len(goals) and sign * logit < sign * goals[row, head]:
+            if (
+                answer != UNKNOWN
+                and len(goals)
+                and sign * logits[row, head] < sign * goals[row, head]
+            ):
                 goal = goals[row, head] - intercept[WEIGHT]
                 _push(table, shift, features, ratios, head, goal, sign)
 
@@ -130,7 +154,7 @@ def products(table: Float32s, shift: int, hashes: Codes, bounds: Ints, ratios: F
     products = np.empty(len(bounds) - 1)
     for row in range(len(products)):
         start, end = bounds[row], bounds[row + 1]
-        fetch_ahead(table, shift, 1, hashes, bounds, row)
+        fetch_ahead(table, shift, hashes, bounds, row)
         products[row] = _dot(table, shift, hashes[start:end], ratios[start:end], 0)[0]
     return products
 
@@ -147,10 +171,47 @@ def _dot(
     """The row's dot product with the weights, and the row's norm."""
     product = squares = 0.0
     for at in range(len(features)):
-        value = _value(features[at], ratios[at])
+        value = _value(features[at], ratios[at, head])
         product += value * table[slot_of(features[at], shift, head), WEIGHT]
         squares += value * value
     return product, np.sqrt(squares + NORM_PADDING)
+
+
+@kernel_part
+def _write_logits(
+    flat: Float32s,
+    intercepts: Floats,
+    shift: int,
+    features: Codes,
+    ratios: Float32s,
+    norms: Floats,
+    logits: Floats,
+) -> None:
+    """As `_dot`, for all the heads at once, with their intercepts. Fills the last two."""
+    heads = len(logits)
+    for head in range(heads):
+        logits[head] = norms[head] = 0.0
+    for at in range(len(features)):
+        first = first_cell(flat, shift, heads, features, at)
+        feature, weights, own = features[at], flat[first : first + 2 * heads], ratios[at]
+        for head in range(heads):
+            value = _value(feature, own[head])
+            logits[head] += value * weights[cell(head, WEIGHT)]
+            norms[head] += value * value
+    for head in range(heads):
+        norms[head] = np.sqrt(norms[head] + NORM_PADDING)
+        logits[head] = logits[head] / norms[head] + intercepts[head, WEIGHT]
+
+
+@kernel_part
+def _step_intercept(intercept: Floats, logit: float, answer: int, hinge: bool) -> float:
+    """Returns the loss's gradient, or 0 if it calls for no step."""
+    error = _loss_gradient(logit, answer, hinge)
+    if answer == UNKNOWN or abs(error) < 1e-4:
+        return 0.0
+    intercept[SQUARED_GRADIENTS] += error * error
+    intercept[WEIGHT] -= error / np.sqrt(intercept[SQUARED_GRADIENTS] + EPSILON)
+    return error
 
 
 @kernel_part
@@ -173,11 +234,35 @@ def _step(
 ) -> None:
     for at in range(len(features)):
         slot = slot_of(features[at], shift, head)
-        gradient = np.float32(error * _value(features[at], ratios[at]))
-        squares = table[slot, SQUARED_GRADIENTS] + gradient * gradient
-        table[slot, SQUARED_GRADIENTS] = squares
-        step = -rate * gradient / np.sqrt(squares + np.float32(EPSILON))
-        table[slot, WEIGHT] = _moved(table[slot, WEIGHT], step)
+        gradient = np.float32(error * _value(features[at], ratios[at, head]))
+        table[slot, WEIGHT], table[slot, SQUARED_GRADIENTS] = _stepped(
+            table[slot, WEIGHT], table[slot, SQUARED_GRADIENTS], gradient, rate
+        )
+
+
+@kernel_part
+def _step_all(
+    flat: Float32s, shift: int, features: Codes, ratios: Float32s, errors: Floats, rate: np.float32
+) -> None:
+    """As `_step`, for all the heads at once."""
+    heads = len(errors)
+    for at in range(len(features)):
+        first = first_cell(flat, shift, heads, features, at)
+        feature, cells, own = features[at], flat[first : first + 2 * heads], ratios[at]
+        for head in range(heads):
+            weight, squares = cells[cell(head, WEIGHT)], cells[cell(head, SQUARED_GRADIENTS)]
+            gradient = np.float32(errors[head] * _value(feature, own[head]))
+            moved, squares = _stepped(weight, squares, gradient, rate)
+            cells[cell(head, WEIGHT)] = moved if errors[head] else weight
+            cells[cell(head, SQUARED_GRADIENTS)] = squares
+
+
+@kernel_part
+def _stepped(
+    weight: np.float32, squares: np.float32, gradient: np.float32, rate: np.float32
+) -> tuple[np.float32, np.float32]:
+    squares += gradient * gradient
+    return _moved(weight, -rate * gradient / np.sqrt(squares + np.float32(EPSILON))), squares
 
 
 @kernel
@@ -201,7 +286,7 @@ def _push(
     )
     shares, effect = np.empty(len(features)), 1e-9
     for at in range(len(features)):
-        value = _value(features[at], ratios[at])
+        value = _value(features[at], ratios[at, head])
         squares = table[slot_of(features[at], shift, head), SQUARED_GRADIENTS]
         shares[at] = value / (squares + EPSILON)
         effect += shares[at] * value / norm

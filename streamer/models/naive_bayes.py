@@ -3,7 +3,15 @@
 import numpy as np
 
 from streamer.compiled import Codes, Floats, Ints, kernel, kernel_part
-from streamer.models.hashed_table import HashedTables, fetch_ahead, new_table, slot_of
+from streamer.models.hashed_table import (
+    FEW_HEADS,
+    HashedTables,
+    cell,
+    fetch_ahead,
+    first_cell,
+    new_table,
+    slot_of,
+)
 from streamer.models.heads import UNKNOWN, Answers
 from streamer.models.learner import Batch, Float32s, Learner, Targets
 from streamer.settings import ModelSettings
@@ -50,7 +58,7 @@ class NaiveBayes(Learner):
 
     def _room_for(self, batch: Batch) -> Floats:
         """Gives the batch an array for its count ratios, and returns one for its log odds."""
-        batch.count_ratios = np.empty((len(self._totals), len(batch.hashes)), np.float32)
+        batch.count_ratios = np.empty((len(batch.hashes), len(self._totals)), np.float32)
         return np.empty((len(batch.bounds) - 1, len(self._totals)))
 
 
@@ -65,12 +73,15 @@ def score(
     logits: Floats,
 ) -> None:
     """Fills the last two."""
+    flat, priors = counts.reshape(-1), np.empty(len(totals))
     for row in range(len(logits)):
-        start, end = bounds[row], bounds[row + 1]
-        fetch_ahead(counts, shift, len(totals), hashes, bounds, row)
+        features, own = hashes[bounds[row] : bounds[row + 1]], ratios[bounds[row] : bounds[row + 1]]
+        if len(totals) > FEW_HEADS:
+            _write_logits(flat, totals, shift, features, own, priors, logits[row])
+            continue
+        fetch_ahead(counts, shift, hashes, bounds, row)
         for head in range(len(totals)):
-            own = ratios[head, start:end]
-            logits[row, head] = _logit(counts, totals, shift, hashes[start:end], head, own)
+            logits[row, head] = _logit(counts, totals, shift, features, head, own)
 
 
 @kernel
@@ -87,13 +98,17 @@ def _score_then_count(
     logits: Floats,
 ) -> None:
     """Score each row, and then add it to the counts so many times: 1 or -1."""
+    flat, priors = counts.reshape(-1), np.empty(len(totals))
     for row in range(len(logits)):
-        start, end = bounds[row], bounds[row + 1]
-        features = hashes[start:end]
-        fetch_ahead(counts, shift, len(totals), hashes, bounds, row)
+        features, own = hashes[bounds[row] : bounds[row + 1]], ratios[bounds[row] : bounds[row + 1]]
+        if len(totals) > FEW_HEADS:
+            _write_logits(flat, totals, shift, features, own, priors, logits[row])
+        else:
+            fetch_ahead(counts, shift, hashes, bounds, row)
         for head in range(len(totals)):
-            own, answer = ratios[head, start:end], answers[row, head]
-            logits[row, head] = _logit(counts, totals, shift, features, head, own)
+            if len(totals) <= FEW_HEADS:
+                logits[row, head] = _logit(counts, totals, shift, features, head, own)
+            answer = answers[row, head]
             if answer != UNKNOWN and not is_replay[row]:
                 for feature in features:
                     slot = slot_of(feature, shift, head)
@@ -106,18 +121,70 @@ def _logit(
     counts: Float32s, totals: Floats, shift: int, features: Codes, head: int, ratios: Float32s
 ) -> float:
     """Also writes each feature's log-count ratio into `ratios`."""
-    prior, evidence = np.log((totals[head, YES] + 1) / (totals[head, NO] + 1)), 0.0
+    prior, evidence = _prior(totals, head), 0.0
     for at in range(len(features)):
         slot = slot_of(features[at], shift, head)
         yes, no = counts[slot, YES], counts[slot, NO]
-        ratios[at] = ratio = (_log_count(yes) - _log_count(no) - prior) * (yes + no > 0)
+        ratios[at, head] = ratio = _ratio(_log_count(yes), _log_count(no), prior, yes + no)
         evidence += ratio
-    # Overlapping n-grams are far from independent. The root offsets the overconfidence.
-    return float((evidence + prior) / np.sqrt(len(features) + 1))
+    return _damped(evidence + prior, len(features))
+
+
+@kernel_part
+def _write_logits(
+    flat: Float32s,
+    totals: Floats,
+    shift: int,
+    features: Codes,
+    ratios: Float32s,
+    priors: Floats,
+    logits: Floats,
+) -> None:
+    """As `_logit`, for all the heads at once."""
+    heads = len(logits)
+    for head in range(heads):
+        priors[head], logits[head] = _prior(totals, head), 0.0
+    for at in range(len(features)):
+        first = first_cell(flat, shift, heads, features, at)
+        counts, own, are_listed = flat[first : first + 2 * heads], ratios[at], True
+        for place in range(len(counts)):
+            are_listed &= counts[place] < len(_LOGS)
+        # A loop that may take a logarithm goes one head at a time.
+        for head in range(heads if are_listed else 0):
+            yes, no = counts[cell(head, YES)], counts[cell(head, NO)]
+            own[head] = ratio = _ratio(_listed(yes), _listed(no), priors[head], yes + no)
+            logits[head] += ratio
+        for head in range(0 if are_listed else heads):
+            yes, no = counts[cell(head, YES)], counts[cell(head, NO)]
+            own[head] = ratio = _ratio(_log_count(yes), _log_count(no), priors[head], yes + no)
+            logits[head] += ratio
+    for head in range(heads):
+        logits[head] = _damped(logits[head] + priors[head], len(features))
+
+
+@kernel_part
+def _prior(totals: Floats, head: int) -> float:
+    return float(np.log((totals[head, YES] + 1) / (totals[head, NO] + 1)))
+
+
+@kernel_part
+def _ratio(log_yes: np.float32, log_no: np.float32, prior: float, seen: np.float32) -> float:
+    return float((log_yes - log_no - prior) * (seen > 0))
+
+
+@kernel_part
+def _damped(evidence: float, features: int) -> float:
+    """Overlapping n-grams are far from independent. The root offsets the overconfidence."""
+    return float(evidence / np.sqrt(features + 1))
+
+
+@kernel_part
+def _listed(count: np.float32) -> np.float32:
+    return np.float32(_LOGS[np.uint32(np.int32(count))])
 
 
 @kernel_part
 def _log_count(count: np.float32) -> np.float32:
     if count < len(_LOGS):
-        return np.float32(_LOGS[np.uint32(count)])
+        return _listed(count)
     return np.float32(np.log(SMOOTHING + count))

@@ -204,7 +204,7 @@ class Model(Saved):
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, and not under the first message or label."""
-        self.deciding_passage(Document("a*b\u200b " * LONG))
+        self.deciding_passage(Document("a*b\u200b " * LONG + "fr\u0435e"))  # with a Cyrillic e
         self.heads.scores(self.assess([Document("")]).mixed)
         self._trainer.corrections.warm_up()
         self.vocabulary.add(np.zeros(0, np.uint32))

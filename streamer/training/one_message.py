@@ -26,13 +26,14 @@ from streamer.training.bundle import Bundle, bundle
 from streamer.training.corrections import fingerprints
 from streamer.training.ensemble import Ensemble
 from streamer.training.example import NO_SIGNALS, Signals
-from streamer.training.mixing import mixed_logits
+from streamer.training.mixing import MixTables, mixed_logits
 from streamer.training.passages import Passages, raise_lead, worst_of_each
 
 LEARNERS = ["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
 _LOGISTIC, _BAYES, _TREE, _BAG = range(len(LEARNERS))
 _SIGNALS_START = len(STYLE)
 _UNFOLDED = -1  # in place of a folded text's count of disguises
+_Tables = tuple[Any, HashedTables, HashedTables, trees.Tables, trees.Tables, MixTables, Any]
 
 
 class OneMessage:
@@ -94,11 +95,8 @@ def _score(
     mixed: Floats,
 ) -> int:
     """Fills the last two, and returns the fingerprint, or 0 if the text must be folded first."""
-    bayes: HashedTables
-    lead: HashedTables
-    tree: trees.Tables
-    bag: trees.Tables
-    reading, bayes, lead, tree, bag, mix, (independent_heads, penalty) = model.contents
+    tables: _Tables = model.contents
+    reading, bayes, lead, tree, bag, mix, (independent_heads, penalty) = tables
     bits, kinds, caseless, plain, steps, groups, brief_groups, sizes = reading
     if disguises == _UNFOLDED and not is_plain(text, bits):
         return 0
@@ -112,8 +110,8 @@ def _score(
     rest = traits, numbers[2:], communities, context, kinds, plain
 
     hashes, bounds = hash_batch(codes, (numbers[:1], ends[:1], ends[1:]), *rest, groups, sizes)
-    fingerprint = fingerprints(hashes, bounds)[0]
-    ratios = np.empty((len(mixed[0]), len(hashes)), np.float32)
+    fingerprint, heads = fingerprints(hashes, bounds)[0], mixed.shape[1]
+    ratios = np.empty((len(hashes), heads), np.float32)
     naive_bayes.score(*bayes, hashes, bounds, ratios, logits[_BAYES])
     logistic.score(*lead, hashes, bounds, ratios, logits[_LOGISTIC])
     trees.score(*tree, logits[_LOGISTIC], logits[_BAYES], context, logits[_TREE])
@@ -122,13 +120,13 @@ def _score(
     if ends[1] > LONG and independent_heads:  # which is 0 in a task that flags nothing
         segments = cut_segments(codes, ends, kinds)
         hashes, bounds = hash_batch(codes, segments, *rest, brief_groups, sizes)
-        ratios = np.empty((len(ratios), len(hashes)), np.float32)
-        naive_bayes.score(*bayes, hashes, bounds, ratios, np.empty((len(bounds) - 1, len(ratios))))
-        evidence = logistic.products(lead[0], lead[2], hashes, bounds, ratios[0])
+        ratios = np.empty((len(hashes), heads), np.float32)
+        naive_bayes.score(*bayes, hashes, bounds, ratios, np.empty((len(bounds) - 1, heads)))
+        evidence = logistic.products(lead[0], lead[2], hashes, bounds, ratios)
         windows, choices = choose_windows(*segments, evidence)
         hashes, bounds = hash_batch(codes, windows, *rest, groups, sizes)
-        ratios = np.empty((len(ratios), len(hashes)), np.float32)
-        own = np.empty((len(logits), len(choices), len(ratios)))
+        ratios = np.empty((len(hashes), heads), np.float32)
+        own = np.empty((len(logits), len(choices), heads))
         naive_bayes.score(*bayes, hashes, bounds, ratios, own[_BAYES])
         logistic.score(*lead, hashes, bounds, ratios, own[_LOGISTIC])
         saturating = np.zeros(len(logits), np.bool_)

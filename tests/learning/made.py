@@ -65,5 +65,5 @@ def hashed_batch(slots, answers, whole_words=False):
     hashes = np.uint32(np.concatenate(slots) << (32 - BITS) | whole_words)
     bounds, count = np.cumsum([0, *map(len, slots)]), len(slots)
     batch = Batch(hashes, bounds, np.zeros((count, len(CONTEXT))))
-    batch.count_ratios = np.zeros((1, len(hashes)), np.float32)
+    batch.count_ratios = np.zeros((len(hashes), 1), np.float32)
     return batch, Targets(np.int8(answers)[:, None], np.zeros(count, bool))

@@ -76,7 +76,7 @@ def test_naive_bayes_smooths_lightly_and_counts_no_replay():
     model.learn(batch, targets)
     model.learn(batch, targets._replace(is_replay=np.ones(2, bool)))
     model.logits(batch)
-    assert np.exp(batch.count_ratios[0]) == pytest.approx([1.4 / 0.4, 0.4 / 1.4])
+    assert np.exp(batch.count_ratios[:, 0]) == pytest.approx([1.4 / 0.4, 0.4 / 1.4])
 
 
 def test_reports_of_spam_alone_do_not_make_everything_spam():
