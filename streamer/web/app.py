@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from streamer.errors import Forbidden, Unavailable, Unreadable
+from streamer.store.sqlite_files import StoreReplaced
 from streamer.web import (
     api,
     find_page,
@@ -59,8 +60,8 @@ def _explain(request: Request, error: Exception) -> Response:
         status, problem = 403, str(error) or "That is outside your token's communities."
     elif isinstance(error, Unavailable):
         status, headers = 503, {"Retry-After": "5"}
-    if status == 503 and not hasattr(request.state, "is_admitted"):
-        problem = "The store cannot serve now. Try again."  # Hide the database's address.
+    if status == 503 and _must_hide(request, error):
+        problem = "The store cannot serve now. Try again."
     if in_json := _in_json(request.url.path, status, problem):
         return JSONResponse(in_json[1], in_json[0], headers)
     if status == 401 and request.method == "GET":
@@ -72,6 +73,16 @@ def _explain(request: Request, error: Exception) -> Response:
     response = page(request, "problem", status, problem=problem)
     response.headers.update(headers)
     return response
+
+
+def _must_hide(request: Request, error: Exception) -> bool:
+    """The database's address is only for a moderator whose session the store has just confirmed.
+    An API's caller may have been admitted from memory."""
+    if not hasattr(request.state, "is_admitted"):
+        return True
+    store_name = request.app.state.context.store.db.name
+    names_store = isinstance(error, StoreReplaced) or store_name in str(error)
+    return names_store and not hasattr(request.state, "moderator")
 
 
 def _in_json(path: str, status: int, problem: str) -> tuple[int, dict[str, Any]] | None:

@@ -4,11 +4,13 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 from streamer.errors import Unavailable
 from streamer.service import model_manager
 from streamer.store.review import search, tokens
 from streamer.store.snapshots import Snapshots
+from streamer.store.store import Store
 from streamer.web import batcher
 from streamer.web.batcher import Batcher
 from tests.web.rig import HAM, SPAM
@@ -79,6 +81,14 @@ def test_a_token_in_use_is_refused_as_soon_as_it_has_been_revoked(rig):
     rig.score(b=HAM)
     tokens.revoke(rig.store, "forum", time.time())
     assert rig.api.post("/v1/score", json={"text": HAM}).status_code == 401
+
+
+def test_a_token_that_is_admitted_from_memory_is_not_told_where_the_store_is(rig, monkeypatch):
+    rig.start(broker=False).score(a=HAM)
+    outage = Unavailable(f"the store ({rig.store.db.name}) cannot serve")
+    monkeypatch.setattr(Store, "remember", Mock(side_effect=outage))
+    answer = rig.api.post("/v1/score", json={"text": HAM})
+    assert answer.status_code == 503 and rig.store.db.name not in answer.text
 
 
 def test_messages_are_scored_while_a_snapshot_is_written(rig, monkeypatch):
