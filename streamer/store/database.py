@@ -17,7 +17,6 @@ from streamer.store.locks import Lock
 from streamer.store.sqlite_files import SqliteFiles
 
 LOCK_SECONDS = 10
-_FREE_PAGES = sa.text("PRAGMA freelist_count")
 
 
 class Database:
@@ -129,14 +128,10 @@ class Database:
             for statement in statements:
                 connection.execute(statement)
 
-    def shrink(self, pages: int = 2000) -> bool:
-        """Give some free pages back to the disk, and say whether there were any. PostgreSQL's
-        autovacuum does its own."""
-        if not self.is_sqlite:
-            return False
-        (before,) = self.values(_FREE_PAGES)
-        self._script(f"PRAGMA incremental_vacuum({pages})")
-        return bool(self.values(_FREE_PAGES)[0] < before)
+    def shrink(self) -> None:
+        """Give some free pages back to the disk. PostgreSQL's autovacuum does its own."""
+        if self.is_sqlite:
+            self._script("PRAGMA incremental_vacuum(2000)")
 
     def prepare_file(self) -> None:
         if not self.file:

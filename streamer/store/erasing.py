@@ -18,7 +18,7 @@ from streamer.store.people import has_text_of, keys_of_author, spellings
 from streamer.store.review import reports
 from streamer.store.rewriting.postgres import PostgresRewriter, locking
 from streamer.store.rewriting.sqlite import SqliteRewriter
-from streamer.store.rewriting.steps import paced_sizes
+from streamer.store.rewriting.steps import Pace
 from streamer.store.rules.table import erase_author
 from streamer.store.schema import (
     authors,
@@ -62,16 +62,13 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
                 pass
     with db.read() as connection:
         found, unused = _find(connection, own_key, author), vectors.unlabelled(connection)
-    keys, counts = found.keys, [0, 0, 0, 0]
-    for size in paced_sizes():
-        step, keys = keys[:size], keys[size:]
-        # Those under no id of theirs go with the first step, while a later run could find them.
+    keys, counts, pace = found.keys, [0, 0, 0, 0], Pace()
+    while keys or found.labels:
+        step, keys = keys[: pace.size], keys[pace.size :]
         positions = [at for key in (*step, None) for at in found.labels.pop(key, ())]
-        with db.write(ids=step) as connection:
+        with pace.step(db.write(ids=step)) as connection:
             erased = _erase_ids(store, connection, step, positions, now)
         counts = [count + more for count, more in zip(counts, erased, strict=True)]
-        if not keys:
-            break
     gone, total, early, complaints = counts
     with db.write() as connection:
         raids.expire(connection, math.inf)  # A row mixes many people's sketches, so all go.

@@ -38,12 +38,13 @@ def shape(rig):
 
 
 def between_steps(monkeypatch, action):
-    def sizes():
-        while True:
+    class Interrupted(steps.Pace):
+        def step(self, transaction):
+            self.size = 20
             action()
-            yield 20
+            return super().step(transaction)
 
-    monkeypatch.setattr(rewriter, "paced_sizes", sizes)
+    monkeypatch.setattr(rewriter, "Pace", Interrupted)
 
 
 def test_the_rows_and_the_schema_are_as_they_were(open_released):

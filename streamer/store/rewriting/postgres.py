@@ -115,6 +115,9 @@ class PostgresRewriter(Rewriter):
             _take_in_tries(connection, locks.taking(Lock.COPYING))
             yield connection
 
+    def between_steps(self) -> None:
+        """The server writes its pages out by itself."""
+
     def swap(self, table: Table) -> None:
         name, twin = table.name, twin_of(table.name)
         self.db.execute(text(f"ANALYZE {twin}"), lock=None)
@@ -155,7 +158,7 @@ def locking(db: database.Database, tables: str, mode: str) -> Iterator[Connectio
 
 def _take_in_tries(connection: Connection, locking: str) -> None:
     """Everyone else queues behind a wait for a lock, so each wait is short."""
-    seconds, deadline = 2 * STEP_SECONDS, time.monotonic() + database.LOCK_SECONDS
+    seconds, deadline = STEP_SECONDS, time.monotonic() + database.LOCK_SECONDS
     while True:
         try:
             limit, usual = map(postgres.limiting_waits, (seconds, database.LOCK_SECONDS))

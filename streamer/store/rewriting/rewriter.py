@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, func, select, text
 
 from streamer.errors import Unavailable
 from streamer.store.database import Database
-from streamer.store.rewriting.steps import end_of_step, paced_sizes
+from streamer.store.rewriting.steps import Pace, end_of_step
 
 BEFORE_ANY_KEY = -(2**63)
 
@@ -67,6 +67,9 @@ class Rewriter(ABC):
         """A transaction in which no row that it reads is updated or deleted."""
 
     @abstractmethod
+    def between_steps(self) -> None: ...
+
+    @abstractmethod
     def swap(self, table: Table) -> None: ...
 
     @abstractmethod
@@ -88,10 +91,10 @@ class Rewriter(ABC):
             f"INSERT INTO {twin_of(table.name)} SELECT * FROM {table.name} "
             f"WHERE {key} > :after AND {key} <= :end ON CONFLICT DO NOTHING"
         )
-        for size in paced_sizes() if last is not None else ():
-            with self.copying() as connection:
-                end = end_of_step(connection, table.name, key, after, size)
+        pace = Pace(self.between_steps)
+        while last is not None and after < last:
+            with pace.step(self.copying()) as connection:
+                if (end := end_of_step(connection, table.name, key, after, pace.size)) is None:
+                    return
                 connection.execute(copy, {"after": after, "end": end})
-            if end is None or end >= last:
-                return
             after = end

@@ -3,7 +3,7 @@ So every page of the table must be freed."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, inspect, text
@@ -16,7 +16,7 @@ from streamer.store.rewriting.rewriter import (
     repeating_delete,
     twin_of,
 )
-from streamer.store.rewriting.steps import STEP_SECONDS, end_of_step, paced_sizes, wait_while
+from streamer.store.rewriting.steps import STEP_SECONDS, Pace, end_of_step, wait_while
 
 _EVENTS = "insert", "update", "delete"
 _A_DAY = 86400
@@ -59,11 +59,13 @@ class SqliteRewriter(Rewriter):
                 run(f"CREATE TRIGGER {twin}_{event} AFTER {event} ON {name} BEGIN {body} END")
         return True
 
-    @contextmanager
-    def copying(self) -> Iterator[Connection]:
-        with self.db.write() as connection:
-            yield connection
-        self._checkpoint()
+    def copying(self) -> AbstractContextManager[Connection]:
+        return self.db.write()
+
+    def between_steps(self) -> None:
+        """Move the journal's pages into the file, which a worker's commit would otherwise do."""
+        with self.db.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def swap(self, table: Table) -> None:
         """The two exchange their pages and keep their names, as SQLite cannot rename an index."""
@@ -89,28 +91,21 @@ class SqliteRewriter(Rewriter):
             if not inspect(connection).has_table(twin):
                 return
             _drop_triggers(connection, table)
-        for size in paced_sizes():
-            with self.copying() as connection:
-                if (end := end_of_step(connection, twin, key, BEFORE_ANY_KEY, size)) is None:
+        pace = Pace(self.between_steps)
+        while True:
+            with pace.step(self.db.write()) as connection:
+                if (end := end_of_step(connection, twin, key, BEFORE_ANY_KEY, pace.size)) is None:
                     connection.exec_driver_sql(f"DROP TABLE {twin}")
                     return
                 connection.execute(text(f"DELETE FROM {twin} WHERE {key} <= :end"), {"end": end})
 
     def finish(self) -> None:
-        for pages in paced_sizes():
-            if not self.db.shrink(pages):
-                break
-            self._checkpoint()
+        """The freed pages stay in the file, for new messages or for expiry to give back."""
         wait_while(self._journal_is_in_use, "another program is reading the store's journal")
-
-    def _checkpoint(self) -> None:
-        """Move the journal's pages into the file, which a worker's commit would otherwise do."""
-        with self.db.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def _journal_is_in_use(self) -> bool:
         """Tries to empty it. That stops all writers while it waits for readers."""
-        self._checkpoint()
+        self.between_steps()
         with self.db.connect() as connection, waiting_briefly(connection, STEP_SECONDS):
             return bool(connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
 

@@ -2,27 +2,34 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from sqlalchemy import Connection, text
 
 from streamer.errors import Unavailable
 from streamer.store import database
 
-STEP_SECONDS = 0.04
+# SQLite has no queue of writers. One that has waited for a step looks again every 25 ms.
+STEP_SECONDS, _PAUSE_SECONDS = 0.08, 0.04
 # Rows may suddenly get larger, so a step never takes very many.
-_FIRST_SIZE, _LARGEST_SIZE = 100, 10_000
+_FIRST_SIZE, _LARGEST_SIZE = 100, 20_000
 
 
-def paced_sizes() -> Iterator[int]:
-    """How many rows to take next, for a step of about `STEP_SECONDS`. A pause follows each: SQLite
-    has no queue of writers, and one that waits only looks again from time to time."""
-    size = _FIRST_SIZE
-    while True:
-        started = time.monotonic()
-        yield size
-        took = time.monotonic() - started
-        time.sleep(min(took, STEP_SECONDS))
-        size = max(1, min(int(size * STEP_SECONDS / took), 2 * size, _LARGEST_SIZE))
+class Pace:
+    def __init__(self, between_steps: Callable[[], object] = lambda: None) -> None:
+        self.size = _FIRST_SIZE  # how many rows to take, for a step of about `STEP_SECONDS`
+        self._between_steps = between_steps
+
+    @contextmanager
+    def step(self, transaction: AbstractContextManager[Connection]) -> Iterator[Connection]:
+        with transaction as connection:
+            started = time.monotonic()
+            yield connection
+        took, ended = time.monotonic() - started, time.monotonic()
+        fitting = int(self.size * STEP_SECONDS / took)
+        self.size = max(1, min(fitting, 2 * self.size, _LARGEST_SIZE))
+        self._between_steps()
+        time.sleep(max(0, ended + min(took, _PAUSE_SECONDS) - time.monotonic()))
 
 
 def end_of_step(connection: Connection, table: str, key: str, after: int, size: int) -> int | None:
