@@ -1,22 +1,19 @@
 """The state of the service, as plain values. It holds no secret and no message text."""
 
 import time
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import orjson
 
-from streamer.api.model_summary import ModelSummary, summarise
 from streamer.api.use_cases import UseCases
 from streamer.decisions.policy import Blocking, describe_blocking
 from streamer.quality.evidence import Evidence
+from streamer.service.model_summary import ModelSummary, summarise
 from streamer.settings import PolicySettings
 from streamer.store import roster
 from streamer.store.generations import Generation
 from streamer.store.labels import outcomes
 from streamer.store.store import Store
-
-if TYPE_CHECKING:
-    from streamer.training.model import Model
 
 
 def running_workers(store: Store, now: float) -> list[roster.Holder]:
@@ -31,11 +28,14 @@ def policy_in_force(cases: UseCases, generation: Generation) -> PolicySettings:
 
 
 def blocking_now(
-    store: Store, generation: Generation, policy: PolicySettings, community: str | None = None
+    store: Store,
+    generation: Generation,
+    policy: PolicySettings,
+    community: str | None = None,
+    now: float | None = None,
 ) -> Blocking:
-    evidence = Evidence(store.blocking_audits(generation.number), policy, time.time())
-    # Of a model, that reads only the task and the settings.
-    return describe_blocking(cast("Model", generation), policy.in_community(community), evidence)
+    evidence = Evidence(store.blocking_audits(generation.number), policy, now or time.time())
+    return describe_blocking(generation, policy.in_community(community), evidence)
 
 
 def describe_service(cases: UseCases, model: ModelSummary | None = None) -> dict[str, Any]:

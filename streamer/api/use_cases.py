@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, cast, get_args
 
-from streamer.api import model_summary
-from streamer.api.model_summary import ModelSummary
 from streamer.decisions.judgement import Judgement
+from streamer.service import model_summary
+from streamer.service.model_summary import ModelSummary
 from streamer.settings import Settings
 from streamer.store.labels.joining import Fate, Receipt
 from streamer.store.messages.recent import Remembered
@@ -135,5 +135,4 @@ class UseCases:
             self._loaded.save(Snapshots(self.settings.state))  # so that nothing is learnt twice
         self.store.tidy(time.time())
         rebuilt = current_model(self.store, self.settings.state, True, progress)
-        model_summary.save(self.store, self.settings.state, rebuilt)
         return rebuilt.version

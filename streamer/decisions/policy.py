@@ -4,15 +4,21 @@ others are not."""
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from streamer.compiled import Floats
 from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
-from streamer.settings import PolicySettings
-from streamer.task import Action, Label, classes_in
+from streamer.settings import ModelSettings, PolicySettings
+from streamer.task import Action, Label, Task, classes_in
 
-if TYPE_CHECKING:
-    from streamer.training.model import Model
+
+class Configured(Protocol):
+    """A model, or the generation that it is built for."""
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def settings(self) -> ModelSettings: ...
 
 
 class Blocking(NamedTuple):
@@ -29,14 +35,16 @@ def evidence_class(name: str, was_read: bool) -> str:
     return f"{name} (second opinion)" if was_read else name
 
 
-def _evidence_classes(model: Model, policy: PolicySettings) -> list[str]:
+def _evidence_classes(model: Configured, policy: PolicySettings) -> list[str]:
     """Of the classes that the policy lets the model block."""
     ways = (True, False) if model.settings.pretrained else (False,)
     names = [name for name, most in policy.strongest_actions(model.task).items() if most == "block"]
     return [evidence_class(name, read) for read in ways for name in names]
 
 
-def block_thresholds(model: Model, policy: PolicySettings, evidence: Evidence) -> dict[str, float]:
+def block_thresholds(
+    model: Configured, policy: PolicySettings, evidence: Evidence
+) -> dict[str, float]:
     if policy.shadow:
         return {}
     if policy.block_threshold is not None:
@@ -50,7 +58,7 @@ def block_thresholds(model: Model, policy: PolicySettings, evidence: Evidence) -
 class Limits:
     """How far the model may go under one policy."""
 
-    def __init__(self, model: Model, policy: PolicySettings, evidence: Evidence) -> None:
+    def __init__(self, model: Configured, policy: PolicySettings, evidence: Evidence) -> None:
         self._task, self._thresholds = model.task, block_thresholds(model, policy, evidence)
         self._strongest = policy.strongest_actions(model.task) if policy.actions else {}
 
@@ -67,7 +75,7 @@ class Limits:
         return "block" if score >= self._thresholds.get(name, math.inf) else "review", name
 
 
-def describe_blocking(model: Model, policy: PolicySettings, evidence: Evidence) -> Blocking:
+def describe_blocking(model: Configured, policy: PolicySettings, evidence: Evidence) -> Blocking:
     if not model.task.flags:
         return Blocking({}, {}, ["a task with no normal label blocks nothing"])
     missing = ["policy.shadow is on"] if policy.shadow else []

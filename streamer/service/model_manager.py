@@ -12,6 +12,7 @@ from pathlib import Path
 
 from streamer.errors import UsageError
 from streamer.pretrained.encoder import Encoder
+from streamer.service import model_summary
 from streamer.service.encoder_loader import EncoderLoader
 from streamer.service.replayer import LogReplayer
 from streamer.service.roster_entry import RosterEntry
@@ -36,7 +37,7 @@ class ModelManager:
     def __init__(
         self, store: Store, state: Path, role: str = "worker", kafka_group: str | None = None
     ) -> None:
-        self._store, self._snapshots = store, Snapshots(state)
+        self._store, self._state, self._snapshots = store, state, Snapshots(state)
         self.roster_entry = RosterEntry(store, self._snapshots, role, kafka_group)
         # A library call waits for the whole model, as a command does.
         self._must_not_wait, self._loader = role != "library", EncoderLoader()
@@ -162,6 +163,9 @@ class ModelManager:
         if oldest := self.serving or self.building:
             self.roster_entry.report(oldest.generation.number, now)
             self._reported_at = now
+        if self.serving and not self.behind:
+            next_by = now + 2 * roster.BEAT_SECONDS if self._must_not_wait else 0.0
+            model_summary.save(self._store, self._state, self.serving, next_by)
 
 
 def _advance(replayer: LogReplayer, seconds: float) -> bool:
@@ -189,4 +193,5 @@ def current_model(
         if store.head().generation.floor <= replayer.generation.number:
             if save:
                 replayer.save(snapshots)
+                model_summary.save(store, state, replayer)
             return replayer

@@ -9,7 +9,7 @@ from streamer.compiled import Ints
 from streamer.decisions.audits import Auditor
 from streamer.decisions.judge import Judge
 from streamer.decisions.judgement import Judgement
-from streamer.decisions.policy import Blocking, block_thresholds, describe_blocking
+from streamer.decisions.policy import block_thresholds
 from streamer.decisions.quoting import Quoting
 from streamer.decisions.raids import Candidates, raid_candidates
 from streamer.decisions.rules.rulebook import Ruling
@@ -127,12 +127,6 @@ class ScoringService:
     def blocks(self, replayer: LogReplayer, now: float) -> bool:
         self._refresh_if_due(replayer, now)
         return bool(block_thresholds(replayer.model, self.policy, self._judge.evidence))
-
-    def blocking(self, replayer: LogReplayer, now: float, community: str | None = None) -> Blocking:
-        self._refresh(replayer, now)
-        return describe_blocking(
-            replayer.model, self.policy.in_community(community), self._judge.evidence
-        )
 
     def _quoting(self, replayer: LogReplayer, authors: Sequence[str | None]) -> Quoting:
         stored, encoder = partial(quoted.candidates, self._store.db), replayer.encoder

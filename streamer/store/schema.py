@@ -226,9 +226,7 @@ tokens = table(
     revoked_at=float | None,
     communities=bytes | None,  # a JSON list, if it is limited to those
 )
-sessions = table(
-    "sessions", primary_key="digest", digest=str, token=str, expires_at=float, community=str | None
-)
+sessions = table("sessions", primary_key="digest", digest=str, token=str, expires_at=float)
 
 reports = table("reports", primary_key="seq reporter", rowid=False, seq=int, reporter=int)
 lookups = table(

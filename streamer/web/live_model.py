@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from streamer.api import model_summary
 from streamer.api.use_cases import UseCases
 from streamer.errors import Unavailable, UsageError
 from streamer.service import screening
@@ -20,7 +19,6 @@ from streamer.service.replayer import LogReplayer
 from streamer.service.retry import Retry, Stopped
 from streamer.settings import Settings
 from streamer.store.labels.log import Head
-from streamer.store.roster import BEAT_SECONDS
 from streamer.store.store import Store
 from streamer.task import Task
 
@@ -38,7 +36,7 @@ class _SharingManager(ModelManager):
 
     def __init__(self, store: Store, state: Path, lock: threading.Lock) -> None:
         super().__init__(store, state, role="review")
-        self._state, self._lock = state, lock
+        self._lock = lock
 
     def _housekeep(self, head: Head, now: float) -> None:
         with self._unlocked():
@@ -47,11 +45,6 @@ class _SharingManager(ModelManager):
     def _switch(self, built: LogReplayer) -> None:
         with self._unlocked():
             super()._switch(built)
-
-    def _report(self, now: float) -> None:
-        super()._report(now)
-        if self.serving and not self.behind:
-            model_summary.save(self._store, self._state, self.serving, now + 2 * BEAT_SECONDS)
 
     @contextmanager
     def _unlocked(self) -> Iterator[None]:

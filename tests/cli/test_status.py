@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import make_url
 
 from bootstrap.sample import MESSAGES
-from streamer.api import model_summary
 from streamer.api.use_cases import UseCases
+from streamer.service import model_summary
 from streamer.service.model_manager import ModelManager, current_model
 from streamer.settings import PolicySettings, Settings
 from streamer.store import policies

@@ -6,6 +6,7 @@ from string import ascii_lowercase
 import pytest
 from sqlalchemy import select
 
+from streamer.api.status import blocking_now
 from streamer.decisions.audits import MAX_UNANSWERED
 from streamer.errors import Unavailable
 from streamer.intake.reader import Incoming
@@ -55,7 +56,9 @@ class Service:
         self.rig.deliver(*(self.rig.record(id, label, audit=True, **fields) for id in asked))
 
     def blocking(self):
-        return self.scoring.blocking(self.replayer(), self.rig.now)
+        store = self.rig.store
+        policy = store.policy() or self.scoring.policy
+        return blocking_now(store, store.head().generation, policy, now=self.rig.now)
 
 
 @pytest.fixture
