@@ -17,15 +17,15 @@ STREAMER = sys.executable, "-m", "streamer"
 LINES, AUTHORS = (1000, 300_000), 10_000
 
 
-def score(names=CORPORA, sizes=LINES):
+def score():
     """A large file has the corpus's lines many times, each with a number of its own."""
     yield HEADER
-    for corpus in names:
+    for corpus in CORPORA:
         with tempfile.TemporaryDirectory() as folder:
-            yield from _score(corpus, sizes, Path(folder))
+            yield from _score(corpus, Path(folder))
 
 
-def _score(corpus, sizes, folder):
+def _score(corpus, folder):
     rows, draw = corpora.stream(corpus), random.Random(0)
     state, seeds, river, messages = (folder / n for n in ("state", "s.jsonl", "river", "m.jsonl"))
     _write(seeds, ({"text": row.document.text, "label": row.truth} for row in rows[:SEED_ROWS]))
@@ -35,7 +35,7 @@ def _score(corpus, sizes, folder):
         "river": (sys.executable, Path(__file__).with_name("river_score.py"), river, messages),
         "streamer score": (*STREAMER, "score", messages, "--state", state),
     }
-    for size in sizes:
+    for size in LINES:
         drawn = draw.choices(rows[SEED_ROWS:], k=size)
         texts = (f"{row.document.text} {at}" for at, row in enumerate(drawn))
         _write(messages, ({"id": f"m{at}", "text": text} for at, text in enumerate(texts)))

@@ -3,15 +3,21 @@
 Its arguments are a pickled pipeline and a file of messages.
 """
 
-import json
+import os
 import pickle
 import sys
 from pathlib import Path
 
+import orjson
+
 model = pickle.loads(Path(sys.argv[1]).read_bytes())
-with Path(sys.argv[2]).open() as lines:
+with Path(sys.argv[2]).open("rb") as lines, os.fdopen(sys.stdout.fileno(), "wb") as out:
     for line in lines:
-        message = json.loads(line)
+        message = orjson.loads(line)
         score = model.predict_proba_one(message["text"])[True]
-        label = "abuse" if score > 0.5 else "normal"
-        sys.stdout.write(json.dumps({"id": message["id"], "label": label, "score": score}) + "\n")
+        verdict = {
+            "id": message["id"],
+            "label": "abuse" if score > 0.5 else "normal",
+            "score": score,
+        }
+        out.write(orjson.dumps(verdict, option=orjson.OPT_APPEND_NEWLINE))
