@@ -17,7 +17,8 @@ from streamer.task import Task
 from streamer.training.example import Example
 
 MOST_ROWS, FEWEST_ROWS, MANY_CLASSES = 6000, 300, 20
-# A row costs as much as it has classes, so with many of them fewer rows are used.
+# A row's cost grows with the classes. So rows times classes are bounded too, unless that would
+# leave each class too few.
 MOST_ANSWERS, ROWS_A_CLASS = 200_000, 30
 CANDIDATES: tuple[dict[str, Any], ...] = (
     {"ngram_min": 2, "ngram_max": 5},
