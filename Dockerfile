@@ -11,8 +11,11 @@ ARG EXTRAS=postgres
 RUN pip install --constraint /src/constraints.txt "/src[$EXTRAS]"
 # By number, which Kubernetes' runAsNonRoot needs.
 USER 10001
-# Seeding a throwaway store compiles the kernels, which containers would else do as they start.
-RUN streamer demo-seed --state /tmp/warm && rm -r /tmp/warm
+# Seeding and scoring compile the kernels, which containers would else do as they start.
+RUN streamer demo-seed --state /tmp/warm \
+    && printf 'Received: a\nSubject: b\n\nc\n' >/tmp/warm/mail.eml \
+    && streamer score /tmp/warm/mail.eml --state /tmp/warm \
+    && rm -r /tmp/warm
 
 FROM base AS test
 USER root

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from streamer.errors import Forbidden, Unavailable, Unreadable, UsageError
+from streamer.text.mail import parse_mail
 from streamer.web.context import WebContext
 from streamer.web.protocols import spamd
 from streamer.web.protocols.spamd_wire import BadRequest, Status, read_request, refusal
@@ -89,6 +90,9 @@ def serve_spamd(context: WebContext, loop: AbstractEventLoop) -> Iterator[str | 
     if path is None and port is None:
         yield None
         return
+    parse_mail(
+        b"Received: a\n\nb"
+    )  # So that the first client does not wait for kernels to compile.
     address: Any = str(path) if path else ("127.0.0.1", port)
     try:
         server = (_UnixServer if path else _Server)(address, partial(_Handler, context, loop))
