@@ -117,7 +117,7 @@ def padding_ablation():
     for name, constants in changes.items():
         _seeded_and_unseen.cache_clear()
         # The kernel for one message holds on to its constants, so it is left out.
-        with patch.multiple(passages, **constants), patch.object(one_message, "LEARNERS", []):
+        with patch.multiple(passages, **constants), patch.object(one_message, "USUAL_LEARNERS", []):
             runs = (play(corpora.stream(stream)) for stream in ("enron1", "spamassassin"))
             errors = [f"{error_of(run.rows, run.verdicts):.4f}" for run in runs]
             rates = [padded_rates(each, "after", False) for each in ("sms", "insults", "enron1")]

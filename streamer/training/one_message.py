@@ -1,7 +1,8 @@
 """Score one message in a single call to compiled code.
 
 A batch takes a call for each step, with arrays made for each, and for one message that would be
-most of the cost. This calls the same kernels in the same order, for the default learners.
+most of the cost. This calls the same kernels in the same order, for the default learners:
+keep it in step with `Model` and `Passages.worst`, as the tests check.
 """
 
 from collections.abc import Callable
@@ -29,8 +30,8 @@ from streamer.training.example import NO_SIGNALS, Signals
 from streamer.training.mixing import MixTables, mixed_logits
 from streamer.training.passages import Passages, raise_lead, worst_of_each
 
-LEARNERS = ["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
-_LOGISTIC, _BAYES, _TREE, _BAG = range(len(LEARNERS))
+USUAL_LEARNERS = ["logistic", "naive_bayes", "hoeffding_tree", "adwin_bagging"]
+_LOGISTIC, _BAYES, _TREE, _BAG = range(len(USUAL_LEARNERS))
 _SIGNALS_START = len(STYLE)
 _UNFOLDED = -1  # in place of a folded text's count of disguises
 _Tables = tuple[Any, HashedTables, HashedTables, trees.Tables, trees.Tables, MixTables, Any]
@@ -41,9 +42,9 @@ class OneMessage:
         self, featuriser: Featuriser, ensemble: Ensemble, heads: Heads, passages: Passages
     ) -> None:
         self._featuriser, self._ensemble, self._passages = featuriser, ensemble, passages
-        self._shapes = (len(LEARNERS), 1, heads.count), (1, heads.count)
+        self._shapes = (len(USUAL_LEARNERS), 1, heads.count), (1, heads.count)
         self._independent_heads = heads.independent if heads.task.flags else 0
-        has_usual_learners = ensemble.names == ensemble.mix.voters == LEARNERS
+        has_usual_learners = ensemble.names == ensemble.mix.voters == USUAL_LEARNERS
         self._is_usual = has_usual_learners and not (ensemble.second or featuriser.rewords)
         self._score: Callable[..., int] | None = None
 
@@ -100,16 +101,19 @@ def _score(
     bits, kinds, caseless, plain, steps, groups, brief_groups, sizes = reading
     if disguises == _UNFOLDED and not is_plain(text, bits):
         return 0
-    numbers, communities = np.zeros(4, np.int64), np.empty(1, np.uint32)
-    numbers[1], numbers[3], communities[0] = len(text), len(traits), community
+    (lead_table, _, lead_shift), (voters, mix_weights, _) = lead, mix
+    # The kernels take batches. These are the bounds of one text and of its traits, in one array.
+    lengths, communities = np.zeros(4, np.int64), np.empty(1, np.uint32)
+    lengths[1], lengths[3], communities[0] = len(text), len(traits), community
+    first_row, text_bounds, trait_bounds = lengths[:1], lengths[:2], lengths[2:]
     context = np.zeros((1, len(CONTEXT)))
     context[0, DISGUISES] = max(0, disguises)
     for at in range(len(signals)):
         context[0, _SIGNALS_START + at] = signals[at]
-    codes, ends = normalise_batch(text, numbers[:2], kinds, caseless, steps, context)
-    rest = traits, numbers[2:], communities, context, kinds, plain
+    codes, ends = normalise_batch(text, text_bounds, kinds, caseless, steps, context)
+    rest = traits, trait_bounds, communities, context, kinds, plain
 
-    hashes, bounds = hash_batch(codes, (numbers[:1], ends[:1], ends[1:]), *rest, groups, sizes)
+    hashes, bounds = hash_batch(codes, (first_row, ends[:1], ends[1:]), *rest, groups, sizes)
     fingerprint, heads = fingerprints(hashes, bounds)[0], mixed.shape[1]
     ratios = np.empty((len(hashes), heads), np.float32)
     naive_bayes.score(*bayes, hashes, bounds, ratios, logits[_BAYES])
@@ -122,7 +126,7 @@ def _score(
         hashes, bounds = hash_batch(codes, segments, *rest, brief_groups, sizes)
         ratios = np.empty((len(hashes), heads), np.float32)
         naive_bayes.score(*bayes, hashes, bounds, ratios, np.empty((len(bounds) - 1, heads)))
-        evidence = logistic.products(lead[0], lead[2], hashes, bounds, ratios)
+        evidence = logistic.products(lead_table, lead_shift, hashes, bounds, ratios)
         windows, choices = choose_windows(*segments, evidence)
         hashes, bounds = hash_batch(codes, windows, *rest, groups, sizes)
         ratios = np.empty((len(hashes), heads), np.float32)
@@ -132,7 +136,7 @@ def _score(
         saturating = np.zeros(len(logits), np.bool_)
         saturating[_TREE] = saturating[_BAG] = True
         best, worst, margins = worst_of_each(own, windows[0], choices, saturating, mix, penalty)
-        raise_lead(logits, numbers[: len(best)], worst, margins, penalty, mix, independent_heads)
+        raise_lead(logits, first_row[: len(best)], worst, margins, penalty, mix, independent_heads)
 
-    mixed_logits(logits, mix[0], mix[1], mixed)
+    mixed_logits(logits, voters, mix_weights, mixed)
     return int(fingerprint)

@@ -32,7 +32,8 @@ _STALLED_SECONDS = 1.0
 
 class _SharingManager(ModelManager):
     """It works under the model's lock, but lets requests use the model while it saves a snapshot or
-    writes to the store. Those steps only read the model, and may take long."""
+    writes to the store. Those steps may take long, and change nothing that scoring reads: a
+    snapshot trains the trees on the rows that wait, but scores come from a copy of them."""
 
     def __init__(self, store: Store, state: Path, lock: threading.Lock) -> None:
         super().__init__(store, state, role="review")
@@ -59,7 +60,7 @@ class LiveUseCases(UseCases):
     def __init__(self, store: Store, settings: Settings) -> None:
         self._reading_time = ReadingTime()
         super().__init__(store, settings, self._reading_time)
-        # To use the model takes the second. To change it or save it takes the first before that.
+        # To use the model takes `_lock`. To change it or save it takes `_learning` before that.
         self._learning, self._lock = threading.Lock(), threading.Lock()
         self._writing_since = math.inf
         self._manager = _SharingManager(store, settings.state, self._lock)
