@@ -20,7 +20,7 @@ from streamer.service.retry import Retry
 from streamer.service.scoring import ScoringService
 from streamer.settings import Settings
 from streamer.store.labels.submission import Source
-from streamer.store.messages.expiry import EXPIRY_STEP, messages_ever_stored
+from streamer.store.messages.expiry import EXPIRY_STEP, last_seq
 from streamer.store.store import Store
 
 log = logging.getLogger("streamer.worker")
@@ -93,7 +93,7 @@ class Pipeline:
     def _expire_messages(self, now: float) -> bool:
         """Delete up to one step more messages than were stored since the last call, so that a
         backlog shrinks at any rate of traffic."""
-        before, stored = self._stored_at_last_expiry, messages_ever_stored(self._store.db)
+        before, stored = self._stored_at_last_expiry, last_seq(self._store.db)
         self._stored_at_last_expiry = stored
         added = 0 if before is None else stored - before
         steps = 1 + round(added / EXPIRY_STEP)

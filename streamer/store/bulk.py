@@ -16,6 +16,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    Delete,
     Dialect,
     Table,
     Text,
@@ -138,7 +139,7 @@ def update_rows(
     _send_columns(connection, statement, rows, at_commit)
 
 
-def execute_at_commit(connection: Connection, statement: Update) -> None:
+def execute_at_commit(connection: Connection, statement: Update | Delete) -> None:
     """Its values must all be numbers or flags."""
     if connection.dialect.name == "sqlite":
         connection.execute(statement)

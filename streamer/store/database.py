@@ -1,4 +1,4 @@
-"""Transactions, and the few places where SQLite and PostgreSQL differ."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import re
 import sqlite3
@@ -34,7 +34,7 @@ class Database:
         self.name = str(self.file or f"postgresql://{parsed.host or ''}/{parsed.database or ''}")
         self._files = SqliteFiles(self.file or Path())  # With PostgreSQL it never opens any.
         # Both are for `streamer.store.watchdog`.
-        self.is_interruptible = False
+        self.writer_kind = Lock.OTHER_WRITER
         self.writing_since: list[float] = []
         # hide_parameters keeps message text out of errors, and so out of logs.
         if self.is_sqlite and parsed.database not in (None, "", ":memory:"):
@@ -79,6 +79,7 @@ class Database:
     @contextmanager
     def write(
         self,
+        *,
         lock: Lock | None = Lock.LOG,
         ids: Collection[int] = (),
         wait_seconds: float | None = None,
@@ -124,7 +125,7 @@ class Database:
 
     def execute(self, *statements: Executable, lock: Lock | None = Lock.LOG) -> None:
         """Run statements that write, in one transaction."""
-        with self.write(lock) as connection:
+        with self.write(lock=lock) as connection:
             for statement in statements:
                 connection.execute(statement)
 
@@ -163,9 +164,9 @@ class Database:
             with waiting_briefly(connection, wait_seconds) if wait_seconds else nullcontext():
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             return
-        first = [locks.taking(Lock.INTERRUPTIBLE, shared=True)] if self.is_interruptible else []
-        first += [locks.holding(ids)] if ids else []
-        first += [locks.taking(lock)] if lock else []
+        first = [locks.lock_sql(self.writer_kind, shared=True)]
+        first += [locks.hold_ids_sql(ids)] if ids else []
+        first += [locks.lock_sql(lock)] if lock else []
         postgres.begin(connection, "READ COMMITTED", wait_seconds or LOCK_SECONDS, *first)
 
     def _open_sqlite(self) -> sqlite3.Connection:

@@ -1,6 +1,7 @@
-"""Erase an author or a message from the database, in transactions that hold up no verdict."""
+"""Erase an author or a message from the database, in short transactions."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from streamer.store.messages.revisions import ERASED, Revisions
 from streamer.store.messages.stored import Revision
 from streamer.store.people import has_text_of, keys_of_author, spellings
 from streamer.store.review import reports
-from streamer.store.rewriting.postgres import PostgresRewriter, locking
+from streamer.store.rewriting.postgres import PostgresRewriter, await_all_id_holders
 from streamer.store.rewriting.sqlite import SqliteRewriter
 from streamer.store.rewriting.steps import Pace
 from streamer.store.rules.table import erase_author
@@ -47,8 +48,9 @@ class _Found(NamedTuple):
 
     names: list[str]
     keys: list[int]
-    # The positions of labels, where the key does not settle whose they are, by the key of each.
-    labels: dict[int | None, list[int]]
+    # Labels that no key leads to, such as a seed's: their positions, and those of `keys` they have.
+    other_labels: list[int]
+    their_keys: list[int]
 
 
 def erase(store: Store, id: str | None, author: str | None, now: float) -> Erased:
@@ -57,29 +59,29 @@ def erase(store: Store, id: str | None, author: str | None, now: float) -> Erase
     if author is not None:
         with db.write() as connection:
             _leave_tombstones(connection, store.keys.of_authors([canonical(author)]).tolist(), now)
-        if not db.is_sqlite:  # Wait for the batches that have not seen the tombstone.
-            with locking(db, "held_ids", "SHARE"):
-                pass
+        await_all_id_holders(db)  # Their batches may not have seen the tombstone.
     with db.read() as connection:
         found, unused = _find(connection, own_key, author), vectors.unlabelled(connection)
-    keys, counts, pace = found.keys, [0, 0, 0, 0], Pace()
-    while keys or found.labels:
+    # These were found through the messages. So they go first, or a run that followed an
+    # interrupted one would miss them.
+    with db.write(ids=found.their_keys) as connection:
+        hashes = store.keys.of_authors(found.names).tolist()
+        connection.execute(authors.delete().where(among(authors.c.key, hashes)))
+        deleted = _erase_ids(store, connection, found.their_keys, found.other_labels, now)
+    keys, pace = sorted(set(found.keys).difference(found.their_keys)), Pace()
+    while keys:
         step, keys = keys[: pace.size], keys[pace.size :]
-        positions = [at for key in (*step, None) for at in found.labels.pop(key, ())]
         with pace.step(db.write(ids=step)) as connection:
-            erased = _erase_ids(store, connection, step, positions, now)
-        counts = [count + more for count, more in zip(counts, erased, strict=True)]
-    gone, total, early, complaints = counts
+            deleted.update(_erase_ids(store, connection, step, [], now))
     with db.write() as connection:
         raids.expire(connection, math.inf)  # A row mixes many people's sketches, so all go.
         vectors.drop_unlabelled(connection, unused)  # Nothing says whose these are.
-        kept = 0
+        rules_kept = 0
         if author is not None:
-            complaints += reports.erase(connection, store.keys, false(), author)
-            hashes = store.keys.of_authors(found.names).tolist()
-            connection.execute(authors.delete().where(among(authors.c.key, hashes)))
-            kept = erase_author(connection, author)
-        return Erased(gone, total, early, generations.newest(connection).floor, complaints, kept)
+            deleted["reports"] += reports.erase(connection, store.keys, false(), author)
+            rules_kept = erase_author(connection, author)
+        generation = generations.newest(connection).floor
+        return Erased(**deleted, generation=generation, rules_kept=rules_kept)
 
 
 def _find(connection: Connection, own_key: int | None, author: str | None) -> _Found:
@@ -91,18 +93,15 @@ def _find(connection: Connection, own_key: int | None, author: str | None) -> _F
         # Row 7 of a seed file need not be message 7 on the topic, so its text must match too.
         theirs |= among(labels.c.message_key, keys) & labels.c.seed & has_text_of(names)
         theirs |= labels.c.author.in_(names)
-    found: dict[int | None, list[int]] = {}
-    for position, key in connection.execute(
-        select(*labels.c["position", "message_key"]).where(theirs)
-    ):
-        found.setdefault(key if key in keys else None, []).append(position)
-    return _Found(names, sorted(keys), found)
+    rows = connection.execute(select(*labels.c["position", "message_key", "seed"]).where(theirs))
+    others = {position: key for position, key, is_seed in rows if is_seed or key not in keys}
+    return _Found(names, sorted(keys), list(others), sorted(keys.intersection(others.values())))
 
 
 def _erase_ids(
     store: Store, connection: Connection, keys: Sequence[int], positions: list[int], now: float
-) -> tuple[int, int, int, int]:
-    """Returns how many messages, labels, waiting labels and reports went."""
+) -> Counter[str]:
+    """Returns how many rows went, by the fields of `Erased`."""
     feedback = select(labels.c.position).where(among(labels.c.message_key, keys), ~labels.c.seed)
     # Other seed files may have rows with the same texts.
     seeds = select(labels.c.subject).where(among(labels.c.position, positions), labels.c.seed)
@@ -114,8 +113,8 @@ def _erase_ids(
     if gone:
         generations.begin(connection, "erasure", now)
     outdated = among(former_labels.c.message_key, keys) | among(former_labels.c.subject, gone)
-    connection.execute(former_labels.delete().where(outdated))
-    vectors.drop_unlabelled(connection, gone)
+    former = former_labels.delete().where(outdated).returning(former_labels.c.subject)
+    vectors.drop_unlabelled(connection, [*gone, *connection.scalars(former)])
     their_messages = message_index.has_key(connection, keys)
     complaints = reports.erase(connection, store.keys, their_messages, None)
     deleting = messages.delete().where(their_messages)
@@ -124,7 +123,7 @@ def _erase_ids(
     for table in (schema.audits, schema.lookups):
         connection.execute(table.delete().where(among(table.c.message_key, keys)))
     early = waiting_labels.drop(connection, among(waiting.c.message_key, keys))
-    return len(seqs), len(gone), early, complaints
+    return Counter(messages=len(seqs), labels=len(gone), waiting=early, reports=complaints)
 
 
 def _leave_tombstones(

@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, Engine, Table, event, exc
 from streamer.errors import UsageError
 
 READ_ONLY = "25006"  # the error during a failover and, on some hosts, when the disk is full
+IDLE_SECONDS = 120.0  # after which a command whose machine has vanished loses its locks
 _WITH_COMMIT = "with commit"
 
 
@@ -55,10 +56,9 @@ def _refuse_other_encodings(connection: Any, _: object) -> None:
 
 def begin(connection: Connection, isolation: str, lock_seconds: float, *statements: str) -> None:
     """Start a transaction with these statements, in one round trip."""
-    # The last limit frees the locks of a command whose machine has vanished.
     start = (
         f"BEGIN ISOLATION LEVEL {isolation}; {limiting_waits(lock_seconds)}; "
-        "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+        f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_SECONDS * 1000:.0f}"
     )
     script = "; ".join([start, *statements])
     try:

@@ -59,7 +59,7 @@ def enrol(store: Store, holder: Holder) -> None:
 def renew(store: Store, holder: Holder) -> None:
     """Change only when it was last seen."""
     own = workers.update().where(workers.c.name == holder.name)
-    with store.db.write(Lock.ROSTER) as connection:
+    with store.db.write(lock=Lock.ROSTER) as connection:
         _refuse_a_second_group(connection, holder)
         connection.execute(own.values(seen_at=holder.seen_at))
 
@@ -73,7 +73,7 @@ def report(store: Store, holder: Holder) -> None:
 
 
 def _replace(store: Store, replaced: ColumnElement[bool], holder: Holder) -> None:
-    with store.db.write(Lock.ROSTER) as connection:
+    with store.db.write(lock=Lock.ROSTER) as connection:
         _refuse_a_second_group(connection, holder)
         connection.execute(workers.delete().where(replaced))
         connection.execute(workers.insert().values(holder._asdict()))

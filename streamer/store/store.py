@@ -189,30 +189,36 @@ class Store:
         raids: tuple[Candidates, PolicySettings] | None = None,
     ) -> Remembered:
         """Messages that turn out to be part of a raid have their verdicts changed first."""
+        if raids:
+            self.raids.load(raids[1])
         with (
             self.raids.undone_on_failure(),
             self.first_seen.undone_on_failure(),
-            self.db.write(None, ids=keys) as connection,
+            self.db.write(lock=None, ids=keys) as connection,
         ):
             authors = [message.author for message in batch]
             erased = erased_rows(connection, self.keys, keys, authors, sent)
             self.first_seen.save(connection, erased)
-            edits, unkept = Edits(connection, batch, keys, known), set()
-            if self._retention.keep == "reviewed":
-                unkept = {at for at, v in enumerate(judgement.verdicts) if not needs_moderator(v)}
-            # Any that could be part of a raid may be kept after all.
-            unnumbered = unkept.difference(raids[0].rows.tolist()) if raids and unkept else unkept
-            unnumbered = unnumbered | erased | edits.repeats(batch, keys, sent)
-            seqs, started = numbering.for_rows(connection, len(batch), unnumbered), 0
+            edits, not_kept = Edits(connection, batch, keys, known), self._not_kept(judgement)
+            # Any that could be part of a raid may be kept after all, and so needs a `seq`.
+            left_out = not_kept - set(raids[0].rows.tolist()) if raids and not_kept else not_kept
+            left_out = left_out | erased | edits.repeats(batch, keys, sent)
+            seqs, new_campaigns = numbering.for_batch(connection, len(batch), left_out), 0
             if raids:
-                started = self.raids.observe(connection, *raids, seqs, judgement, now)
-            for at in unkept - judgement.campaigns.keys():
+                new_campaigns = self.raids.observe(connection, *raids, seqs, judgement, now)
+            for at in not_kept - judgement.campaigns.keys():
                 seqs.pop(at, None)
             stored = recent.insert(
                 connection, batch, keys, edits, sent, judgement, seqs, generation, now
             )
             joined = join_arrived(connection, self.keys, keys, edits.arrived, now)
-            return stored._replace(campaigns=started, joined=joined)
+            return stored._replace(campaigns=new_campaigns, joined=joined)
+
+    def _not_kept(self, judgement: Judgement) -> set[int]:
+        """The places of the messages that `retention.keep` leaves out."""
+        if self._retention.keep != "reviewed":
+            return set()
+        return {at for at, verdict in enumerate(judgement.verdicts) if not needs_moderator(verdict)}
 
     def submit(self, batch: Sequence[Submission], now: float) -> list[Receipt]:
         keys = self.keys.of_ids(item.feedback.id for item in batch).tolist()

@@ -17,6 +17,7 @@ from streamer.kafka.outbox import ConfirmingOutbox
 from streamer.settings import Settings, WebSettings
 from streamer.store.review import tokens
 from streamer.store.store import Store
+from streamer.store.watchdog import watching_for_frozen_peers
 from streamer.web.app import create_app
 from streamer.web.context import WebContext
 from streamer.web.protocols import moderations, perspective
@@ -41,6 +42,7 @@ def serve_review(settings: Settings) -> Iterator[Review]:
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.web))
         store = stack.enter_context(Store(settings))
+        stack.enter_context(watching_for_frozen_peers(store.db, as_worker=False))
         store.announce()
         task = store.head().generation.task
         (store.policy() or settings.policy).check_against(task)

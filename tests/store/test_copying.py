@@ -19,7 +19,7 @@ from streamer.store import erasing, migrate, policies, roster, schema
 from streamer.store.copying import source
 from streamer.store.copying.transfer import copy_store
 from streamer.store.database import Database
-from streamer.store.messages.expiry import messages_ever_stored
+from streamer.store.messages.expiry import last_seq
 from streamer.store.review import tokens
 from streamer.store.store import NoStore, Store, store_url
 from streamer.store.tables import metadata
@@ -87,7 +87,7 @@ def rows_of(store):
         for name, table in metadata.tables.items()
     }
     found["settled_keys"] = sorted(found.pop("new_keys") + found["settled_keys"])
-    return found | {"last_message": messages_ever_stored(store.db)}
+    return found | {"last_message": last_seq(store.db)}
 
 
 def test_there_and_back_gives_the_same_labels_rules_tokens_and_scores(new_place):

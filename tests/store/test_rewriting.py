@@ -3,6 +3,7 @@
 import random
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -114,6 +115,27 @@ def test_an_author_with_many_ids_is_erased_in_steps(rig):
     assert len(rig.standing()) == 20
 
 
+@pytest.mark.parametrize("last_write", range(2, 7))
+def test_an_interrupted_erasure_is_finished_by_the_next(rig, monkeypatch, last_write):
+    """A seed's row and the stored spelling of an address are found only through the messages."""
+    monkeypatch.setattr(steps, "_FIRST_SIZE", 1)
+    first, _, last = ids = sorted("abc", key=rig.store.keys.of_id)
+    rig.seed([{"id": last, "text": f"{SPAM} {first}", "label": "spam"}])
+    rig.serve([{"id": id, "text": f"{SPAM} {id}", "author": "Bob@Example.org"} for id in ids])
+    write, writes = rig.store.db.write, count(1)
+
+    def interrupted(**options):
+        if next(writes) > last_write:
+            raise KeyboardInterrupt
+        return write(**options)
+
+    with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
+        patched.setattr(rig.store.db, "write", interrupted)
+        erasing.erase(rig.store, None, "bob@example.org", rig.now)
+    erasing.erase(rig.store, None, "bob@example.org", rig.now)
+    assert [rig.count(t) for t in (schema.messages, schema.labels, schema.authors)] == [0, 0, 0]
+
+
 def holds_the_secret(rig):
     # In another process: closing a file here would drop the locks that SQLite holds on it.
     return not subprocess.run(["grep", "-rqF", SECRET, rig.settings.state]).returncode
@@ -172,6 +194,10 @@ def test_a_reader_from_before_the_copy_ended_stops_the_swap(rig, open_rig, monke
             "CREATE ROLE {role}; GRANT SELECT, INSERT ON messages TO {role}; "
             "ALTER TABLE labels OWNER TO {role}, SET (fillfactor = 80)",
             "SELECT (relname, relowner, relacl, reloptions) FROM pg_class",
+        ),
+        (
+            "CREATE ROLE {role}; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {role}, PUBLIC",
+            "SELECT has_table_privilege(current_database(), oid, 'SELECT') FROM pg_class",
         ),
         ("SELECT", "SELECT (attname, attstattarget) FROM pg_attribute WHERE attname = 'text'"),
     ],

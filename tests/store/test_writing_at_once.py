@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import event, select, text
 
 from streamer.errors import Unavailable
-from streamer.store import erasing, schema, watchdog
+from streamer.store import erasing, postgres, schema, watchdog
 from streamer.store.messages import raids
 from streamer.store.watchdog import watching_for_frozen_peers
 from tests.store.rig import DAY, HAM, OTHER_SPAM, SPAM
@@ -138,7 +138,7 @@ def test_a_raid_is_seen_across_batches_that_overlap(rig, other, threads):
 def test_an_early_copy_is_adopted_while_its_id_is_held(rig, other):
     """Its holder may be waiting for one of this batch's ids."""
     rig.serve(raiders(range(4)))
-    with other.store.db.write(None, ids=[other.store.keys.of_id("r0")]):
+    with other.store.db.write(lock=None, ids=[other.store.keys.of_id("r0")]):
         rig.serve(raiders([4]))
     assert rig.store.db.count(select(schema.messages).where(schema.WAITS_IN_CAMPAIGN)) == 5
 
@@ -224,7 +224,15 @@ def test_a_worker_frozen_in_a_copy_holds_up_no_other(rig, other, watched):
             assert other.label("m", "spam", text=SPAM) == "learnt"
 
 
-def test_a_command_is_never_taken_for_frozen(rig, other, open_rig, threads, watched):
+def test_a_command_frozen_in_a_copy_is_ended_in_time(other, open_rig, watched, monkeypatch):
+    monkeypatch.setattr(postgres, "IDLE_SECONDS", 1.0)
+    with pytest.raises(Unavailable), open_rig().store.db.write() as connection:
+        cursor = connection.connection.driver_connection.cursor()
+        with cursor.copy("COPY held_ids FROM STDIN"):
+            assert other.label("m", "spam", text=SPAM) == "learnt"
+
+
+def test_a_command_is_given_longer_than_a_worker(rig, other, open_rig, threads, watched):
     with open_rig().store.db.write() as command:
         later = waiting_for_a_lock(other, threads, lambda: other.label("m", "spam", text=SPAM))
         assert not threading.Event().wait(0.3)

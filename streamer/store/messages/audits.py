@@ -9,7 +9,7 @@ from streamer.decisions.policy import evidence_class
 from streamer.quality.evidence import AUDITS_KEPT, Audit, BlockingAudit
 from streamer.quality.outcomes import Traffic
 from streamer.store import generations, locks
-from streamer.store.bulk import among
+from streamer.store.bulk import among, execute_at_commit
 from streamer.store.labels.chain import unpack_truth
 from streamer.store.labels.precedence import ANSWERS_AUDIT
 from streamer.store.messages import traffic
@@ -45,7 +45,9 @@ def record(
     shared = {"since_generation": since, "asked_at": now, "flagged_odds": odds, "skipped": False}
     connection.execute(audits.insert().values(shared), rows)
     too_old = is_current & (audits.c.number < first + len(rows) - AUDITS_KEPT)
-    connection.execute(audits.delete().where((audits.c.since_generation < since) | too_old))
+    execute_at_commit(
+        connection, audits.delete().where((audits.c.since_generation < since) | too_old)
+    )
 
 
 def read(connection: Connection, generation: int) -> list[Audit]:

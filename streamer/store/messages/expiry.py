@@ -31,7 +31,7 @@ _NOT_THINNED = _OLDEST.where(messages.c.seq > _THINNED_TO).add_columns(
 )
 
 
-def messages_ever_stored(db: Database) -> int:
+def last_seq(db: Database) -> int:
     with db.read() as connection:
         return numbering.last(connection)
 
@@ -40,7 +40,7 @@ def expire(db: Database, before: float) -> int:
     """Delete a bounded number of the oldest messages, so that no call holds a lock for long."""
     if not _any_due(db, _OLDEST, before):
         return 0
-    with db.write(None) as connection:
+    with db.write(lock=None) as connection:
         due = _held_due(connection, _OLDEST, before)
         _delete(connection, due, [row.seq for row in due])
     db.shrink()
@@ -51,7 +51,7 @@ def thin(db: Database, before: float) -> int:
     """Like `expire`, but it leaves those that may be appealed. Returns how many it considered."""
     if not _any_due(db, _NOT_THINNED, before):
         return 0
-    with db.write(None) as connection:
+    with db.write(lock=None) as connection:
         if due := _held_due(connection, _NOT_THINNED, before):
             # Again, since one may have been reported before its id was held.
             again = _NOT_THINNED.where(among(messages.c.seq, (row.seq for row in due)))
@@ -84,7 +84,7 @@ def _any_due(db: Database, in_order: Select[*tuple[Any, ...]], before: float) ->
 
 
 def _held_due(connection: Connection, in_order: Select[*tuple[Any, ...]], before: float) -> _Rows:
-    """The next that are due, with their ids held. None while another worker is expiring some."""
+    """The next that are due, with their ids held. Empty while another worker expires some."""
     if not locks.take_if_free(connection, locks.Lock.EXPIRY):
         return []
     rows = connection.execute(in_order.limit(EXPIRY_STEP)).all()

@@ -17,10 +17,10 @@ _LAST_DRAWN = text("SELECT last_value FROM message_seq")
 _DRAW = text("SELECT array_agg(nextval('message_seq')) FROM generate_series(1, :count)")
 
 
-def for_rows(connection: Connection, count: int, left_out: Set[int]) -> dict[int, int]:
+def for_batch(connection: Connection, count: int, left_out: Set[int]) -> dict[int, int]:
     """By place in a batch of this many, in rising order."""
-    rows = [row for row in range(count) if row not in left_out] if left_out else range(count)
-    return dict(zip(rows, _draw(connection, len(rows)), strict=True))
+    places = [at for at in range(count) if at not in left_out] if left_out else range(count)
+    return dict(zip(places, _draw(connection, len(places)), strict=True))
 
 
 def _draw(connection: Connection, count: int) -> Sequence[int]:

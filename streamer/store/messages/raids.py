@@ -2,7 +2,7 @@
 
 The table `sightings` is a log of the batches' sketches. A process appends its batch before it
 judges it, and first judges the rows ahead of it, as their writers do. So all come to the same
-campaigns, and none waits for another's verdicts.
+campaigns. One waits for another's commit only to adopt the early copies in that batch.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,6 +40,7 @@ _APPEND = text(
     SELECT coalesce(max(number), 0) + 1, coalesce(max(total), 0) + :count, :now, :entries
     FROM newest WHERE true ON CONFLICT DO NOTHING RETURNING number, total"""
 )
+_NEWEST = select(func.max(sightings.c.number))
 _BETWEEN = select(*sightings.c["entries", "campaigns"]).order_by(sightings.c.number)
 _BETWEEN = _BETWEEN.where(sightings.c.number.between(bindparam("first"), bindparam("last")))
 _PRUNE, _PRUNE_EVERY = sightings.delete().where(sightings.c.total < bindparam("oldest")), 4096
@@ -50,7 +51,14 @@ class RaidWatch:
         self._db = db
         self._window: RaidWindow | None = None
         self._read_to = 0
-        self._appended: int | None = None  # the row of a batch that has not committed
+        self._appended: int | None = None  # the sightings' number, until their batch commits
+
+    def load(self, policy: PolicySettings) -> None:
+        """At the start or after a failure there is a whole window to read. That takes too long to
+        do in a batch's transaction."""
+        if self._window is None:
+            with self._db.read() as connection:
+                self._read_up_to(connection, connection.scalar(_NEWEST) or 0, policy)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
@@ -77,7 +85,7 @@ class RaidWatch:
         now: float,
     ) -> int:
         """Mark the verdicts that are part of a raid, and return how many campaigns began. `seqs`
-        is by row, and the rows that it lacks count for nothing."""
+        is by place in the batch, and the messages that it lacks count for nothing."""
         own_seqs = np.array([seqs.get(row, 0) for row in candidates.rows.tolist()])
         if not (counted := own_seqs > 0).any():
             return 0
@@ -86,7 +94,7 @@ class RaidWatch:
         new.facts[:, BATCH] = first_seq = int(new.facts[0, SEQ])
         locks.hold_batch(connection, first_seq)
         number = self._appended = self._append(connection, new, now)
-        window = self._caught_up(connection, number, policy)
+        window, self._read_to = self._read_up_to(connection, number - 1, policy), number
         slots, joined, linked = window.observe(new, policy)
         if not joined.slots:
             return 0
@@ -123,13 +131,12 @@ class RaidWatch:
                 appending.execute(_PRUNE, {"oldest": row.total - CAPACITY})
         return int(row.number)
 
-    def _caught_up(self, connection: Connection, number: int, policy: PolicySettings) -> RaidWindow:
-        """With all the rows before this one."""
-        window = self._window = self._window or RaidWindow()
-        first, self._read_to = self._read_to + 1, number
-        if first < number:
-            rows = connection.execute(_BETWEEN, {"first": first, "last": number - 1}).all()
+    def _read_up_to(self, connection: Connection, last: int, policy: PolicySettings) -> RaidWindow:
+        window = self._window or RaidWindow()
+        if self._read_to < last:
+            rows = connection.execute(_BETWEEN, {"first": self._read_to + 1, "last": last}).all()
             window.replay(_unpacked(rows), policy)
+        self._window, self._read_to = window, last
         return window
 
 
@@ -154,6 +161,6 @@ def _adopt(connection: Connection, early: Ints, current: Mapping[int, int]) -> N
 
 def expire(connection: Connection, before: float) -> None:
     """The newest row stays, emptied, since the next takes its number from it."""
-    old, newest = sightings.c.written_at < before, select(func.max(sightings.c.number))
-    connection.execute(sightings.delete().where(old, sightings.c.number < newest.scalar_subquery()))
+    old, newest = sightings.c.written_at < before, _NEWEST.scalar_subquery()
+    connection.execute(sightings.delete().where(old, sightings.c.number < newest))
     connection.execute(sightings.update().where(old).values(entries=b""))

@@ -36,16 +36,22 @@ _IS_CUSTOMISED = text(
             NOT IN ('pg_class', 'pg_constraint', 'pg_type', 'pg_attrdef'))
     FROM pg_class AS own WHERE oid = CAST(:table AS regclass)"""
 )
-# Statements that give the twin the table's owner, options and grants.
+# Statements that give the twin the table's owner, options and grants, and no others: a new table
+# gets the default grants, which may have been revoked from the old one.
 _MAKING_ALIKE = text(
     """WITH own AS (SELECT * FROM pg_class WHERE oid = CAST(:table AS regclass)),
-        twin AS (SELECT CAST(:twin AS text) AS name)
-    SELECT format('ALTER TABLE %I OWNER TO %s', name, CAST(relowner AS regrole)) FROM own, twin
-    UNION ALL SELECT format('ALTER TABLE %I SET (%s)', name, unnest(reloptions)) FROM own, twin
-    UNION ALL SELECT format('GRANT %s ON %I TO %s', privilege_type, name,
-        CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END)
-        || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
-        FROM own, twin, aclexplode(relacl)"""
+        twin AS (SELECT CAST(:twin AS text) AS name),
+        roles AS (SELECT oid, quote_ident(rolname) AS role FROM pg_roles UNION SELECT 0, 'PUBLIC')
+    SELECT format('ALTER TABLE %I OWNER TO %s', name, CAST(relowner AS regrole)), 1 AS step
+        FROM own, twin
+    UNION ALL SELECT format('ALTER TABLE %I SET (%s)', name, unnest(reloptions)), 1 FROM own, twin
+    UNION ALL SELECT format('REVOKE ALL ON %I FROM %s', name, role), 2
+        FROM own, twin, pg_default_acl, aclexplode(defaclacl) JOIN roles ON roles.oid = grantee
+        WHERE defaclobjtype = 'r' AND grantee <> relowner
+    UNION ALL SELECT format('GRANT %s ON %I TO %s', privilege_type, name, role)
+        || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END, 3
+        FROM own, twin, aclexplode(relacl) JOIN roles ON roles.oid = grantee
+    ORDER BY step"""
 )
 # LIKE can copy indexes, but under names that do not tell which is which.
 _INDEXES = text(
@@ -59,24 +65,25 @@ class PostgresRewriter(Rewriter):
     @contextmanager
     def alone(self) -> Iterator[None]:
         """A waiting query would be an older transaction, for which the other rewrite waits."""
-        with self.db.write(None) as connection:
+        with self.db.write(lock=None) as connection:
             _run(connection, "SET LOCAL idle_in_transaction_session_timeout = 0")
             while not locks.take_if_free(connection, Lock.ERASURE):
                 time.sleep(0.2)
             yield
 
-    def wait_for_readers(self) -> None:
+    def wait_for_readers(self, seconds: float) -> None:
         """After the swap, an older snapshot would see the twin with rows missing."""
-        with self.db.write(None) as connection:
+        with self.db.write(lock=None) as connection:
             mark = connection.scalar(_TRANSACTION_ID)
         wait_while(
             lambda: self.db.values(_OLDER_TRANSACTIONS.bindparams(mark=mark))[0],
             "PostgreSQL keeps the deleted rows for an older transaction or a replication slot",
+            seconds,
         )
 
     def start_twin(self, table: Table) -> bool:
         name, twin = table.name, twin_of(table.name)
-        with locking(self.db, name, "ACCESS EXCLUSIVE") as connection:
+        with _locking(self.db, name, "ACCESS EXCLUSIVE") as connection:
             if connection.scalar(_IS_CUSTOMISED, {"table": name}):
                 # It does what VACUUM FULL does, but inside a transaction.
                 key = inspect(connection).get_pk_constraint(name)["name"]
@@ -111,8 +118,8 @@ class PostgresRewriter(Rewriter):
 
     @contextmanager
     def copying(self) -> Iterator[Connection]:
-        with self.db.write(None) as connection:
-            _take_in_tries(connection, locks.taking(Lock.COPYING))
+        with self.db.write(lock=None) as connection:
+            _take_in_tries(connection, locks.lock_sql(Lock.COPYING))
             yield connection
 
     def between_steps(self) -> None:
@@ -121,7 +128,7 @@ class PostgresRewriter(Rewriter):
     def swap(self, table: Table) -> None:
         name, twin = table.name, twin_of(table.name)
         self.db.execute(text(f"ANALYZE {twin}"), lock=None)
-        with locking(self.db, f"{name}, {twin}", "ACCESS EXCLUSIVE") as connection:
+        with _locking(self.db, f"{name}, {twin}", "ACCESS EXCLUSIVE") as connection:
             indexes = [index.name for index in connection.execute(_INDEXES, {"table": name})]
             _run(
                 connection,
@@ -132,16 +139,23 @@ class PostgresRewriter(Rewriter):
     def drop_twin(self, table: Table) -> None:
         twin = twin_of(table.name)
         if self.db.values(text(f"SELECT to_regclass('{twin}')")) != [None]:
-            with locking(self.db, f"{table.name}, {twin}", "ACCESS EXCLUSIVE") as connection:
+            with _locking(self.db, f"{table.name}, {twin}", "ACCESS EXCLUSIVE") as connection:
                 _run(connection, f"DROP FUNCTION {twin} CASCADE", f"DROP TABLE {twin}")
 
-    def finish(self) -> None:
+    def finish(self, seconds: float) -> None:
         """A dropped table's file is emptied as its transaction commits."""
 
 
+def await_all_id_holders(db: database.Database) -> None:
+    """Wait for every transaction that is storing or labelling a message."""
+    if not db.is_sqlite:
+        with _locking(db, "held_ids", "SHARE"):
+            pass
+
+
 @contextmanager
-def locking(db: database.Database, tables: str, mode: str) -> Iterator[Connection]:
-    with db.write(None) as connection:
+def _locking(db: database.Database, tables: str, mode: str) -> Iterator[Connection]:
+    with db.write(lock=None) as connection:
         try:
             # This lock stops no writer. Autovacuum gives way to it, but only after a second.
             _run(connection, f"LOCK {tables} IN SHARE UPDATE EXCLUSIVE MODE")
@@ -157,7 +171,8 @@ def locking(db: database.Database, tables: str, mode: str) -> Iterator[Connectio
 
 
 def _take_in_tries(connection: Connection, locking: str) -> None:
-    """Everyone else queues behind a wait for a lock, so each wait is short."""
+    """Everyone else queues behind a wait for a lock, so the waits start short. They grow, to about
+    a second, for stores whose batches take longer."""
     seconds, deadline = STEP_SECONDS, time.monotonic() + database.LOCK_SECONDS
     while True:
         try:

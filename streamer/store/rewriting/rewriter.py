@@ -1,6 +1,7 @@
 """The steps that both databases take. A table gets an empty *twin*, to which triggers repeat every
 change. Its rows are copied there a few at a time, the two change places, and the old pages go."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
@@ -8,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from sqlalchemy import Connection, Table, func, select, text
 
 from streamer.errors import Unavailable
+from streamer.store import database
 from streamer.store.database import Database
 from streamer.store.rewriting.steps import Pace, end_of_step
 
@@ -36,11 +38,14 @@ class Rewriter(ABC):
         with self.alone():
             self._drop_twins(tables)  # A run that was killed may have left some.
             try:
-                self.wait_for_readers()
+                self.wait_for_readers(database.LOCK_SECONDS)
+                started = time.monotonic()
                 twinned = [table for table in tables if self.start_twin(table)]
                 for table in twinned:
                     self._copy(table)
-                self.wait_for_readers()
+                # To give up would mean copying again, so a reader gets as long as that would take.
+                patience = database.LOCK_SECONDS + time.monotonic() - started
+                self.wait_for_readers(patience)
                 for table in twinned:
                     self.swap(table)
             except BaseException:
@@ -48,14 +53,14 @@ class Rewriter(ABC):
                     self._drop_twins(tables)
                 raise
             self._drop_twins(tables)
-            self.finish()
+            self.finish(patience)
 
     @abstractmethod
     def alone(self) -> AbstractContextManager[object]:
         """Waits for any other rewrite to end, and keeps the next waiting."""
 
     @abstractmethod
-    def wait_for_readers(self) -> None:
+    def wait_for_readers(self, seconds: float) -> None:
         """Those who still see the store as it was before this call."""
 
     @abstractmethod
@@ -77,7 +82,8 @@ class Rewriter(ABC):
         """With its triggers, if it has one."""
 
     @abstractmethod
-    def finish(self) -> None: ...
+    def finish(self, seconds: float) -> None:
+        """It may wait that long for readers."""
 
     def _drop_twins(self, tables: Sequence[Table]) -> None:
         for table in tables:

@@ -38,7 +38,7 @@ class SqliteRewriter(Rewriter):
             lock.execute("BEGIN EXCLUSIVE")
             yield
 
-    def wait_for_readers(self) -> None:
+    def wait_for_readers(self, seconds: float) -> None:
         """They keep their own view of the schema. `finish` waits for them."""
 
     def start_twin(self, table: Table) -> bool:
@@ -99,9 +99,10 @@ class SqliteRewriter(Rewriter):
                     return
                 connection.execute(text(f"DELETE FROM {twin} WHERE {key} <= :end"), {"end": end})
 
-    def finish(self) -> None:
+    def finish(self, seconds: float) -> None:
         """The freed pages stay in the file, for new messages or for expiry to give back."""
-        wait_while(self._journal_is_in_use, "another program is reading the store's journal")
+        reason = "another program is reading the store's journal"
+        wait_while(self._journal_is_in_use, reason, seconds)
 
     def _journal_is_in_use(self) -> bool:
         """Tries to empty it. That stops all writers while it waits for readers."""

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 from sqlalchemy import Connection, text
 
 from streamer.errors import Unavailable
-from streamer.store import database
 
 # SQLite has no queue of writers. One that has waited for a step looks again every 25 ms.
 STEP_SECONDS, _PAUSE_SECONDS = 0.08, 0.04
@@ -40,8 +39,8 @@ def end_of_step(connection: Connection, table: str, key: str, after: int, size: 
     return end
 
 
-def wait_while(is_held: Callable[[], object], reason: str) -> None:
-    deadline = time.monotonic() + database.LOCK_SECONDS
+def wait_while(is_held: Callable[[], object], reason: str, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while is_held():
         if time.monotonic() > deadline:
             raise Unavailable(f"not finished: {reason}. Run this again when that has ended.")
