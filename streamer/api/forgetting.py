@@ -25,6 +25,10 @@ def forget(
     """Returns only when the erasure is complete. After `Unavailable`, calling again finishes it."""
     id, author = (as_name(name) if name else None for name in (id, author))
     erased = erasing.erase(store, id, author, time.time())
+    if deleted := erased.describe():
+        say(f"deleted {deleted}")
+    else:
+        say("nothing matches; going on, in case an earlier run deleted it and did not finish")
     snapshots = Snapshots(state)
     snapshots.keep_only(erased.generation, store.head().generation.number)
     say("rewriting the database's files")

@@ -19,26 +19,29 @@ def forget(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Erase text from the store, its journal, the snapshots and the model, for good."""
+    """Erase text from the store's files, the snapshots and the model, for good."""
     from streamer.api.forgetting import forget
 
     if not (author or id):
         raise UsageError("say what to forget, with --author or --id")
-    erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
-    if not (erased.messages or erased.labels or erased.waiting or erased.reports):
+    try:
+        erased = forget(cases.store, cases.settings.state, id, author, wait, abandon_stopped, note)
+    except KeyboardInterrupt:
+        note("not finished: the text may still be in the files and the model. Run this again.")
+        raise
+    if not (deleted := erased.describe()):
         asked = [f"by the author {author!r}"] * bool(author) + [f"with the id {id!r}"] * bool(id)
         (note if as_json else say)(
             f"Nothing was erased: the store holds nothing {' or '.join(asked)}. Check the "
             "spelling and the case. If an earlier run erased it, that erasure is now complete."
         )
     elif not as_json:
-        labels = erased.labels + erased.waiting
-        reports = f", and {erased.reports:,} reports" if erased.reports else ""
-        say(f"Erased {erased.messages:,} messages and {labels:,} labels{reports}.")
+        say(f"Erased {deleted}.")
     if erased.rules_kept:
         (note if as_json else say)(
             f"{erased.rules_kept:,} of the rules name this author, and were kept. To erase the "
             "name there too, run `streamer rules remove --author`, and then this again."
         )
-    reminder = "Kafka's topics and your backups keep their own copies until those expire."
+    journal = "" if cases.store.db.is_sqlite else ", PostgreSQL's write-ahead log"
+    reminder = f"Kafka's topics{journal} and your backups keep any copies until those expire."
     answer(as_json, erased._asdict(), reminder)

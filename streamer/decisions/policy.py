@@ -101,7 +101,7 @@ def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:
     if needed is None:
         takes = f"over {AUDITS_KEPT:,} answers, as policy.false_positive_budget is so tight"
     elif not right + wrong + passed_over:
-        takes = f"at least {needed:,} answers, and more the more of the traffic is flagged"
+        takes = f"at least {needed:,} answers to audits, and more if much traffic is flagged"
     else:
         takes = f"about {needed:,} more answer{'s' * (needed != 1)}, if none is a mistake"
     return (

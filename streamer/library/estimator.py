@@ -137,9 +137,8 @@ def _messages(X: Any) -> list[Any]:
     if not cells.size:
         raise ValueError("X holds no messages")
     if cells.ndim not in (1, 2) or cells.size != len(cells):
-        raise ValueError(
-            f"X must be a list of texts or dicts, not {type(X).__name__} {cells.shape}"
-        )
+        shape = f" {cells.shape}" if cells.ndim else ""
+        raise ValueError(f"X must be a list of texts or dicts, not {type(X).__name__}{shape}")
     return list(cells.ravel().tolist())
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, false, select
 
 from streamer.events import canonical
+from streamer.plurals import counted
 from streamer.store import generations, schema
 from streamer.store.bulk import among, insert_rows
 from streamer.store.keys import subject_of
@@ -41,6 +42,14 @@ class Erased(NamedTuple):
     generation: int
     reports: int
     rules_kept: int  # those that name the author
+
+    def describe(self) -> str:
+        """Empty if nothing matched."""
+        labels = self.labels + self.waiting
+        if not (self.messages or labels or self.reports):
+            return ""
+        reports = f", and {counted(self.reports, 'report')}" if self.reports else ""
+        return f"{counted(self.messages, 'message')} and {counted(labels, 'label')}{reports}"
 
 
 class _Found(NamedTuple):

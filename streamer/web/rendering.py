@@ -8,6 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from streamer.plurals import counted
 from streamer.store.labels.chain import unpack_truth
 from streamer.store.review.tokens import SESSION_SECONDS
 from streamer.task import label_text
@@ -26,10 +27,6 @@ def when(seconds: float) -> str:
 
 def percent(share: float | None, digits: int = 0) -> str:
     return "–" if share is None else f"{share:.{digits}%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unconfirmed(what: str, cause: Exception) -> str:

@@ -212,6 +212,18 @@ def test_forget_says_when_nothing_matched(streamer):
     missed = streamer("forget", "--author", "u7")
     assert "Nothing was erased: the store holds nothing by the author 'u7'" in missed.out
     assert "Erased 0" not in missed.out
+    assert missed.err.startswith("nothing matches")
     assert "Nothing was erased" in streamer("forget", "--id", "b", "--json").err
-    assert streamer("forget", "--author", "U7").out.startswith("Erased 0 messages and 1 labels.")
+    assert streamer("forget", "--author", "U7").out.startswith("Erased 0 messages and 1 label.")
     assert streamer("forget", "--author", "U7").code == 0
+
+
+def test_an_interrupted_forget_says_what_went_and_that_it_is_not_finished(streamer, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    streamer("feedback", stdin=lines({"id": "a", "text": HAM, "label": "ham"}))
+    monkeypatch.setattr("streamer.store.erasing.scrub", interrupt)
+    stopped = streamer("forget", "--id", "a")
+    assert stopped.code == 130
+    assert "deleted 0 messages and 1 label" in stopped.err and "not finished" in stopped.err
