@@ -17,7 +17,7 @@ from streamer.task import Task
 TIDY, RENAME = "changed labels", "renamed class"
 # After a generation for any other reason, the evidence for blocking lapses.
 _KEEP_EVIDENCE = TIDY, RENAME, "undo", "restore", "erasure"
-_NEWEST = select(generations).order_by(generations.c.number.desc()).limit(1)
+NEWEST = select(generations).order_by(generations.c.number.desc()).limit(1)
 
 
 class Generation(NamedTuple):
@@ -37,17 +37,18 @@ def _parsed(task: str, settings: str) -> tuple[Task, ModelSettings]:
 
 
 def newest(connection: Connection) -> Generation:
-    return _generation(connection.execute(_NEWEST).one())
+    return from_row(connection.execute(NEWEST).one())
 
 
 def numbered(connection: Connection, number: int) -> Generation | None:
     row = connection.execute(select(generations).where(generations.c.number == number)).first()
-    return None if row is None else _generation(row)
+    return None if row is None else from_row(row)
 
 
-def _generation(row: Row[Any]) -> Generation:
+def from_row(row: Row[Any]) -> Generation:
     task, settings = _parsed(row.task, row.settings)
-    return Generation(**row._asdict())._replace(task=task, settings=settings)
+    fields = (getattr(row, name) for name in Generation._fields)
+    return Generation._make(fields)._replace(task=task, settings=settings)
 
 
 def begin(
@@ -59,7 +60,7 @@ def begin(
 ) -> Generation:
     """Start a generation. The task and settings default to those of the one before."""
     number = floor = 1
-    if connection.execute(_NEWEST).first():
+    if connection.execute(NEWEST).first():
         last = newest(connection)
         task, settings = task or last.task, settings or last.settings
         number = last.number + 1
@@ -77,7 +78,7 @@ def begin(
 
 def before_any_label(connection: Connection) -> Generation:
     """The newest generation from before the first label, whose settings no seed has tuned."""
-    return _generation(connection.execute(_NEWEST.where(generations.c.cutoff == 0)).one())
+    return from_row(connection.execute(NEWEST.where(generations.c.cutoff == 0)).one())
 
 
 def fixed_task(connection: Connection) -> Task | None:

@@ -67,7 +67,9 @@ _LENGTHS = {
 }
 _RELINKED_AT_ONCE = 5000
 _PAGE_CHARACTERS = 4_000_000
-_COUNTERS = select(counters.c.last_label, counters.c.stale_since)
+_HEAD = generations.NEWEST.join(counters, true()).add_columns(
+    *counters.c["last_label", "stale_since"]
+)
 
 
 class Head(NamedTuple):
@@ -83,8 +85,8 @@ class Page(NamedTuple):
 
 
 def head(connection: Connection) -> Head:
-    row = connection.execute(_COUNTERS).one()
-    return Head(generations.newest(connection), row.last_label, row.stale_since)
+    row = connection.execute(_HEAD).one()
+    return Head(generations.from_row(row), row.last_label, row.stale_since)
 
 
 def page(

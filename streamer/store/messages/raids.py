@@ -8,9 +8,10 @@ campaigns. One waits for another's commit only to adopt the early copies in that
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, exists, func, select, text
+from sqlalchemy import Connection, Row, bindparam, exists, func, select, text
 
 from streamer.compiled import Ints
 from streamer.decisions.judgement import Judgement
@@ -33,6 +34,7 @@ from streamer.store.labels.precedence import PERSONS_LABEL
 from streamer.store.messages.campaigns import Campaigns
 from streamer.store.schema import messages, sightings
 
+_Rows = Sequence[Row[*tuple[Any, ...]]]
 # Of two writers that choose the same number, one gets no row back and tries again.
 _APPEND = text(
     """WITH newest AS (SELECT number, total FROM sightings ORDER BY number DESC LIMIT 1)
@@ -40,9 +42,14 @@ _APPEND = text(
     SELECT coalesce(max(number), 0) + 1, coalesce(max(total), 0) + :count, :now, :entries
     FROM newest WHERE true ON CONFLICT DO NOTHING RETURNING number, total"""
 )
+# PostgreSQL can give the rows that this process has not read in the same round trip.
+_APPEND_AND_READ = text(
+    f"""WITH own AS ({_APPEND.text}) SELECT own.*, entries, campaigns
+    FROM own LEFT JOIN sightings ON sightings.number > :after ORDER BY sightings.number"""
+)
 _NEWEST = select(func.max(sightings.c.number))
-_BETWEEN = select(*sightings.c["entries", "campaigns"]).order_by(sightings.c.number)
-_BETWEEN = _BETWEEN.where(sightings.c.number.between(bindparam("first"), bindparam("last")))
+_UNREAD = select(*sightings.c["number", "entries", "campaigns"]).order_by(sightings.c.number)
+_UNREAD = _UNREAD.where(sightings.c.number > bindparam("after"))
 _PRUNE, _PRUNE_EVERY = sightings.delete().where(sightings.c.total < bindparam("oldest")), 4096
 
 
@@ -57,8 +64,8 @@ class RaidWatch:
         """At the start or after a failure there is a whole window to read. That takes too long to
         do in a batch's transaction."""
         if self._window is None:
-            with self._db.read() as connection:
-                self._read_up_to(connection, connection.scalar(_NEWEST) or 0, policy)
+            rows = self._db.rows(_UNREAD.params(after=0))
+            self._replay(rows, rows[-1].number if rows else 0, policy)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
@@ -93,8 +100,8 @@ class RaidWatch:
         new.facts[:, SEQ] = own_seqs[counted]
         new.facts[:, BATCH] = first_seq = int(new.facts[0, SEQ])
         locks.hold_batch(connection, first_seq)
-        number = self._appended = self._append(connection, new, now)
-        window, self._read_to = self._read_up_to(connection, number - 1, policy), number
+        number, earlier = self._append(connection, new, now)
+        window = self._replay(earlier, number, policy)
         slots, joined, linked = window.observe(new, policy)
         if not joined.slots:
             return 0
@@ -120,32 +127,37 @@ class RaidWatch:
         update_rows(connection, sightings, ["campaigns"], [(found, number)], at_commit=True)
         return len(campaigns.unstored)
 
-    def _append(self, connection: Connection, new: Sightings, now: float) -> int:
-        """Returns the row's number. Others can read the row at once."""
-        count, row = len(new.facts), None
-        values = {"count": count, "now": now, "entries": new.to_bytes()}
+    def _append(self, connection: Connection, new: Sightings, now: float) -> tuple[int, _Rows]:
+        """Returns the new row's number, and the unread rows before it. Others see it at once."""
+        count, statement = len(new.facts), _APPEND if self._db.is_sqlite else _APPEND_AND_READ
+        values = {"count": count, "now": now, "entries": new.to_bytes(), "after": self._read_to}
         with self._db.beside(connection) as appending:
-            while row is None:
-                row = appending.execute(_APPEND, values).first()
-            if row.total % _PRUNE_EVERY < count:
-                appending.execute(_PRUNE, {"oldest": row.total - CAPACITY})
-        return int(row.number)
+            while not (rows := appending.execute(statement, values).all()):
+                pass
+            number = self._appended = rows[0].number
+            has_unread = number > self._read_to + 1
+            if has_unread and self._db.is_sqlite:
+                unread = connection.execute(_UNREAD, values).all()[:-1]
+            else:
+                unread = rows if has_unread else []
+            if rows[0].total % _PRUNE_EVERY < count:
+                appending.execute(_PRUNE, {"oldest": rows[0].total - CAPACITY})
+        return number, unread
 
-    def _read_up_to(self, connection: Connection, last: int, policy: PolicySettings) -> RaidWindow:
+    def _replay(self, rows: _Rows, read_to: int, policy: PolicySettings) -> RaidWindow:
         window = self._window or RaidWindow()
-        if self._read_to < last:
-            rows = connection.execute(_BETWEEN, {"first": self._read_to + 1, "last": last}).all()
+        if rows:
             window.replay(_unpacked(rows), policy)
-        self._window, self._read_to = window, last
+        self._window, self._read_to = window, read_to
         return window
 
 
-def _unpacked(rows: Sequence[tuple[bytes, bytes | None]]) -> Sightings:
-    found, start = Sightings.from_bytes(b"".join(entries for entries, _ in rows)), 0
-    for entries, campaigns in rows:
-        end = start + Sightings.count_in(entries)
-        if entries and campaigns:
-            found.facts[start:end, CAMPAIGN] = np.frombuffer(campaigns, "<i8")
+def _unpacked(rows: _Rows) -> Sightings:
+    found, start = Sightings.from_bytes(b"".join(row.entries for row in rows)), 0
+    for row in rows:
+        end = start + Sightings.count_in(row.entries)
+        if row.entries and row.campaigns:
+            found.facts[start:end, CAMPAIGN] = np.frombuffer(row.campaigns, "<i8")
         start = end
     return found
 
