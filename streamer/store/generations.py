@@ -46,9 +46,9 @@ def numbered(connection: Connection, number: int) -> Generation | None:
 
 
 def from_row(row: Row[Any]) -> Generation:
-    task, settings = _parsed(row.task, row.settings)
-    fields = (getattr(row, name) for name in Generation._fields)
-    return Generation._make(fields)._replace(task=task, settings=settings)
+    stored = Generation._make(map(row._mapping.__getitem__, Generation._fields))
+    task, settings = _parsed(stored.task, stored.settings)
+    return stored._replace(task=task, settings=settings)
 
 
 def begin(
