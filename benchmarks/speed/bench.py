@@ -132,7 +132,7 @@ class Workers(Service):
 
     def __init__(self, bench, name, client, count=1, **settings):
         super().__init__(bench, name, settings.get("kafka__partitions", PARTITIONS))
-        self.state, self._client = bench.folder / name, client
+        self.state = bench.folder / name
         bench.stack.callback(shutil.rmtree, self.state, ignore_errors=True)
         bench.stack.callback(self.stop)
         own = {"state": self.state, "kafka__servers": bench.servers, "kafka__client": client}
@@ -145,9 +145,10 @@ class Workers(Service):
             self.start()
 
     def start(self, **env):
-        option = "client.id" if self._client == "confluent" else "client_id"
+        env = self.env | env
+        option = "client.id" if env["STREAMER_KAFKA__CLIENT"] == "confluent" else "client_id"
         env["STREAMER_KAFKA__OPTIONS"] = orjson.dumps({option: f"{len(self.processes)}"}).decode()
-        self.launch([*STREAMER, "run"], self.env | env)
+        self.launch([*STREAMER, "run"], env)
 
     def add_rules(self, count):
         """Half are phrases of two words from `insults`, and half are made-up domains."""
