@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -18,6 +19,7 @@ from streamer.text.normalise import DISGUISES, STEPS, STYLE, normalise_batch
 from streamer.text.survey import character_bits
 
 NO_COMMUNITY = 0
+_FIELDS = itemgetter(0), itemgetter(1), itemgetter(2)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
@@ -109,7 +111,8 @@ class Featuriser:
         return fold_batch(texts, traits, self.steps, for_row)
 
     def normalise(self, documents: Sequence[Document]) -> Normalised:
-        texts, traits, communities = zip(*documents, strict=False) if documents else ((), (), ())
+        # `zip(*documents)` would make an iterator for each, and so set off the garbage collector.
+        texts, traits, communities = (list(map(field, documents)) for field in _FIELDS)
         codes, bounds, disguised, _ = self.fold(texts, traits, communities)
         style, names = np.zeros((len(texts), len(STYLE))), np.zeros(len(texts), np.uint32)
         if any(communities):
