@@ -110,7 +110,7 @@ def test_it_follows_labels_undos_and_erasures_of_other_processes(opened, command
         while not forgetting.done():
             spam_score(opened)
             time.sleep(0.05)
-    assert "1 labels" in forgetting.result() and spam_score(opened) == before
+    assert "1 label." in forgetting.result() and spam_score(opened) == before
 
 
 def test_threads_that_share_it_leave_the_model_of_the_log(opened, command):
