@@ -8,6 +8,7 @@ from streamer.decisions.explain import NO_TEXT, QUOTE
 from streamer.decisions.grounds import Grounds, Obstacle, decode_grounds
 from streamer.decisions.raids import campaign_id
 from streamer.events import Scope, as_name
+from streamer.plurals import counted
 from streamer.store.labels import undoing
 from streamer.store.messages.stored import StoredMessage
 from streamer.store.review import lookups, search
@@ -144,8 +145,8 @@ def _on_rules(grounds: Grounds) -> Iterator[str]:
 
 def _on_campaign(message: StoredMessage, verdict: Verdict) -> Iterator[str]:
     if raid := verdict.get("campaign"):
-        size = f"{raid['messages']:,} messages by {raid['authors']:,} author"
-        yield f"It was part of the raid {raid['id']}, by then {size}{'s' * (raid['authors'] != 1)}."
+        size = f"{raid['messages']:,} messages by {counted(raid['authors'], 'author')}"
+        yield f"It was part of the raid {raid['id']}, by then {size}."
     elif message.campaign is not None:
         id = campaign_id(message.campaign)
         yield f"After its verdict it was found to be part of the raid {id}."

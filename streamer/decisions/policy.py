@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple, Protocol
 
 from streamer.compiled import Floats
+from streamer.plurals import counted
 from streamer.quality.evidence import AUDITS_KEPT, MIN_BLOCK_SCORE, Evidence
 from streamer.settings import ModelSettings, PolicySettings
 from streamer.task import Action, Label, Task, classes_in
@@ -103,7 +104,7 @@ def _what_is_missing(label: str, evidence: Evidence, needed: int | None) -> str:
     elif not right + wrong + passed_over:
         takes = f"at least {needed:,} answers to audits, and more if much traffic is flagged"
     else:
-        takes = f"about {needed:,} more answer{'s' * (needed != 1)}, if none is a mistake"
+        takes = f"about {counted(needed, 'more answer')}, if none is a mistake"
     return (
         f"{label} takes {takes}. Of its audits that scored {MIN_BLOCK_SCORE} or more, "
         f"{right:,} were right, {wrong:,} wrong and {passed_over:,} passed over, "

@@ -47,7 +47,6 @@ _APPEND_AND_READ = text(
     f"""WITH own AS ({_APPEND.text}) SELECT own.*, entries, campaigns
     FROM own LEFT JOIN sightings ON sightings.number > :after ORDER BY sightings.number"""
 )
-_NEWEST = select(func.max(sightings.c.number))
 _UNREAD = select(*sightings.c["number", "entries", "campaigns"]).order_by(sightings.c.number)
 _UNREAD = _UNREAD.where(sightings.c.number > bindparam("after"))
 _PRUNE, _PRUNE_EVERY = sightings.delete().where(sightings.c.total < bindparam("oldest")), 4096
@@ -135,14 +134,14 @@ class RaidWatch:
             while not (rows := appending.execute(statement, values).all()):
                 pass
             number = self._appended = rows[0].number
-            has_unread = number > self._read_to + 1
-            if has_unread and self._db.is_sqlite:
-                unread = connection.execute(_UNREAD, values).all()[:-1]
-            else:
-                unread = rows if has_unread else []
-            if rows[0].total % _PRUNE_EVERY < count:
-                appending.execute(_PRUNE, {"oldest": rows[0].total - CAPACITY})
-        return number, unread
+            total = rows[0].total
+            if number <= self._read_to + 1:
+                rows = []
+            elif self._db.is_sqlite:
+                rows = connection.execute(_UNREAD, values).all()[:-1]  # The last is the new one.
+            if total % _PRUNE_EVERY < count:
+                appending.execute(_PRUNE, {"oldest": total - CAPACITY})
+        return number, rows
 
     def _replay(self, rows: _Rows, read_to: int, policy: PolicySettings) -> RaidWindow:
         window = self._window or RaidWindow()
@@ -173,6 +172,6 @@ def _adopt(connection: Connection, early: Ints, current: Mapping[int, int]) -> N
 
 def expire(connection: Connection, before: float) -> None:
     """The newest row stays, emptied, since the next takes its number from it."""
-    old, newest = sightings.c.written_at < before, _NEWEST.scalar_subquery()
-    connection.execute(sightings.delete().where(old, sightings.c.number < newest))
+    old, newest = sightings.c.written_at < before, select(func.max(sightings.c.number))
+    connection.execute(sightings.delete().where(old, sightings.c.number < newest.scalar_subquery()))
     connection.execute(sightings.update().where(old).values(entries=b""))

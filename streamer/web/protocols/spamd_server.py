@@ -90,9 +90,8 @@ def serve_spamd(context: WebContext, loop: AbstractEventLoop) -> Iterator[str | 
     if path is None and port is None:
         yield None
         return
-    parse_mail(
-        b"Received: a\n\nb"
-    )  # So that the first client does not wait for kernels to compile.
+    # So that the first client does not wait for kernels to compile.
+    parse_mail(b"Received: a\n\nb")
     address: Any = str(path) if path else ("127.0.0.1", port)
     try:
         server = (_UnixServer if path else _Server)(address, partial(_Handler, context, loop))
